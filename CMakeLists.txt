@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/stepscope.h version_line REGEX "define STEPSCOPE_VERSION")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(stepscope VERSION ${version} LANGUAGES C)
+
+option(STEPSCOPE_WERROR "Treat warnings as errors" OFF)
+option(STEPSCOPE_TESTS "Build the unit tests and the programs that other tests drive" OFF)
+set(STEPSCOPE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Modules.cmake)
+
+# Each folder names what it may use. See docs/architecture.md.
+foreach(folder base ring record wire model formats analysis render net cluster cloud store library
+               capture agent server cli)
+  stepscope_add_folder(src/${folder})
+endforeach()
+
+if(SKBUILD)
+  add_subdirectory(python)
+else()
+  include(cmake/Install.cmake)
+  stepscope_add_folder(examples)
+  stepscope_add_folder(bench)
+  stepscope_add_folder(fuzz)
+  if(STEPSCOPE_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
+endif()

@@ -1,0 +1,60 @@
+# Every target installs what it is missing. The files in make/ add to test, lint and bench.
+SHELL := bash
+.DEFAULT_GOAL := all
+.NOTPARALLEL:
+PREFIX ?= /usr/local
+WERROR ?= $(if $(CI),ON,OFF)
+CONFIGURE = cmake -G Ninja --log-level=WARNING -DSTEPSCOPE_WERROR=$(WERROR)
+TEST_PYTHON = $$(scripts/python-env test)/bin/python
+
+.PHONY: all install demo clean format sanitized threaded
+.PHONY: test test-unit test-e2e test-frameworks lint lint-c lint-python lint-shell bench fuzz
+
+all:
+	@scripts/install-packages build
+	@$(CONFIGURE) -B build >/dev/null
+	@cmake --build build
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+demo: all
+	@scripts/install-packages demo
+	@scripts/demo
+
+sanitized:
+	@scripts/install-packages build test
+	@$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DSTEPSCOPE_TESTS=ON \
+		-DSTEPSCOPE_SANITIZE=address,undefined >/dev/null
+	@cmake --build build/sanitize
+
+test: test-unit test-e2e
+
+test-unit: sanitized
+	scripts/offline ctest --test-dir build/sanitize --output-on-failure -j 2
+
+test-e2e: all sanitized
+	scripts/offline $(TEST_PYTHON) -m pytest tests/e2e $(PYTEST_ARGS)
+
+lint: lint-c lint-python lint-shell
+
+lint-c: sanitized
+	@scripts/install-packages lint
+	scripts/lint-c
+
+lint-python:
+	$$(scripts/python-env lint)/bin/ruff check .
+	$$(scripts/python-env lint)/bin/ruff format --check .
+
+lint-shell:
+	@scripts/install-packages lint
+	shellcheck .ci/run $$(grep -rlE '^#!.*\b(ba)?sh$$' scripts)
+
+format:
+	git ls-files -z '*.c' '*.h' '*.cc' | xargs -0 clang-format -i
+	$$(scripts/python-env lint)/bin/ruff format .
+
+clean:
+	rm -rf build
+
+include $(wildcard make/*.mk)

@@ -1,0 +1,2 @@
+stepscope_module(base)
+set_target_properties(stepscope_base PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -1,0 +1,25 @@
+#include "base/log.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void log_line(const char *format, ...)
+{
+    char message[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    buffer line = {0};
+    buffer_append_text(&line, "stepscope: ");
+    text_append_printable(&line, span_of(message));
+    buffer_append_char(&line, '\n');
+    span shown = line.failed ? SPAN("stepscope: out of memory\n") : buffer_span(&line);
+    (void)file_write_all(STDERR_FILENO, shown, NULL);
+    buffer_release(&line);
+}

@@ -1,0 +1,57 @@
+/* Borrowed bytes, not terminated. Print with "%.*s" and SPAN_PRINT(). */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+typedef struct span {
+    const char *data;
+    size_t size;
+} span;
+
+#define SPAN(literal) ((span){"" literal, sizeof(literal) - 1})
+#define SPAN_PRINT(text) (int)(text).size, (text).size > 0 ? (text).data : ""
+
+/* NULL gives the empty span. */
+static inline span span_of(const char *text)
+{
+    return (span){text == NULL ? "" : text, text == NULL ? 0 : strlen(text)};
+}
+
+static inline bool span_equal(span left, span right)
+{
+    return left.size == right.size &&
+           (left.size == 0 || memcmp(left.data, right.data, left.size) == 0);
+}
+
+static inline bool span_is(span text, const char *other)
+{
+    return span_equal(text, span_of(other));
+}
+
+static inline bool span_starts_with(span text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return text.size >= size && span_is((span){text.data, size}, prefix);
+}
+
+static inline bool span_ends_with(span text, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return text.size >= size && span_is((span){text.data + text.size - size, size}, suffix);
+}
+
+static inline bool span_contains(span text, const char *part)
+{
+    return text.size > 0 && memmem(text.data, text.size, part, strlen(part)) != NULL;
+}
+
+/* Returns what precedes the first `separator`, or everything, and leaves the rest in `*text`. */
+static inline span span_take_until(span *text, char separator)
+{
+    const char *found = text->size == 0 ? NULL : memchr(text->data, separator, text->size);
+    span head = {text->data, found == NULL ? text->size : (size_t)(found - text->data)};
+    *text = found == NULL ? (span){"", 0} : (span){found + 1, text->size - head.size - 1};
+    return head;
+}

@@ -1,0 +1,11 @@
+file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/commands commands/*.c)
+list(TRANSFORM commands REPLACE "(.*)\\.c" "COMMAND(\\1)\n")
+string(JOIN "" command_list ${commands})
+file(CONFIGURE OUTPUT command_list.inc CONTENT "${command_list}")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+get_property(modules GLOBAL PROPERTY STEPSCOPE_MODULES)
+add_executable(stepscope_program ${sources})
+target_include_directories(stepscope_program PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(stepscope_program PRIVATE ${modules})
+set_target_properties(stepscope_program PROPERTIES OUTPUT_NAME stepscope)

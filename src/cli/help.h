@@ -1,0 +1,6 @@
+#pragma once
+
+#include "cli/command.h"
+
+void help_append_overview(buffer *out);
+int help_print_command(const cli_command *command);

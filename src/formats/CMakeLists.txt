@@ -1,0 +1,1 @@
+stepscope_module(formats stepscope_wire)

@@ -1,0 +1,6 @@
+#include <stepscope.h>
+
+const char *stepscope_version(void)
+{
+    return STEPSCOPE_VERSION;
+}

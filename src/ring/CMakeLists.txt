@@ -1,0 +1,2 @@
+stepscope_module(ring stepscope_base)
+set_target_properties(stepscope_ring PROPERTIES POSITION_INDEPENDENT_CODE ON)

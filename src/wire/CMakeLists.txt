@@ -1,0 +1,1 @@
+stepscope_module(wire stepscope_base dep::zlib)

@@ -1,0 +1,23 @@
+#include "wire/proto_reader.h"
+
+#include <inttypes.h>
+
+stepscope_status proto_status(const proto_reader *in, stepscope_error *error)
+{
+    if (in->fault == PROTO_SOUND) {
+        return STEPSCOPE_OK;
+    }
+    size_t offset = (size_t)(in->at - in->origin);
+    if (in->fault == PROTO_MALFORMED) {
+        return error_set(error, STEPSCOPE_BAD_DATA, "byte %zu: not a protobuf field", offset);
+    }
+    proto_reader again = *in;
+    proto_field field;
+    (void)proto_next(&again, &field);
+    if (field.type == PROTO_BYTES && field.value > 0) {
+        return error_set(error, STEPSCOPE_BAD_DATA,
+                         "byte %zu: field needs %" PRIu64 " bytes but %zu remain (cut short?)",
+                         offset, field.value, field.bytes.size);
+    }
+    return error_set(error, STEPSCOPE_BAD_DATA, "byte %zu: a number is cut short", offset);
+}
