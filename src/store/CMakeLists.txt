@@ -1,0 +1,1 @@
+stepscope_module(store stepscope_base dep::zlib)
