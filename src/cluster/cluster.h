@@ -17,7 +17,7 @@ typedef struct cluster_node {
 } cluster_node;
 
 typedef struct cluster {
-    const char *launcher; /* "none", "vertex", "tf_config", "torchrun", "vertex+torchrun" ... */
+    char launcher[48]; /* "none", "vertex", "tf_config", "torchrun", "vertex+torchrun" ... */
     char worker[CLUSTER_NAME_CAPACITY]; /* "worker<rank>": unique in the job, and a file name. */
     int rank;
     int world_size;

@@ -1,0 +1,1 @@
+stepscope_module(cluster stepscope_base dep::jansson)

@@ -1,0 +1,178 @@
+#include "cluster/cluster.h"
+
+#include "base/text.h"
+#include "cluster/placement.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Outermost first: the order in which they start one another. */
+typedef enum launcher { SLURM, VERTEX, OPEN_MPI, TF_CONFIG, TORCHRUN, LAUNCHER_COUNT } launcher;
+
+static const struct {
+    const char *name;
+    bool (*read)(variables *from, launch *out);
+} LAUNCHERS[LAUNCHER_COUNT] = {
+    [SLURM] = {"slurm", launch_read_slurm},
+    [VERTEX] = {"vertex", launch_read_vertex},
+    [OPEN_MPI] = {"open_mpi", launch_read_open_mpi},
+    [TF_CONFIG] = {"tf_config", launch_read_tf_config},
+    [TORCHRUN] = {"torchrun", launch_read_torchrun},
+};
+
+static const launch ALONE = {.world_size = 1, .one_node = true, .leads = true};
+
+static void name_launchers(const bool *present, cluster *out)
+{
+    size_t size = 0;
+    strcpy(out->launcher, "none");
+    for (launcher i = 0; i < LAUNCHER_COUNT; i++) {
+        if (present[i]) {
+            size += (size_t)snprintf(out->launcher + size, sizeof out->launcher - size, "%s%s",
+                                     size > 0 ? "+" : "", LAUNCHERS[i].name);
+        }
+    }
+}
+
+/* The innermost launcher that started several processes numbers them. */
+static const launch *find_ranks(const launch *found, const bool *present)
+{
+    const launch *ranks = &ALONE;
+    for (launcher i = 0; i < LAUNCHER_COUNT; i++) {
+        if (present[i] && (found[i].world_size > 1 || ranks->world_size == 1)) {
+            ranks = &found[i];
+        }
+    }
+    return ranks;
+}
+
+static void place_worker(variables *from, const launch *found, const bool *present, cluster *out)
+{
+    const launch *ranks = find_ranks(found, present);
+    const launch *layout = ranks;
+    out->rank = ranks->rank;
+    out->world_size = ranks->world_size;
+
+    /* Vertex starts one launcher on each replica, and knows the replicas better than they do. */
+    const launch *replicas = &found[VERTEX];
+    int ranks_per_task = 1;
+    if (present[VERTEX] && ranks != replicas && !replicas->one_node) {
+        layout = replicas;
+        ranks_per_task = MAX_OF(ranks->local_size, 1);
+        /* Where each replica's launcher stands alone, each has a rank 0. */
+        if (ranks->one_node && ranks->world_size <= LAUNCH_MAX_RANKS / replicas->world_size) {
+            ranks_per_task = ranks->world_size;
+            out->rank += replicas->rank * ranks->world_size;
+            out->world_size *= replicas->world_size;
+        }
+    }
+    snprintf(out->worker, sizeof out->worker, "worker%d", out->rank);
+    placement_choose(from, layout, ranks_per_task, out);
+}
+
+static void read_launchers(variables *from, cluster *out)
+{
+    launch found[LAUNCHER_COUNT] = {0};
+    bool present[LAUNCHER_COUNT];
+    for (launcher i = 0; i < LAUNCHER_COUNT; i++) {
+        present[i] = LAUNCHERS[i].read(from, &found[i]);
+    }
+    /* Vertex describes its replicas twice. */
+    if (present[VERTEX] && found[TF_CONFIG].world_size <= found[VERTEX].world_size) {
+        present[TF_CONFIG] = false;
+    }
+    name_launchers(present, out);
+    place_worker(from, found, present, out);
+    for (launcher i = 0; i < LAUNCHER_COUNT; i++) {
+        free(found[i].nodes.items);
+    }
+}
+
+static char *read_logdir(variables *from)
+{
+    const char *name = "STEPSCOPE_LOGDIR";
+    if (variables_text(from, name) == NULL) {
+        name = "AIP_TENSORBOARD_LOG_DIR";
+    }
+    const char *logdir = variables_text(from, name);
+    bool in_bucket = span_starts_with(span_of(logdir), "gs://") && logdir[strlen("gs://")] != '\0';
+    if (!in_bucket && span_contains(span_of(logdir), "://")) {
+        variables_problem(from, "%s is '%.80s', not a folder or gs://bucket/folder", name, logdir);
+        logdir = NULL;
+    }
+    if (logdir != NULL && (in_bucket || logdir[0] == '/')) {
+        return strdup(logdir);
+    }
+    char *folder = getcwd(NULL, 0);
+    char *path = text_format("%s/%s", folder != NULL ? folder : "/tmp", logdir ? logdir : "logs");
+    free(folder);
+    return path;
+}
+
+static void read_token(variables *from, cluster *out)
+{
+    const char *token = variables_text(from, "STEPSCOPE_TOKEN");
+    if (token == NULL) {
+        return;
+    }
+    for (const char *at = token; *at != '\0'; at++) {
+        if (*at <= ' ' || *at > '~') {
+            variables_problem(from, "STEPSCOPE_TOKEN may hold only visible ASCII characters");
+            return;
+        }
+    }
+    out->token = strdup(token);
+    from->out_of_memory |= out->token == NULL;
+}
+
+/* A job with a Vertex AI TensorBoard has all of these. A job without one has no need of any. */
+static void check_tensorboard(variables *from, const cluster *place)
+{
+    static const char *const NEEDED[] = {"AIP_TENSORBOARD_API_URI", "AIP_TENSORBOARD_RESOURCE_NAME",
+                                         "AIP_TENSORBOARD_LOG_DIR", "CLOUD_ML_JOB_ID"};
+    const char *resource = variables_text(from, "AIP_TENSORBOARD_RESOURCE_NAME");
+    if (resource == NULL && variables_text(from, "AIP_TENSORBOARD_API_URI") == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < ARRAY_COUNT(NEEDED); i++) {
+        if (variables_text(from, NEEDED[i]) == NULL) {
+            variables_problem(from, "%s is not set, and uploading to Vertex AI needs it",
+                              NEEDED[i]);
+        }
+    }
+    int end = 0;
+    if (resource != NULL &&
+        (sscanf(resource, "projects/%*[^/]/locations/%*[^/]/tensorboards/%*[^/]%n", &end) != 0 ||
+         resource[end] != '\0')) {
+        variables_problem(from, "AIP_TENSORBOARD_RESOURCE_NAME is not "
+                                "projects/P/locations/L/tensorboards/T");
+    }
+    if (place->is_chief && variables_text(from, "AIP_HTTP_HANDLER_PORT") == NULL) {
+        variables_problem(from, "AIP_HTTP_HANDLER_PORT is not set, so Vertex AI cannot ask for a "
+                                "capture");
+    }
+}
+
+stepscope_status cluster_read(const char *const *environment, cluster *out, stepscope_error *error)
+{
+    *out = (cluster){0};
+    variables from = {.entries = environment, .problems = &out->problems};
+    out->logdir = read_logdir(&from);
+    read_token(&from, out);
+    read_launchers(&from, out);
+    check_tensorboard(&from, out);
+    if (out->logdir == NULL || from.out_of_memory) {
+        return error_no_memory(error);
+    }
+    return buffer_status(&out->problems, error);
+}
+
+void cluster_release(cluster *place)
+{
+    free(place->peers.items);
+    free(place->logdir);
+    free(place->token);
+    buffer_release(&place->problems);
+    *place = (cluster){0};
+}
