@@ -19,3 +19,6 @@ const char *step_part_name(step_part part);
 
 /* The part that a scope in a user's code stands for, by the words of its name. */
 step_part step_part_of_scope(span name);
+
+/* The part with exactly this name, or PART_COUNT. */
+step_part step_part_named(span name);

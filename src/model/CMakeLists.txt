@@ -1,0 +1,1 @@
+stepscope_module(model stepscope_base Threads::Threads m)

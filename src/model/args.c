@@ -1,0 +1,82 @@
+#include "model/args.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+/* A pass over many events would otherwise end with the whole file resident. */
+enum { READS_BETWEEN_RESTS = 4096 };
+
+void args_read(arg_list *args, const host *events, const track *line, size_t index)
+{
+    const process *owner = &events->processes.items[line->process];
+    const source *file = &events->sources.items[owner->source];
+    if (++args->read_count % READS_BETWEEN_RESTS == 0) {
+        source_rest(file, file->bytes);
+    }
+    args->count = 0;
+    args->scratch.size = 0;
+    if (line->args[index] != 0 && line->args[index] < file->bytes.size) {
+        file->format->read_args(events, owner, line->args[index], false, args);
+    }
+    args->own_count = args->count;
+    uint64_t shared = event_kind_of(events, line, index)->args;
+    if (shared != 0 && shared < file->bytes.size) {
+        file->format->read_args(events, owner, shared, true, args);
+    }
+    args->failed |= args->scratch.failed;
+}
+
+void args_release(arg_list *args)
+{
+    free(args->items);
+    buffer_release(&args->scratch);
+    *args = (arg_list){0};
+}
+
+const arg *args_find(const arg_list *args, const char *name)
+{
+    span wanted = span_of(name);
+    for (size_t i = 0; i < args->count; i++) {
+        if (span_equal(args->items[i].name, wanted)) {
+            return &args->items[i];
+        }
+    }
+    return NULL;
+}
+
+int64_t args_int(const arg_list *args, const char *name, int64_t fallback)
+{
+    const arg *found = args_find(args, name);
+    int64_t value = 0;
+    if (found == NULL) {
+        return fallback;
+    }
+    if (found->type == ARG_INT || found->type == ARG_UINT) {
+        return found->integer;
+    }
+    if (found->type == ARG_REAL) {
+        return found->real > -9e18 && found->real < 9e18 ? (int64_t)found->real : fallback;
+    }
+    return text_to_int(found->text, &value) ? value : fallback;
+}
+
+double args_real(const arg_list *args, const char *name, double fallback)
+{
+    const arg *found = args_find(args, name);
+    double value = 0;
+    if (found == NULL) {
+        return fallback;
+    }
+    if (found->type <= ARG_REAL) {
+        return found->real;
+    }
+    return text_to_double(found->text, &value) ? value : fallback;
+}
+
+span args_text(const arg_list *args, const char *name)
+{
+    const arg *found = args_find(args, name);
+    bool is_text = found != NULL && (found->type == ARG_TEXT || found->type == ARG_JSON);
+    return is_text ? found->text : SPAN("");
+}

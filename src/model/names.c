@@ -1,0 +1,65 @@
+#include "model/names.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+uint64_t name_hash(span text)
+{
+    uint64_t hash = text.size;
+    uint64_t word = 0;
+    if (text.size < sizeof word) {
+        for (size_t i = 0; i < text.size; i++) {
+            word = word << 8 | (unsigned char)text.data[i];
+        }
+        return id_mix(hash, word);
+    }
+    for (size_t at = 0; at + sizeof word < text.size; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        hash = id_mix(hash, word);
+    }
+    memcpy(&word, text.data + text.size - sizeof word, sizeof word);
+    return id_mix(hash, word);
+}
+
+name_id names_add(name_table *names, span text)
+{
+    if (text.size == 0 || names->failed) {
+        return 0;
+    }
+    text.size = MIN_OF(text.size, NAME_MAX_BYTES);
+    uint64_t key = name_hash(text);
+    /* Texts with one hash take the keys that follow it. */
+    for (name_id id; (id = id_map_get(&names->by_hash, key)) != NO_INDEX; key++) {
+        if (span_equal(names_get(names, id), text)) {
+            return id;
+        }
+    }
+    size_t end = names->bytes.count + text.size + 1;
+    name_id id = (name_id)names_count(names);
+    if (id == NO_INDEX || !column_reserve(&names->bytes, end) || !column_push(&names->ends, end)) {
+        names->failed = true;
+        return 0;
+    }
+    memcpy(names->bytes.items + names->bytes.count, text.data, text.size);
+    names->bytes.items[end - 1] = '\0';
+    names->bytes.count = end;
+    names->failed = !id_map_put(&names->by_hash, key, id);
+    return id;
+}
+
+name_id names_format(name_table *names, const char *format, ...)
+{
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return names_add(names, span_of(text));
+}
+
+void names_release(name_table *names)
+{
+    column_release(&names->bytes);
+    column_release(&names->ends);
+    id_map_release(&names->by_hash);
+}

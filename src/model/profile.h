@@ -1,0 +1,50 @@
+/* One capture: its hosts, and what is known about how it was taken. library/library.h loads one.
+ * It never changes after that, so threads may share it. */
+#pragma once
+
+#include "model/summary.h"
+#include "model/table.h"
+
+typedef struct profile_host {
+    char *name;
+    host_summary summary;
+    host *events;     /* NULL if only summaries were loaded. */
+    int64_t shift_ps; /* Add to the host's times for the axis that all share, which starts at 0. */
+    int64_t clock_offset_ns; /* Its clock minus the chief's. */
+} profile_host;
+
+/* A tool's result that an old profiler computed and saved in place of events. */
+typedef struct saved_result {
+    const char *tool;
+    char *host_name;
+    table_set tables;
+    host *programs; /* Instead of tables, for a saved XLA program; else NULL. */
+} saved_result;
+
+typedef struct profile {
+    char *path; /* The capture's folder, or the file that was asked for. */
+    char *run;
+    char *trigger_kind; /* These three are NULL without a capture.json. */
+    char *trigger_reason;
+    char *trigger_worker;
+    size_t capture_count; /* How many lay below the path; this is the newest. */
+    bool is_partial;      /* A host or some events are missing; the warnings say which. */
+    bool clocks_agree;    /* Every host tells the time of day. If not, steps align them. */
+    int64_t span_ps;
+    ARRAY_OF(profile_host) hosts; /* By name, with numbers in numeric order. */
+    ARRAY_OF(saved_result *) saved;
+    name_table texts;
+    ARRAY_OF(name_id) warnings; /* In `texts`. Includes every host's. */
+    bool failed;                /* Memory ran out while it was being put together. */
+} profile;
+
+void profile_release(profile *capture);
+void saved_result_free(saved_result *saved);
+
+/* NULL if there is none of that name. */
+const profile_host *profile_find_host(const profile *capture, const char *name);
+
+void profile_warn(profile *capture, const char *format, ...) PRINTF_LIKE(2);
+
+/* Sorts the hosts, gathers their warnings and puts them on one axis. */
+stepscope_status profile_finish(profile *capture, stepscope_error *error);

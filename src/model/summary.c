@@ -1,0 +1,39 @@
+#include "model/summary.h"
+
+void host_summary_release(host_summary *summary)
+{
+    names_release(&summary->names);
+    column_release(&summary->series);
+    column_release(&summary->steps);
+    column_release(&summary->totals);
+    column_release(&summary->ops);
+    column_release(&summary->devices);
+    column_release(&summary->open_scopes);
+    column_release(&summary->counters);
+    column_release(&summary->environment);
+    column_release(&summary->warnings);
+    *summary = (host_summary){0};
+}
+
+uint32_t host_summary_main_series(const host_summary *summary)
+{
+    /* A job has a few series. Where a file has thousands, the first ones will do. */
+    double total_ps[64] = {0};
+    size_t count[ARRAY_COUNT(total_ps)] = {0};
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        const step *one = &summary->steps.items[i];
+        if (one->cut == 0 && one->series < ARRAY_COUNT(total_ps)) {
+            total_ps[one->series] += (double)one->duration_ps;
+            count[one->series]++;
+        }
+    }
+    uint32_t best = NO_INDEX;
+    for (uint32_t i = 0; i < ARRAY_COUNT(total_ps); i++) {
+        /* An epoch that is marked as a step is hardly longer than the many steps in it. */
+        bool wins =
+            best == NO_INDEX || (count[i] > count[best] ? total_ps[i] * 1.5 > total_ps[best]
+                                                        : total_ps[i] > total_ps[best] * 1.5);
+        best = count[i] > 0 && wins ? i : best;
+    }
+    return best;
+}

@@ -1,0 +1,133 @@
+/* What a host's events add up to. It is small, and all that the report, the verdict, the pod view,
+ * op statistics and `diff` need, so those come out the same from events, the cache or shards.
+ * analysis/summarize.h makes one. */
+#pragma once
+
+#include "model/host.h"
+
+typedef struct step_series {
+    name_id name;
+    name_id inferred_from; /* How the steps were found; 0 if they were marked. */
+} step_series;
+
+typedef enum step_cut { STEP_BEGAN_EARLIER = 1, STEP_UNFINISHED = 2 } step_cut;
+
+typedef struct step {
+    int64_t number;
+    int64_t start_ps;
+    int64_t duration_ps;
+    int64_t part_ps[PART_COUNT]; /* Sums to the duration. */
+    /* The time from its end to the start of the next step. All 0 for the last. */
+    int64_t after_ps[PART_COUNT];
+    int64_t collective_ps; /* In collectives, during it and after, hidden by compute or not. */
+    uint32_t series;
+    uint32_t cut; /* step_cut bits. A cut step is in no statistics. */
+} step;
+
+/* Picoseconds as doubles: sums over many threads can overflow an integer. */
+typedef struct time_total {
+    uint64_t count;
+    double total_ps;
+    double self_ps;
+} time_total;
+
+typedef struct name_total {
+    time_total time;
+    name_id name;
+    uint8_t role; /* event_role */
+    uint8_t part; /* step_part */
+    uint8_t is_step;
+    uint8_t is_uncounted; /* Instants and asynchronous spans. */
+} name_total;
+
+/* Self time leaves out only other ops. */
+typedef struct op_total {
+    time_total time;
+    name_id name;
+    name_id type;
+    uint64_t on_device;
+} op_total;
+
+typedef struct device_total {
+    uint64_t kernels;
+    uint64_t memory_ops;
+    int64_t span_ps;
+    int64_t idle_ps;
+    int64_t compute_ps;
+    int64_t communication_ps;
+    int64_t memory_ps;
+    int64_t overlap_ps;
+    uint64_t launches; /* Those of its kernels and copies whose launch is known. */
+    double launch_delay_ps;
+    name_id name;
+    name_id model;
+} device_total;
+
+/* A scope that was still running when the capture ended. */
+typedef struct open_scope {
+    int64_t duration_ps;
+    name_id thread;
+    name_id name;
+} open_scope;
+
+typedef struct counter_total {
+    uint64_t count;
+    double minimum;
+    double mean;
+    double maximum;
+    uint64_t name; /* A name_id. */
+} counter_total;
+
+typedef struct summary_fact {
+    name_id key;
+    name_id value;
+} summary_fact;
+
+/* Which tools have something to show. */
+typedef enum summary_content {
+    HAS_EVENTS = 1,
+    HAS_STEPS = 2,
+    HAS_OPS = 4,
+    HAS_DEVICES = 8,
+    HAS_INPUT = 16,
+    HAS_ALLOCATIONS = 32,
+    HAS_PROGRAMS = 64,
+    HAS_OP_COSTS = 128,
+    HAS_COUNTERS = 256,
+} summary_content;
+
+typedef struct host_summary {
+    host_facts facts;
+    uint32_t content;        /* summary_content bits. */
+    uint32_t measured_parts; /* A bit for each step_part that some event stands for. */
+    name_table names;
+    /* All are columns. */
+    ARRAY_OF(step_series) series;
+    ARRAY_OF(step) steps; /* In order of start. */
+    ARRAY_OF(name_total) totals;
+    ARRAY_OF(op_total) ops;
+    ARRAY_OF(device_total) devices;
+    ARRAY_OF(open_scope) open_scopes; /* By thread, outermost first. */
+    ARRAY_OF(counter_total) counters;
+    ARRAY_OF(summary_fact) environment;
+    ARRAY_OF(name_id) warnings;
+} host_summary;
+
+void host_summary_release(host_summary *summary);
+
+/* The series whose whole steps take the most time, or NO_INDEX. */
+uint32_t host_summary_main_series(const host_summary *summary);
+
+static inline span summary_name(const host_summary *summary, name_id id)
+{
+    return names_get(&summary->names, id);
+}
+
+static inline int64_t step_after_total_ps(const step *one)
+{
+    int64_t total_ps = 0;
+    for (size_t part = 0; part < PART_COUNT; part++) {
+        total_ps += one->after_ps[part];
+    }
+    return total_ps;
+}
