@@ -3,12 +3,17 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
 void log_line(const char *format, ...)
 {
+    /* Writing to a pipe that nobody reads raises SIGPIPE, which would end a trainer. */
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO}, 1, 0) > 0) {
+        return;
+    }
     char message[4096];
     va_list arguments;
     va_start(arguments, format);
