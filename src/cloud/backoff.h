@@ -1,0 +1,17 @@
+/* Pauses that double from STEPSCOPE_RETRY_DELAY (1 s) up to a minute, for STEPSCOPE_RETRY_FOR
+ * (120 s) from the first failure. A zeroed value is a fresh start. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+typedef struct backoff {
+    int64_t delay_ns;
+    int64_t deadline_ns;
+} backoff;
+
+int64_t backoff_first_delay_ns(void);
+
+/* Sleeps and returns true if `status` is STEPSCOPE_UNAVAILABLE and there is time to try again. */
+bool backoff_retries(backoff *state, stepscope_status status);

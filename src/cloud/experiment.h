@@ -1,0 +1,29 @@
+/* Profiles in a Vertex AI TensorBoard. The bytes go to a bucket; the API only names them, in one
+ * series for each capture. Every call is idempotent. */
+#pragma once
+
+#include "cloud/vertex.h"
+
+typedef struct board_experiment {
+    vertex_name name;
+    char blob_prefix[512]; /* <bucket>[/<folder>] */
+} board_experiment;
+
+/* Appends `text` as an experiment's or a run's id, which has only a-z, 0-9 and "-". */
+void experiment_append_id(buffer *out, span text);
+
+/* Creates the experiment unless it exists. */
+stepscope_status experiment_open(const char *tensorboard, const char *id, board_experiment *out,
+                                 stepscope_error *error);
+
+/* Creates the run and the capture's series unless they exist. */
+stepscope_status experiment_open_series(const board_experiment *experiment, const char *run,
+                                        const char *session, vertex_name *series,
+                                        stepscope_error *error);
+
+/* The gs:// folder of the series' blobs, for the caller to free; or NULL. */
+char *experiment_blob_folder(const board_experiment *experiment, const vertex_name *series);
+
+/* Replaces the series' list with `blobs`, an array of {"id": <file name>}. */
+stepscope_status experiment_write_blobs(const vertex_name *series, json_t *blobs,
+                                        int64_t time_unix_ns, stepscope_error *error);

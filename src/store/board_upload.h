@@ -1,0 +1,17 @@
+/* Sends a capture to a Vertex AI TensorBoard, where Google's own uploader would put it. */
+#pragma once
+
+#include "cloud/experiment.h"
+#include "store/store.h"
+
+typedef struct board_upload {
+    const char *folder; /* Local or gs://. Every file in it is sent, whatever its suffix. */
+    span run;           /* The TensorBoard run; empty for the logdir itself. */
+    const char *session;
+    int64_t time_unix_ns;
+    void (*on_file)(const store_entry *file, size_t index, size_t count); /* May be NULL. */
+} board_upload;
+
+/* Blobs that are there already are not sent again. */
+stepscope_status board_upload_capture(const board_experiment *experiment,
+                                      const board_upload *upload, stepscope_error *error);

@@ -1,0 +1,87 @@
+import json
+import sys
+from urllib.parse import quote
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+from harness import background, free_port, stepscope, wait_until
+from storage_standin import Storage, Tokens
+from vertex_standin import Vertex
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setenv("STEPSCOPE_RETRY_DELAY", "2ms")
+    monkeypatch.setenv("STEPSCOPE_RETRY_FOR", "30s")
+    for name in ("GOOGLE_CLOUD_PROJECT", "CLOUD_ML_PROJECT_ID", "CLOUD_ML_REGION"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def tokens(monkeypatch):
+    with Tokens() as server:
+        monkeypatch.setenv("GCE_METADATA_HOST", server.host)
+        monkeypatch.setenv("STEPSCOPE_OAUTH_ENDPOINT", server.url)
+        yield server
+
+
+@pytest.fixture
+def storage(tokens, monkeypatch, tmp_path):
+    with Storage(tokens) as server:
+        monkeypatch.setenv("STEPSCOPE_STORAGE_ENDPOINT", server.url)
+        monkeypatch.setenv("STEPSCOPE_GCS_MOUNT", str(tmp_path / "gcs"))
+        monkeypatch.delenv("STORAGE_EMULATOR_HOST")
+        yield server
+
+
+@pytest.fixture
+def vertex(tokens, monkeypatch):
+    with Vertex(tokens) as server:
+        monkeypatch.setenv("STEPSCOPE_VERTEX_ENDPOINT", server.url)
+        yield server
+
+
+@pytest.fixture
+def board(vertex):
+    return stepscope("tensorboard", "create", "profiles").stdout.strip()
+
+
+class Emulator:
+    """A client of gcp-storage-emulator that shares no code with the program."""
+
+    def __init__(self, url):
+        self.url = url
+
+    def call(self, path, body=None, kind="application/json"):
+        request = Request(self.url + path, body, {"Content-Type": kind})
+        with build_opener(ProxyHandler({})).open(request) as reply:
+            return reply.read()
+
+    def make_bucket(self, name):
+        try:
+            return self.call("/storage/v1/b", json.dumps({"name": name}).encode())
+        except OSError:
+            return None
+
+    def below(self, prefix):
+        bucket, folder = prefix.split("/", 1)
+        objects = f"/storage/v1/b/{bucket}/o"
+        listed = json.loads(self.call(f"{objects}?prefix={quote(folder)}")).get("items", [])
+        return {
+            item["name"].removeprefix(folder): self.call(
+                f"/download{objects}/{quote(item['name'], safe='')}?alt=media"
+            )
+            for item in listed
+        }
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    port = free_port()
+    client = Emulator(f"http://127.0.0.1:{port}")
+    command = [sys.executable, "-m", "gcp_storage_emulator", "start", "--in-memory", "--quiet"]
+    with background([*command, "--host", "127.0.0.1", "--port", port]):
+        wait_until(lambda: client.make_bucket("bucket"), "the storage emulator")
+        assert client.make_bucket("tenant")
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", client.url)
+        yield client

@@ -1,0 +1,142 @@
+"""Credentials are taken in Google's order, renewed in time, and never shown."""
+
+import datetime
+import ipaddress
+import json
+import ssl
+from pathlib import Path
+
+import pytest
+from cloud_helpers import send_pending, spool_capture
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from harness import stepscope
+from storage_standin import Storage
+
+KEY = rsa.generate_private_key(65537, 2048)
+PEM = KEY.private_bytes(
+    serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+).decode()
+ACCOUNT = {
+    "type": "service_account",
+    "client_email": "trainer@example.test",
+    "private_key": PEM,
+    "private_key_id": "key-1",
+    "project_id": "key-project",
+}
+USER = {
+    "type": "authorized_user",
+    "client_id": "id",
+    "client_secret": "s&cret",
+    "refresh_token": "1//refresh",
+    "quota_project_id": "user-project",
+}
+
+
+def named_file(contents):
+    Path("key.json").write_text(json.dumps(contents))
+    return {"GOOGLE_APPLICATION_CREDENTIALS": "key.json"}
+
+
+def list_boards(**options):
+    done = stepscope("tensorboard", "list", **options)
+    for secret in ("ya29", "s&cret", "1//refresh", "PRIVATE KEY"):
+        assert secret not in done.stdout + done.stderr
+    return done.stderr
+
+
+def test_the_order_is_named_file_then_gcloud_then_metadata(vertex, tokens, monkeypatch):
+    monkeypatch.setenv("CLOUDSDK_CONFIG", ".")
+    assert "projects/machine-project/" in list_boards()
+    tokens.requests.clear()
+
+    Path("application_default_credentials.json").write_text(json.dumps(USER))
+    assert "projects/user-project/" in list_boards()
+    assert vertex.requests[-1].headers["x-goog-user-project"] == "user-project"
+
+    tokens.public_key = KEY.public_key()
+    tokens.fail("/token", 503, 429)
+    assert "projects/key-project/" in list_boards(env=named_file(ACCOUNT))
+    assert tokens.jwt == {
+        "alg": "RS256",
+        "typ": "JWT",
+        "kid": "key-1",
+        "iss": "trainer@example.test",
+        "scope": "https://www.googleapis.com/auth/cloud-platform",
+        "aud": "https://oauth2.googleapis.com/token",
+        "iat": tokens.jwt["iat"],
+        "exp": tokens.jwt["iat"] + 3600,
+    }
+    assert tokens.seen("computeMetadata") == []
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ({"type": "external_account"}, "type 'external_account' are not supported"),
+        ([], "not a JSON file of Google credentials"),
+        (ACCOUNT | {"private_key": PEM[:200]}, "private_key is not an RSA key"),
+        (ACCOUNT | {"client_email": None}, "client_email is missing"),
+        (USER | {"refresh_token": "old"}, "invalid_grant: revoked"),
+    ],
+)
+def test_bad_credentials_name_the_file_and_the_cause(vertex, contents, message):
+    said = list_boards(status=1, env=named_file(contents) | {"GOOGLE_CLOUD_PROJECT": "p"})
+    assert "key.json" in said and message in said
+
+
+def test_a_key_pasted_into_the_variable_is_not_shown():
+    env = {"GOOGLE_APPLICATION_CREDENTIALS": json.dumps(ACCOUNT), "GOOGLE_CLOUD_PROJECT": "p"}
+    assert "must name a file" in list_boards(status=1, env=env)
+
+
+def test_without_credentials_the_message_says_how_to_get_them():
+    assert "gcloud auth" in list_boards(status=1, env={"GOOGLE_CLOUD_PROJECT": "p"})
+
+
+def test_a_token_is_kept_until_it_nearly_expires(vertex, tokens):
+    stepscope("tensorboard", "create", "a")
+    assert len(tokens.issued) == 1 < len(vertex.requests)
+    tokens.life_s = 200
+    vertex.requests.clear()
+    stepscope("tensorboard", "create", "b")
+    assert len(tokens.issued) == 1 + len(vertex.requests)
+
+
+def test_an_expired_token_is_renewed_twice_at_most(vertex, tokens):
+    tokens.expired = {"ya29.secret-0", "ya29.secret-1"}
+    list_boards()
+    tokens.expired = {f"ya29.secret-{number}" for number in range(10)}
+    said = list_boards(status=1)
+    assert len(tokens.issued) == 6
+    assert "machine@example.test was refused" in said and "roles/aiplatform.user" in said
+
+
+def test_a_refusal_names_the_identity_and_the_role(storage, tokens):
+    tokens.public_key = KEY.public_key()
+    spool_capture({"w0.xplane.pb": b"x"})
+    storage.fail("POST /upload", 403)
+    said = send_pending(status=1, env=named_file(ACCOUNT)).stderr
+    assert "trainer@example.test was refused; it needs roles/storage.objectCreator" in said
+
+
+def test_tls_is_verified(storage, tokens):
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "stand-in")])
+    now, day = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(days=1)
+    loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    certificate = (
+        x509.CertificateBuilder(name, name, KEY.public_key(), 1, now - day, now + day)
+        .add_extension(loopback, critical=False)
+        .sign(KEY, hashes.SHA256())
+    )
+    Path("tls.pem").write_bytes(certificate.public_bytes(serialization.Encoding.PEM) + PEM.encode())
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("tls.pem")
+    spool_capture({"w0.xplane.pb": b"x"})
+    with Storage(tokens, tls) as secure:
+        env = {"STEPSCOPE_STORAGE_ENDPOINT": secure.url}
+        assert "certificate" in send_pending(status=1, env=env).stderr
+        assert secure.requests == []
+        send_pending(env=env | {"SSL_CERT_FILE": "tls.pem"})
+        assert list(secure.objects.values()) == [b"x"]
