@@ -1,5 +1,6 @@
 #include "cloud/api.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "cloud/backoff.h"
 #include "cloud/credentials.h"
@@ -63,10 +64,10 @@ static stepscope_status send_once(const api_request *request, const access_grant
 static stepscope_status call_with_retries(const api_request *request, transfer_reply *reply,
                                           stepscope_error *error)
 {
-    enum { MAX_RENEWALS = 2 };
+    enum { MAX_RENEWALS = 2, SILENT_FAILURES = 3 };
     access_grant grant = {0};
     backoff pauses = {0};
-    for (int renewals = 0;;) {
+    for (int renewals = 0, failures = 0;;) {
         reply->never_sent = true;
         if (!request->anonymous) {
             TRY(credentials_grant(&grant, error));
@@ -81,6 +82,9 @@ static stepscope_status call_with_retries(const api_request *request, transfer_r
         reply->never_sent = reply->never_sent || reply->code == 429;
         if ((request->must_not_repeat && !reply->never_sent) || !backoff_retries(&pauses, status)) {
             return status;
+        }
+        if (++failures == SILENT_FAILURES && error != NULL) {
+            log_line("%s; still trying", error->message);
         }
         grant.token[0] = '\0';
     }

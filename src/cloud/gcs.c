@@ -172,6 +172,14 @@ stepscope_status gcs_download(gcs_path path, const gcs_object *object, int descr
     return status == STEPSCOPE_OK ? check_crc(object->crc, crc32c_format(crc), error) : status;
 }
 
+static void begin_write_query(buffer *url, int64_t replaces)
+{
+    buffer_append_char(url, '?');
+    if (replaces != GCS_ANY_GENERATION) {
+        buffer_printf(url, "ifGenerationMatch=%" PRId64 "&", replaces);
+    }
+}
+
 typedef struct object_upload {
     gcs_path to;
     span bytes;
@@ -184,9 +192,9 @@ typedef struct object_upload {
 static api_request upload_request(const object_upload *upload, const char *type)
 {
     api_request request = request_for("POST", "/upload", (gcs_path){upload->to.bucket},
-                                      upload->replaces == 0 ? CREATOR : USER);
-    buffer_printf(&request.url, "?uploadType=%s&ifGenerationMatch=%" PRId64 "&name=", type,
-                  upload->replaces);
+                                      upload->replaces > 0 ? USER : CREATOR);
+    begin_write_query(&request.url, upload->replaces);
+    buffer_printf(&request.url, "uploadType=%s&name=", type);
     text_append_url_encoded(&request.url, upload->to.object);
     return request;
 }
@@ -311,10 +319,11 @@ stepscope_status gcs_copy(gcs_path from, gcs_path to, int64_t replaces, stepscop
     json_t *progress = NULL;
     stepscope_status status = STEPSCOPE_OK;
     do {
-        api_request request = request_for("POST", "", from, replaces == 0 ? CREATOR : USER);
+        api_request request = request_for("POST", "", from, replaces > 0 ? USER : CREATOR);
         buffer_append_text(&request.url, "/rewriteTo");
         append_path(&request.url, to);
-        buffer_printf(&request.url, "?ifGenerationMatch=%" PRId64, replaces);
+        begin_write_query(&request.url, replaces);
+        buffer_append_text(&request.url, "alt=json");
         if (progress != NULL) {
             buffer_append_text(&request.url, "&rewriteToken=");
             text_append_url_encoded(&request.url,

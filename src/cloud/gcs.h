@@ -34,6 +34,8 @@ stepscope_status gcs_read_start(gcs_path path, size_t max_bytes, buffer *out,
 stepscope_status gcs_download(gcs_path path, const gcs_object *object, int descriptor,
                               stepscope_error *error);
 
+enum { GCS_ANY_GENERATION = -1 };
+
 /* Both write only over the generation `replaces`, or with 0 only where there is no object, and
  * otherwise give STEPSCOPE_EXISTS. */
 stepscope_status gcs_upload(gcs_path to, span bytes, crc32c_text crc, int64_t replaces,

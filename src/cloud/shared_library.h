@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 /* For a list of functions given as a macro: a struct's members, and their names in that order. */
-#define SHARED_FUNCTION_MEMBER(name) __typeof__(name) *name;
+#define SHARED_FUNCTION_MEMBER(name) __typeof__(name) *(name);
 #define SHARED_FUNCTION_NAME(name) #name,
 
 /* Loads the first of `files` that exists, for good, and fills `table` with the addresses of

@@ -184,7 +184,9 @@ static stepscope_status write_object(const object_source *source, const char *ur
         return error_set(error, STEPSCOPE_EXISTS, "another object has that name");
     }
     /* A TensorBoard's own bucket may let us write without letting us look. */
-    if (status != STEPSCOPE_OK && status != STEPSCOPE_NOT_FOUND && status != STEPSCOPE_DENIED) {
+    if (status == STEPSCOPE_DENIED && conflict == FILE_REPLACE_EXISTING) {
+        existing.generation = GCS_ANY_GENERATION;
+    } else if (status != STEPSCOPE_OK && status != STEPSCOPE_NOT_FOUND) {
         return status;
     }
     status = source->path != NULL

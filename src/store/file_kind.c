@@ -112,8 +112,9 @@ static bool starts_binary_trace(span start)
     while (at < start.size && (start.data[at] & 0x80) != 0) {
         at++;
     }
+    span first_tags = SPAN("\x08\x10\x12\x1a\x48\x50");
     return at + 1 < start.size && (start.data[0] == 0x0a || start.data[0] == 0x22) &&
-           span_contains(SPAN("\x08\x10\x12\x1a\x48\x50"), (char[]){start.data[at + 1], '\0'});
+           memchr(first_tags.data, start.data[at + 1], first_tags.size) != NULL;
 }
 
 bool file_kind_fits(file_kind kind, span start)

@@ -76,7 +76,7 @@ typedef struct publisher {
     const char *logdir;
     buffer state; /* The spool of a gs:// logdir; for a local one, receipts of what was uploaded. */
     board_experiment experiment; /* Opened on first use. */
-    stepscope_error *error;
+    stepscope_error failure;     /* Of the capture in hand. */
 } publisher;
 
 static bool has_file(const store_listing *files, const store_entry *wanted)
@@ -131,7 +131,7 @@ static stepscope_status put_folder(const char *from, const char *to, stepscope_e
 }
 
 /* Google's uploader sees no name with a suffix, so a clash moves to the next free second. */
-static stepscope_status send_to_bucket(const publisher *self, const logdir_capture *capture,
+static stepscope_status send_to_bucket(publisher *self, const logdir_capture *capture,
                                        char session[SESSION_NAME_CAPACITY])
 {
     enum { MAX_CLASHES = 600 };
@@ -141,8 +141,8 @@ static stepscope_status send_to_bucket(const publisher *self, const logdir_captu
         char relative[SESSION_NAME_CAPACITY + 32];
         snprintf(relative, sizeof relative, "plugins/profile/%s", session);
         char *to = store_join(self->logdir, span_of(relative));
-        status = to == NULL ? error_no_memory(self->error)
-                            : put_folder(capture->folder, to, self->error);
+        status = to == NULL ? error_no_memory(&self->failure)
+                            : put_folder(capture->folder, to, &self->failure);
         free(to);
     } while (status == STEPSCOPE_EXISTS && ++clashes < MAX_CLASHES &&
              session_name_advance(session));
@@ -159,12 +159,12 @@ static stepscope_status send_to_board(publisher *self, const logdir_capture *cap
     if (self->experiment.name.text[0] == '\0') {
         board_experiment opened;
         TRY(experiment_open(text_from_environment("AIP_TENSORBOARD_RESOURCE_NAME"),
-                            text_from_environment("CLOUD_ML_JOB_ID"), &opened, self->error));
+                            text_from_environment("CLOUD_ML_JOB_ID"), &opened, &self->failure));
         self->experiment = opened;
     }
     board_upload upload = {
         .folder = capture->folder, .session = session, .time_unix_ns = capture->time_unix_ns};
-    return board_upload_capture(&self->experiment, &upload, self->error);
+    return board_upload_capture(&self->experiment, &upload, &self->failure);
 }
 
 static stepscope_status free_spooled(publisher *self, const logdir_capture *capture)
@@ -172,13 +172,13 @@ static stepscope_status free_spooled(publisher *self, const logdir_capture *capt
     /* Renamed first: half a capture, left by a kill, would be sent again as a new one. */
     char *trash = store_join(buffer_text(&self->state), SPAN(".sent"));
     if (trash == NULL) {
-        return error_no_memory(self->error);
+        return error_no_memory(&self->failure);
     }
     (void)file_remove_tree(trash, NULL);
     stepscope_status status =
         rename(capture->folder, trash) == 0
-            ? file_remove_tree(trash, self->error)
-            : error_from_errno(self->error, "cannot free %s", capture->folder);
+            ? file_remove_tree(trash, &self->failure)
+            : error_from_errno(&self->failure, "cannot free %s", capture->folder);
     free(trash);
     return status;
 }
@@ -191,7 +191,7 @@ static stepscope_status publish_spooled(publisher *self, const logdir_capture *c
     if (names_a_tensorboard()) {
         stepscope_status status = send_to_board(self, capture, session);
         if (status != STEPSCOPE_OK) {
-            return error_prefix(self->error, status, "it is in %s, but not in the TensorBoard",
+            return error_prefix(&self->failure, status, "it is in %s, but not in the TensorBoard",
                                 self->logdir);
         }
     }
@@ -204,11 +204,11 @@ static stepscope_status publish_in_place(publisher *self, const logdir_capture *
     key = text_hash(key, span_of(text_from_environment("AIP_TENSORBOARD_RESOURCE_NAME")));
     key = text_hash(key, span_of(text_from_environment("CLOUD_ML_JOB_ID")));
     char *receipt = text_format("%s/%016" PRIx64, buffer_text(&self->state), key);
-    stepscope_status status = receipt == NULL ? error_no_memory(self->error) : STEPSCOPE_OK;
+    stepscope_status status = receipt == NULL ? error_no_memory(&self->failure) : STEPSCOPE_OK;
     if (status == STEPSCOPE_OK && access(receipt, F_OK) != 0) {
         status = send_to_board(self, capture, capture->run);
         if (status == STEPSCOPE_OK) {
-            status = file_write_whole(receipt, SPAN(""), FILE_REPLACE_EXISTING, self->error);
+            status = file_write_whole(receipt, SPAN(""), FILE_REPLACE_EXISTING, &self->failure);
         }
     }
     free(receipt);
@@ -216,29 +216,25 @@ static stepscope_status publish_in_place(publisher *self, const logdir_capture *
 }
 
 /* A capture that is refused does not hold up the others, but an outage ends the round. */
-static stepscope_status publish_all(publisher *self)
+static stepscope_status publish_all(publisher *self, stepscope_error *error)
 {
     bool spooled = store_is_remote(self->logdir);
     char *folder =
         store_join(spooled ? buffer_text(&self->state) : self->logdir, SPAN("plugins/profile"));
     logdir_listing captures = {0};
-    stepscope_status status =
-        folder == NULL ? error_no_memory(self->error)
-                       : logdir_list(folder, LOGDIR_FOLLOW_LINKS, &captures, self->error);
+    stepscope_status status = folder == NULL
+                                  ? error_no_memory(error)
+                                  : logdir_list(folder, LOGDIR_FOLLOW_LINKS, &captures, error);
     status = status == STEPSCOPE_NOT_FOUND ? STEPSCOPE_OK : status;
     for (size_t i = captures.count; i > 0 && status != STEPSCOPE_UNAVAILABLE; i--) {
         const logdir_capture *capture = &captures.items[i - 1];
         if (!capture->is_session) {
             continue;
         }
-        stepscope_error failure = {0};
-        stepscope_error *error = self->error;
-        self->error = &failure;
         stepscope_status sent =
             spooled ? publish_spooled(self, capture) : publish_in_place(self, capture);
-        self->error = error;
         if (sent != STEPSCOPE_OK) {
-            status = error_set(error, sent, "%s (the capture is kept in %s)", failure.message,
+            status = error_set(error, sent, "%s (the capture is kept in %s)", self->failure.message,
                                capture->folder);
         }
     }
@@ -252,7 +248,7 @@ stepscope_status publish_pending(const char *logdir, stepscope_error *error)
     if (!publish_is_needed(logdir)) {
         return STEPSCOPE_OK;
     }
-    publisher self = {.logdir = logdir, .error = error};
+    publisher self = {.logdir = logdir};
     stepscope_status status =
         folder_for(store_is_remote(logdir) ? "spool" : "uploaded", logdir, &self.state, error);
     /* Each call opens the folder anew, so the lock also holds between threads. */
@@ -261,7 +257,7 @@ stepscope_status publish_pending(const char *logdir, stepscope_error *error)
         /* Where the file system has no locks, two senders only repeat each other's work. */
         while (flock(lock, LOCK_EX) != 0 && errno == EINTR) {
         }
-        status = publish_all(&self);
+        status = publish_all(&self, error);
         close(lock);
     } else if (status == STEPSCOPE_OK) {
         status = error_from_errno(error, "%s", buffer_text(&self.state));

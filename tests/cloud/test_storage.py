@@ -19,13 +19,16 @@ def in_session(files, session=SESSION):
     return {f"{session}/{name}": data for name, data in files.items()}
 
 
-def test_an_emulator_by_others_takes_and_removes_a_capture(emulator):
+def test_an_emulator_by_others_takes_returns_and_removes_a_capture(emulator, board):
     # The emulator crashes on an empty upload.
     files = {name: data for name, data in FILES.items() if data}
     spooled = spool_capture(files)
     send_pending()
     assert emulator.below(PROFILES) == in_session(files)
     assert not spooled.exists()
+    Path("gcs/tenant").mkdir(parents=True)
+    upload("gs://bucket/logs", board, env={"STEPSCOPE_GCS_MOUNT": "gcs"})
+    assert {each.name: each.read_bytes() for each in Path("gcs").rglob("*.*")} == files
     stepscope("rm", "gs://bucket/logs", SESSION, "--yes")
     assert emulator.below(PROFILES) == {}
 

@@ -104,3 +104,12 @@ def test_what_cannot_be_uploaded_is_said(vertex, board):
     assert "no capture" in upload(".", board, status=1).stderr
     vertex.resources[board].blob_storage_path_prefix = ""
     assert "obsolete" in upload(".", board, status=1).stderr
+
+
+def test_a_bucket_that_may_only_be_written_takes_a_repeated_upload(vertex, storage, board):
+    write_capture("logs", FILES)
+    storage.may_delete = True
+    storage.fail("GET /storage/v1/b/tenant", *[403] * 2 * len(FILES))
+    upload("logs", board)
+    upload("logs", board)
+    assert uploaded(vertex, storage) == {("profile", SESSION): FILES}

@@ -108,7 +108,8 @@ class Storage(StandIn):
             raise Refusal(403, "storage.objects.delete is denied")
 
     def create(self, key, data, query):
-        if int(query["ifGenerationMatch"]) != self.generations.get(key, 0):
+        generation = self.generations.get(key, 0)
+        if int(query.get("ifGenerationMatch", generation)) != generation:
             raise Refusal(412, "the precondition failed")
         if key in self.objects:
             self.require_delete()

@@ -148,7 +148,7 @@ class Vertex(StandIn):
     def start_job(self, job):
         """Each replica gets a loopback address of its own. This machine is the image."""
         spec = job.job_spec
-        addresses = (f"127.0.0.{n}:2222" for n in itertools.count(1))
+        addresses = (f"127.0.0.{n}:{free_port()}" for n in itertools.count(1))
         pools = {
             f"workerpool{number}": [next(addresses) for _ in range(pool.replica_count)]
             for number, pool in enumerate(spec.worker_pool_specs)
@@ -167,13 +167,12 @@ class Vertex(StandIn):
         self.processes[job.name] = []
         for (kind, hosts), pool in zip(pools.items(), spec.worker_pool_specs, strict=True):
             container = pool.container_spec
-            for index, host in enumerate(hosts):
+            for index in range(len(hosts)):
                 task = {"type": kind, "index": index}
                 env = common | {each.name: each.value for each in container.env}
                 env["CLUSTER_SPEC"] = json.dumps(
                     {"cluster": pools, "environment": "cloud", "task": task}
                 )
-                env["STEPSCOPE_BIND"] = host.split(":")[0]
                 replica = background([*container.command, *container.args], env)
                 self.processes[job.name].append(cleanup.enter_context(replica))
 

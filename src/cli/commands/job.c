@@ -5,7 +5,7 @@
 #define STATE_PREFIX "JOB_STATE_"
 
 typedef struct job_state {
-    const char *name;
+    char name[24];
     bool is_final;
     cli_exit exit;
 } job_state;
@@ -82,7 +82,7 @@ static int show_job(const cli_call *call, json_t *job, cloud_describe *describe,
     int64_t pause_ns = 0;
     for (const job_state *shown = NULL;;) {
         const char *name = json_member_text(job, "name");
-        if (state_of(job) != shown) {
+        if (shown == NULL || state_of(job) != shown) {
             shown = state_of(job);
             const char *failure = json_member_text(json_object_get(job, "error"), "message");
             log_line("%s is %s%s%s", name, shown->name, failure[0] != '\0' ? ": " : "", failure);
