@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "store/logdir.h"
+#include "support/failing_allocator.h"
 
 #include <unistd.h>
 
@@ -154,6 +155,19 @@ TEST(a_request_cannot_leave_the_logdir)
                    "torch@1: w0.1700000000001.pt.trace.json w1.1700000000003.pt.trace.json");
 }
 
+TEST(a_refused_allocation_is_an_error_and_no_leak)
+{
+    bool refused = true;
+    for (long count = 0; refused; count++) {
+        logdir_capture capture = {0};
+        allocator_fail_after(count);
+        stepscope_status status = logdir_resolve("logs", &capture, NULL, NULL);
+        refused = allocator_has_failed();
+        assert_int_equal(status, refused ? STEPSCOPE_NO_MEMORY : STEPSCOPE_OK);
+        logdir_capture_release(&capture);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +175,7 @@ int main(void)
         cmocka_unit_test(every_listed_run_opens_by_its_name),
         cmocka_unit_test(a_path_gives_its_newest_profile),
         cmocka_unit_test(a_request_cannot_leave_the_logdir),
+        cmocka_unit_test(a_refused_allocation_is_an_error_and_no_leak),
     };
     return cmocka_run_group_tests(tests, make_logdir, remove_logdir);
 }

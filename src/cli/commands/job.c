@@ -5,7 +5,7 @@
 #define STATE_PREFIX "JOB_STATE_"
 
 typedef struct job_state {
-    char name[24];
+    const char *name;
     bool is_final;
     cli_exit exit;
 } job_state;
@@ -28,10 +28,12 @@ static const job_state STATES[] = {
 
 static const job_state *state_of(const json_t *job)
 {
-    const char *name = json_member_text(job, "state");
-    name += span_starts_with(span_of(name), STATE_PREFIX) ? strlen(STATE_PREFIX) : 0;
+    span name = span_of(json_member_text(job, "state"));
+    if (span_starts_with(name, STATE_PREFIX)) {
+        name = span_of(name.data + strlen(STATE_PREFIX));
+    }
     for (size_t i = 1; i < ARRAY_COUNT(STATES); i++) {
-        if (json_member_int(job, "state") == (int64_t)i || strcmp(name, STATES[i].name) == 0) {
+        if (json_member_int(job, "state") == (int64_t)i || span_is(name, STATES[i].name)) {
             return &STATES[i];
         }
     }
