@@ -1,0 +1,10 @@
+.PHONY: test-python lint-types
+
+test: test-python
+lint: lint-types
+
+test-python: all
+	scripts/offline $(TEST_PYTHON) -m pytest tests/python $(PYTEST_ARGS)
+
+lint-types:
+	$$(scripts/python-env lint)/bin/mypy

@@ -1,0 +1,24 @@
+/* stepscope._native, the recorder as Python sees it. _native.pyi describes each function.
+ * All of its state is guarded by the GIL. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdbool.h>
+#include <stepscope.h>
+
+#define FAST_FUNCTION(function) (PyCFunction)(void (*)(void))(function)
+
+/* Not Py_RETURN_NONE: built with 3.12's headers, that is wrong for the Pythons before it. */
+#define NONE Py_NewRef(Py_None)
+
+/* Any object has a name: its str(). Returns 0 with an exception set on failure. */
+stepscope_name native_name(PyObject *object);
+
+/* Adds key=value to an open scope. False with an exception set. */
+bool native_set_argument(const stepscope_scope *scope, stepscope_name key, PyObject *value);
+
+/* Each adds its part of the module. False with an exception set. */
+bool native_add_scopes(PyObject *module);
+bool native_add_pauses(PyObject *module);

@@ -1,0 +1,108 @@
+"""What the frameworks' plugins share."""
+
+import ctypes
+import functools
+import re
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, ClassVar
+
+from .. import _native
+from .._plugins import Plugin
+from .._recording import recorder
+from .._steps import steps
+
+
+class Framework(Plugin):
+    oldest_version: ClassVar[tuple[int, ...]]
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.session: Any = None
+
+    def is_in_use(self) -> bool:
+        """Whether the script has done more than import it."""
+        raise NotImplementedError
+
+    def take_session(self) -> Any:
+        session, self.session = self.session, None
+        return session
+
+    def forget_after_fork(self) -> None:
+        """The child has a copy of the session but not its threads, so it must never be stopped."""
+        if (session := self.take_session()) is not None:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+    def mirror_step_markers(self, marker: Any) -> None:
+        """Makes each `marker(name, step_num=n)` of the framework a step in our rings too."""
+        initialize, leave = marker.__init__, marker.__exit__
+
+        def __init__(this: Any, *args: Any, **kwargs: Any) -> None:
+            if "step_num" in kwargs:
+                # Ours comes first, because it may start the profiler that records theirs.
+                self._begin_marked_step(this, args[0] if args else kwargs.get("name"), kwargs)
+            initialize(this, *args, **kwargs)
+
+        def __exit__(this: Any, *args: Any, **kwargs: Any) -> Any:
+            result = leave(this, *args, **kwargs)
+            if (mirror := this.__dict__.pop("_stepscope_mirror", None)) is not None:
+                scope, recording = mirror
+                if recording is not None:
+                    recording.has_markers = True
+                scope.end()
+            return result
+
+        marker.__init__ = functools.wraps(initialize)(__init__)
+        marker.__exit__ = functools.wraps(leave)(__exit__)
+
+    def _begin_marked_step(self, marker: Any, name: Any, arguments: dict[str, Any]) -> None:
+        # Keras marks steps so only while it profiles them itself, inside the steps that we mark.
+        if name == "Profiled batch":
+            return
+        steps.framework = self.name
+        number: Any = arguments["step_num"]
+        # Reading a number from a device would wait for the device.
+        if type(number) is not int and not isinstance(number, Integral):
+            number = _unread_numbers[name] = _unread_numbers.get(name, -1) + 1
+        scope = _native.Trace(name, step_num=number)
+        recording = recorder.current if self.session is not None else None
+        is_traced = recording is not None and recording.options.host_tracer_level > 0
+        marker._stepscope_mirror = (scope, recording if is_traced else None)
+
+
+_unread_numbers: dict[str, int] = {}
+
+
+def version_of(text: object) -> tuple[int, ...]:
+    """The leading numbers: (2, 16, 0) for "2.16.0-rc0", and () for what has none."""
+    found = re.match(r"\d+(\.\d+)*", str(text))
+    return tuple(map(int, found.group().split("."))) if found else ()
+
+
+def replace(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Routes calls of owner.name through `wrapper`, which gets the original first."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def replacement(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    setattr(owner, name, replacement)
+
+
+def record_calls(owner: Any, name: str, category: str) -> None:
+    """Makes each call of owner.name a scope, named by its category."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def recorded(*args: Any, **kwargs: Any) -> Any:
+        with _native.Trace(category):
+            return original(*args, **kwargs)
+
+    setattr(owner, name, recorded)
+
+
+def give_way(start: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """For `replace`, around what starts the script's own profiler."""
+    with recorder.giving_way():
+        return start(*args, **kwargs)

@@ -1,0 +1,247 @@
+"""PyTorch's profiler belongs to the thread that starts it, and a second one crashes the process."""
+
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from .. import _native
+from .._calls import in_data_loader
+from .._imports import when_imported
+from .._plugins import Options
+from .._recording import recorder
+from .._steps import EVAL, TRAIN, steps
+from .base import Framework, record_calls, replace
+
+# An optimizer takes the lead after this many steps of its own without one of the leader's.
+_STEPS_TO_TAKE_THE_LEAD = 8
+
+
+class PyTorch(Framework):
+    name = "pytorch"
+    oldest_version = (2, 1)
+    needs_training_thread = True
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self._loop = _Loop(module)
+        self._ranges = _OpenRanges(module.autograd.profiler.record_function)
+        self._starting_thread: int | None = None
+        self._script_profiles = False
+        profilers = module.autograd.profiler
+        replace(profilers.profile, "_prepare_trace", self._give_way)
+        replace(profilers.profile, "__exit__", self._script_stops)
+        for other in (profilers.emit_nvtx, profilers.emit_itt):
+            self._give_way_to(other)
+        when_imported("torch.autograd.profiler_legacy", lambda old: self._give_way_to(old.profile))
+
+    def setup(self) -> None:
+        torch = self.module
+        self._loop.install()
+        record_calls(torch.serialization, "save", "checkpoint")
+        torch.save = torch.serialization.save
+        when_imported("torch._dynamo", _watch_compiles)
+
+    def is_in_use(self) -> bool:
+        return self._loop.has_optimizer()
+
+    def start(self, folder: str, options: Options) -> None:
+        torch = self.module
+        if self._script_profiles or torch.autograd.profiler._is_profiler_enabled:
+            raise RuntimeError("the script's own profiler is running")
+        host = torch.profiler.ProfilerActivity.CPU
+        activities = {host} if options.host_tracer_level > 0 else set()
+        if options.device_tracer_level > 0:
+            activities |= torch.profiler.supported_activities() - {host}
+        if not activities:
+            return
+        session = torch.profiler.profile(
+            activities=activities,
+            record_shapes=options.record_shapes or options.host_tracer_level >= 3,
+            profile_memory=options.profile_memory,
+            with_stack=options.with_stack or options.python_tracer_level > 0,
+        )
+        self._starting_thread = threading.get_ident()
+        try:
+            session.start()
+        finally:
+            self._starting_thread = None
+        self.session = session
+        self._ranges.follow()
+
+    def stop(self, folder: str) -> None:
+        if (session := self.take_session()) is None:
+            return
+        self._ranges.end_all()
+        try:
+            session.stop()
+        except Exception:
+            # A profiler that is still on would fill the memory, and crash the exit.
+            if self.module.autograd._profiler_enabled():
+                self.module.autograd._disable_profiler()
+            self.module.autograd.profiler._run_on_profiler_stop()
+            raise
+        session.export_chrome_trace(os.path.join(folder, "torch.pt.trace.json"))
+
+    def forget_after_fork(self) -> None:
+        if self.session is not None:
+            # Otherwise a data loader would record, for nobody, as long as it lives.
+            self.module.autograd._enable_record_function(False)
+            self._ranges.forget()
+        super().forget_after_fork()
+
+    def _give_way_to(self, profiler: Any) -> None:
+        replace(profiler, "__enter__", self._give_way)
+        replace(profiler, "__exit__", self._script_stops)
+
+    def _give_way(self, start: Callable[..., Any], profiler: Any) -> Any:
+        if self._starting_thread == threading.get_ident() or not profiler.enabled:
+            return start(profiler)
+        with recorder.giving_way():
+            result = start(profiler)
+            self._script_profiles = True
+            return result
+
+    def _script_stops(self, stop: Callable[..., Any], profiler: Any, *exception: object) -> Any:
+        try:
+            return stop(profiler, *exception)
+        finally:
+            if profiler.enabled:
+                self._script_profiles = False
+
+
+class _OpenRanges:
+    """The record_function ranges that began in our session and have not ended.
+
+    One that ends during a later session writes into this one's freed memory, so we end them first.
+    """
+
+    def __init__(self, range_type: Any) -> None:
+        self._type = range_type
+        self._originals: tuple[Any, Any] | None = None
+        self._open: dict[int, Any] = {}
+
+    def follow(self) -> None:
+        enter, leave = self._originals = self._type.__enter__, self._type.__exit__
+        thread = threading.get_ident()
+
+        def __enter__(this: Any) -> Any:
+            if threading.get_ident() == thread:
+                self._open[id(this)] = this
+            return enter(this)
+
+        def __exit__(this: Any, *exception: object) -> Any:
+            self._open.pop(id(this), None)
+            return leave(this, *exception)
+
+        self._type.__enter__, self._type.__exit__ = __enter__, __exit__
+
+    def end_all(self) -> None:
+        """Ending a range twice is harmless."""
+        for one in reversed(self.forget()):
+            one.__exit__(None, None, None)
+
+    def forget(self) -> list[Any]:
+        if self._originals is not None:
+            self._type.__enter__, self._type.__exit__ = self._originals
+        ranges = list(self._open.values())
+        self._originals = None
+        self._open.clear()
+        return ranges
+
+
+class _Loop:
+    """A training step ends with the optimizer's, and one of evaluation with its batch."""
+
+    def __init__(self, torch: Any) -> None:
+        self._torch = torch
+        self._leader: int | None = None
+        self._rivals: dict[int, int] = {}
+        self._between_epochs = False
+
+    def has_optimizer(self) -> bool:
+        return self._leader is not None
+
+    def install(self) -> None:
+        # Where the optimizer is compiled, the hook must be run and not traced.
+        hook = self._torch._disable_dynamo(lambda optimizer, *_: self._after_optimizer(optimizer))
+        sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(hook)
+        iterator = sys.modules["torch.utils.data.dataloader"]._BaseDataLoaderIter
+        next_batch = iterator.__next__
+
+        @functools.wraps(next_batch)
+        def __next__(this: Any) -> Any:
+            self._before_batch()
+            try:
+                with _native.Trace("input"):
+                    return next_batch(this)
+            except StopIteration:
+                self._after_last_batch()
+                raise
+
+        iterator.__next__ = __next__
+
+    def _is_inferring(self) -> bool:
+        return steps.inferring and not steps.paused and steps.framework in (None, "pytorch")
+
+    def _after_optimizer(self, optimizer: object) -> None:
+        if id(optimizer) != self._leader and not self._takes_the_lead(id(optimizer)):
+            return
+        self._rivals.clear()
+        self._between_epochs = False
+        # Inside backward(), autograd would undo a profiler's start or stop.
+        if steps.inferring and not steps.paused and self._torch._C._current_graph_task_id() == -1:
+            steps.framework = "pytorch"
+            if steps.name == TRAIN:
+                steps.advance()
+            else:
+                steps.ensure(TRAIN, "pytorch")
+
+    def _takes_the_lead(self, optimizer: int) -> bool:
+        count = self._rivals[optimizer] = self._rivals.get(optimizer, 0) + 1
+        if self._leader is None or count >= _STEPS_TO_TAKE_THE_LEAD:
+            self._leader = optimizer
+        return self._leader == optimizer
+
+    def _before_batch(self) -> None:
+        if recorder.current is not None and not _native.in_marked_step():
+            recorder.pass_safe_point(may_start=False)
+        if not self._is_inferring() or threading.current_thread() is not threading.main_thread():
+            return
+        if self._between_epochs:
+            self._between_epochs = False
+            steps.cancel()
+        if self._torch.is_grad_enabled():
+            if steps.name != TRAIN and not in_data_loader():
+                steps.ensure(TRAIN, None)
+        elif steps.name == EVAL:
+            steps.advance()
+        elif not in_data_loader():
+            steps.ensure(EVAL, None)
+
+    def _after_last_batch(self) -> None:
+        """What follows may be the rest of a step, or the pause before another loader."""
+        if self._is_inferring() and threading.current_thread() is threading.main_thread():
+            self._between_epochs = True
+            if steps.name == EVAL:
+                steps.cancel()
+
+
+def _watch_compiles(dynamo: Any) -> None:
+    scopes: list[_native.Scope] = []
+
+    def begin(*details: object) -> None:
+        scopes.append(_native.Trace("compile"))
+
+    def end(*details: object) -> None:
+        if scopes:
+            scopes.pop().end()
+
+    if (handler := getattr(dynamo, "callback_handler", None)) is not None:
+        handler.register_start_callback(begin)
+        handler.register_end_callback(end)
+
+
+PLUGIN = PyTorch

@@ -1,0 +1,78 @@
+"""TensorFlow's profiler works from any thread."""
+
+import functools
+import sys
+from typing import Any
+
+from .._calls import Calls
+from .._imports import when_imported
+from .._plugins import Options
+from .base import Framework, give_way, record_calls, replace
+
+calls = Calls("tensorflow")
+
+
+def _internal(name: str) -> Any:
+    """Importing TensorFlow has loaded all that we ask for."""
+    return sys.modules["tensorflow.python." + name]
+
+
+class TensorFlow(Framework):
+    name = "tensorflow"
+    oldest_version = (2, 4)
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        # A session of our own, so that the script's stop() never finds it.
+        self._session_type = _internal("profiler.profiler_v2")._pywrap_profiler.ProfilerSession
+        self._start_session = self._session_type.start
+        replace(self._session_type, "start", give_way)
+
+    def setup(self) -> None:
+        self.mirror_step_markers(self.module.profiler.experimental.Trace)
+        _watch_calls(_internal("eager.def_function").Function)
+        record_calls(_internal("data.ops.iterator_ops").OwnedIterator, "__next__", "input")
+        record_calls(_internal("framework.func_graph"), "func_graph_from_py_func", "compile")
+        record_calls(self.module.train.CheckpointManager, "save", "checkpoint")
+        for method in ("save", "write"):
+            record_calls(self.module.train.Checkpoint, method, "checkpoint")
+        when_imported("tensorflow.python.distribute.input_lib", _watch_distributed_input)
+
+    def is_in_use(self) -> bool:
+        context = _internal("eager.context").context_safe()
+        return bool(getattr(context, "_initialized", False))
+
+    def start(self, folder: str, options: Options) -> None:
+        session = self._session_type()
+        levels = {
+            "host_tracer_level": max(options.host_tracer_level, 3 * options.record_shapes),
+            "device_tracer_level": options.device_tracer_level,
+            "python_tracer_level": max(options.python_tracer_level, int(options.with_stack)),
+        }
+        self._start_session(session, folder, levels)
+        self.session = session
+
+    def stop(self, folder: str) -> None:
+        self.take_session().export_to_tb()
+
+
+def _watch_calls(function_type: Any) -> None:
+    call = function_type.__call__
+
+    @functools.wraps(call)
+    def __call__(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        name = str(function._name)
+        calls.enter(name)
+        try:
+            return call(function, *args, **kwargs)
+        finally:
+            calls.leave(name)
+
+    function_type.__call__ = __call__
+
+
+def _watch_distributed_input(module: Any) -> None:
+    record_calls(module.DistributedIteratorBase, "__next__", "input")
+
+
+PLUGIN = TensorFlow

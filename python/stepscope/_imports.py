@@ -1,0 +1,72 @@
+"""Runs a hook as soon as the script has imported a module. We never import one for it."""
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from ._log import describe, warn
+
+Hook = Callable[[Any], None]
+
+_waiting: dict[str, list[Hook]] = {}
+
+
+def when_imported(name: str, hook: Hook) -> None:
+    if (module := sys.modules.get(name)) is not None:
+        _run(hook, module)
+        return
+    _waiting.setdefault(name, []).append(hook)
+    if watcher not in sys.meta_path:
+        # A new list, because an import in progress may be walking the old one.
+        sys.meta_path = [watcher, *sys.meta_path]
+
+
+def _run(hook: Hook, module: ModuleType) -> None:
+    try:
+        hook(module)
+    except Exception as error:
+        warn(f"cannot hook {module.__name__}, so captures may lack detail: {describe(error)}")
+
+
+class _Loader:
+    """Stands in for a module's loader until the module runs."""
+
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_loader"), name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._spec.loader = module.__loader__ = self._loader
+        self._loader.exec_module(module)
+        for hook in _waiting.pop(self._spec.name, ()):
+            _run(hook, sys.modules.get(self._spec.name, module))
+
+
+class _Watcher:
+    def __init__(self) -> None:
+        self._finding: set[str] = set()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        # Other import hooks also ask every finder, this one included.
+        if name not in _waiting or name in self._finding:
+            return None
+        self._finding.add(name)
+        try:
+            finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            spec = next(filter(None, (one.find_spec(name, path, target) for one in finders)), None)
+        finally:
+            self._finding.discard(name)
+        # A plain folder that happens to be called "torch" has no origin.
+        if spec is not None and spec.origin is not None and hasattr(spec.loader, "exec_module"):
+            spec.loader = _Loader(spec)  # type: ignore[assignment]
+        return spec
+
+
+watcher = _Watcher()

@@ -1,0 +1,114 @@
+"""The steps that hooks find, and their peace with the steps that the script marks.
+
+A hook knows only where one step gives way to the next, so it keeps a step open at all times and
+cancels one that turns out to be none, such as the tail of an epoch. A marked step always wins.
+"""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Protocol
+
+from . import _native
+
+TRAIN = "train"
+EVAL = "eval"
+
+
+@functools.lru_cache(maxsize=256)
+def is_evaluation(name: str) -> bool:
+    return (
+        re.search(r"(?<![a-z])(eval|val(id|(?![a-z]))|test|predict|infer)", name, re.I) is not None
+    )
+
+
+class Observer(Protocol):
+    """Is called on the training thread, outside any step of that name."""
+
+    def step_begins(self, name: str) -> None: ...
+    def step_ended(self, name: str) -> None: ...
+
+
+class Steps:
+    def __init__(self) -> None:
+        #: False once the script has marked a training step.
+        self.inferring = True
+        #: True while a library that marks its own steps runs the loop.
+        self.paused = False
+        #: Whether any step so far was not one of evaluation.
+        self.has_trained = False
+        #: The framework whose hook was the last to find a training step.
+        self.framework: str | None = None
+        #: Is called once, before the first step.
+        self.before_first: Callable[[], object] | None = None
+        self.name: str | None = None
+        self._scope: _native.Scope | None = None
+        self._counts = {TRAIN: 0, EVAL: 0}
+        self._observer: Observer | None = None
+
+    def listen(self) -> None:
+        _native.listen_to_steps(self._on_marked_step)
+
+    def observe(self, observer: Observer | None) -> None:
+        self._observer = observer
+        self.listen()
+
+    def ensure(self, name: str, framework: str | None) -> None:
+        """From here on, a step of this name is open."""
+        if self.name == name:
+            return
+        self.cancel()
+        if name == TRAIN:
+            self.framework = framework or self.framework
+        if not _native.in_marked_step():
+            self._announce_first()
+            self.listen()
+            self._begin(name)
+
+    def advance(self) -> None:
+        """The open step is whole, and the next begins."""
+        scope, name = self._scope, self.name
+        if scope is None or name is None:
+            return
+        scope.end()
+        self._counts[name] += 1
+        if name == TRAIN:
+            self.has_trained = True
+        if (observer := self._observer) is not None:
+            observer.step_ended(name)
+        self._begin(name)
+
+    def cancel(self) -> None:
+        if (scope := self._scope) is not None:
+            scope.cancel()
+        self._scope = self.name = None
+
+    def _begin(self, name: str) -> None:
+        if (observer := self._observer) is not None:
+            observer.step_begins(name)
+        self._scope = _native.hook_step(name, self._counts[name])
+        self.name = name
+
+    def _announce_first(self) -> None:
+        if (before_first := self.before_first) is not None:
+            self.before_first = None
+            before_first()
+
+    def _on_marked_step(self, label: object, begins: bool) -> None:
+        name = str(label)
+        if begins:
+            self.cancel()
+            self._announce_first()
+            if not is_evaluation(name):
+                self.inferring = False
+                self.has_trained = True
+        if (observer := self._observer) is not None:
+            (observer.step_begins if begins else observer.step_ended)(name)
+        elif not self.inferring:
+            # Marked steps cost least when nobody listens. Look again, for observe() may have run.
+            _native.listen_to_steps(None)
+            if self._observer is not None:
+                self.listen()
+
+
+steps = Steps()

@@ -1,0 +1,13 @@
+"""Stands in for google.cloud.aiplatform.training_utils.cloud_profiler."""
+
+from . import _runtime
+
+__all__ = ["init"]
+
+
+def init(plugin: str | None = None) -> None:
+    """Lets Vertex AI capture this job. Raises ValueError for an unknown plugin, and nothing else.
+
+    With no plugin, the framework is whichever the script uses.
+    """
+    _runtime.init(plugin)
