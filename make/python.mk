@@ -3,7 +3,7 @@
 test: test-python
 lint: lint-types
 
-test-python: all
+test-python: all sanitized
 	scripts/offline $(TEST_PYTHON) -m pytest tests/python $(PYTEST_ARGS)
 
 lint-types:

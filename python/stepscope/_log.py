@@ -1,14 +1,14 @@
 """Our faults become warnings on the "stepscope" logger, and never the job's exceptions."""
 
-_said: set[str] = set()
+said: set[str] = set()
 
 
 def warn(message: str) -> None:
     """Each message is given once, however many steps or captures meet its cause."""
-    if message not in _said:
+    if message not in said:
         import logging
 
-        _said.add(message)
+        said.add(message)
         logging.getLogger("stepscope").warning("stepscope: %s", message)
 
 

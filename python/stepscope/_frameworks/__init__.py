@@ -14,7 +14,7 @@ from .base import Framework, version_of
 
 # A plugin's name and its framework's module. Of several in use, the first is taken to train:
 # TensorFlow often only reads data or writes summaries for the others.
-_MODULES = {"pytorch": "torch", "jax": "jax", "tensorflow": "tensorflow"}
+MODULES = {"pytorch": "torch", "jax": "jax", "tensorflow": "tensorflow"}
 
 _imported: dict[str, Framework] = {}
 _watching = False
@@ -25,7 +25,7 @@ def watch(on_import: Callable[[], None]) -> None:
     if _watching:
         return
     _watching = True
-    for name, module in _MODULES.items():
+    for name, module in MODULES.items():
         when_imported(module, partial(_hook, name, on_import))
     for module in ("keras", "tf_keras"):
         when_imported(module, _hook_keras)
@@ -37,7 +37,7 @@ def choose(name: str | None) -> Framework | None:
         return _imported.get(name)
     if steps.framework in _imported:
         return _imported[steps.framework]
-    plugins = [_imported[known] for known in _MODULES if known in _imported]
+    plugins = [_imported[known] for known in MODULES if known in _imported]
     return next((one for one in plugins if one.is_in_use()), plugins[0] if plugins else None)
 
 
@@ -46,7 +46,7 @@ def any_imported() -> bool:
 
 
 def warn_unless_installed(name: str) -> None:
-    module = _MODULES[name]
+    module = MODULES[name]
     if module not in sys.modules and importlib.util.find_spec(module) is None:
         warn(f"{module} is not installed, so captures hold only stepscope's own scopes")
 

@@ -1,0 +1,17 @@
+.PHONY: framework-envs test-frameworks-python bench-python bench-verdicts
+
+test-frameworks: test-frameworks-python
+bench: bench-python bench-verdicts
+
+framework-envs:
+	@scripts/install-packages test frameworks
+	@for name in tensorflow jax pytorch; do scripts/framework-env $$name >/dev/null || exit; done
+
+test-frameworks-python: all sanitized framework-envs
+	scripts/offline $(TEST_PYTHON) -m pytest tests/frameworks $(PYTEST_ARGS)
+
+bench-python: all framework-envs
+	scripts/offline python3 bench/python_overhead.py
+
+bench-verdicts: all framework-envs
+	scripts/offline python3 bench/planted_faults.py
