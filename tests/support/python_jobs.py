@@ -37,8 +37,8 @@ def finish(*command, env=None, status=0, timeout=240, **options):
     return done
 
 
-def ask(*arguments, **options):
-    return json.loads(finish(PROGRAM, *arguments, "--format", "json", **options).stdout)
+def ask(*arguments, via=(), **options):
+    return json.loads(finish(*via, PROGRAM, *arguments, "--format", "json", **options).stdout)
 
 
 def step_counts(path):
@@ -68,6 +68,10 @@ class Job:
 
     def wait_for_text(self, text, count=1):
         self.wait_until(lambda: self.output().count(text) >= count, f"{count} x '{text}'")
+
+    def has_workers(self, count):
+        done = finish(PROGRAM, "status", self.target, "--format", "json", env=self.env, status=None)
+        return done.returncode == 0 and len(json.loads(done.stdout)["workers"]) == count
 
     def tell(self, line):
         self.process.stdin.write(f"{line}\n".encode())
