@@ -1,0 +1,1 @@
+stepscope_module(net stepscope_wire dep::nghttp2 dep::event Threads::Threads)

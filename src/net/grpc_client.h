@@ -1,0 +1,32 @@
+/* One unary gRPC call, on a connection of its own. */
+#pragma once
+
+#include "base/address.h"
+#include "base/buffer.h"
+#include "net/grpc_code.h"
+#include "net/loop.h"
+
+/* A server that sends nothing for this long, when it should, counts as hung. */
+enum { GRPC_SILENCE_SECONDS = 5 };
+
+typedef struct grpc_outcome {
+    grpc_code code;
+    char message[512];
+    buffer reply;            /* Unless it went to a file. Released after `done`. */
+    bool is_stepscope;       /* The server is one of our agents. */
+    int64_t clock_offset_ns; /* Its clock minus ours, by the quickest of several round trips. */
+} grpc_outcome;
+
+typedef struct grpc_request {
+    net_address address;
+    const char *path;  /* Must outlive the call, */
+    const char *token; /* like this, which may be NULL. */
+    span message;      /* Copied. */
+    int64_t timeout_ns;
+    int reply_file; /* If above 0, the reply is written here as it arrives. */
+    void (*done)(grpc_outcome *outcome, void *context); /* Always called, and never at once. */
+    void *context;
+} grpc_request;
+
+stepscope_status grpc_client_call(net_loop *loop, const grpc_request *request,
+                                  stepscope_error *error);
