@@ -1,0 +1,190 @@
+#include "capture/reply_store.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/profiler_messages.h"
+#include "wire/proto_reader.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A file whose structure is read through a mapping and whose data is copied in pieces, so that
+ * memory does not grow with its size. */
+typedef struct source_file {
+    int descriptor;
+    span mapped;
+} source_file;
+
+void worker_name_clean(char *name)
+{
+    if (name[0] == '\0') {
+        name[1] = '\0';
+    }
+    for (char *at = name; at == name || *at != '\0'; at++) {
+        if (!isalnum((unsigned char)*at) && (at == name || (*at != '.' && *at != '-'))) {
+            *at = '_';
+        }
+    }
+}
+
+static stepscope_status source_open(source_file *source, int descriptor, stepscope_error *error)
+{
+    *source = (source_file){descriptor, {"", 0}};
+    struct stat facts;
+    if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode)) {
+        return error_set(error, STEPSCOPE_BAD_DATA, "not a regular file");
+    }
+    if (facts.st_size > 0) {
+        void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+        if (data == MAP_FAILED) {
+            return error_from_errno(error, "cannot map it");
+        }
+        source->mapped = (span){data, (size_t)facts.st_size};
+    }
+    return STEPSCOPE_OK;
+}
+
+static void source_release(source_file *source)
+{
+    mapped_file_release(&(mapped_file){source->mapped});
+}
+
+static stepscope_status copy_part(const source_file *source, span part, int file,
+                                  stepscope_error *error)
+{
+    char piece[64 << 10];
+    for (size_t done = 0; done < part.size;) {
+        ssize_t size = pread(source->descriptor, piece, MIN_OF(sizeof piece, part.size - done),
+                             (off_t)(part.data - source->mapped.data + done));
+        if (size <= 0) {
+            return error_from_errno(error, "cannot read it back");
+        }
+        TRY(file_write_all(file, (span){piece, (size_t)size}, error));
+        done += (size_t)size;
+    }
+    return STEPSCOPE_OK;
+}
+
+static stepscope_status check_xspace(span bytes, stepscope_error *error)
+{
+    proto_reader in = proto_reader_of(bytes);
+    for (proto_field field; proto_next(&in, &field);) {
+    }
+    stepscope_status status = proto_status(&in, error);
+    return status == STEPSCOPE_OK ? status : error_prefix(error, status, "its XSpace is damaged");
+}
+
+static stepscope_status save_file(const capture_draft *draft, const source_file *source,
+                                  const char *worker, worker_file kind, span bytes,
+                                  stepscope_error *error)
+{
+    if (kind == WORKER_XSPACE) {
+        TRY(check_xspace(bytes, error));
+    }
+    file_name name = worker_file_name(worker, kind);
+    int file = -1;
+    TRY(capture_draft_create_file(draft, name.text, &file, error));
+    return capture_draft_close_file(draft, name.text, file, copy_part(source, bytes, file, error),
+                                    error);
+}
+
+/* Two workers may claim one name, as a restarted one and its predecessor do. */
+static stepscope_status save_worker(const capture_draft *draft, const source_file *source,
+                                    reply_worker *worker, stepscope_error *error)
+{
+    worker_report *report = &worker->report;
+    char stem[CLUSTER_NAME_CAPACITY - 16];
+    text_copy(stem, sizeof stem, span_of(report->name));
+    bool is_first = true;
+    for (worker_file kind = 0; kind < WORKER_FILE_COUNT; kind++) {
+        span bytes = worker->files[kind];
+        if (bytes.size == 0) {
+            continue;
+        }
+        stepscope_status status = save_file(draft, source, report->name, kind, bytes, error);
+        for (int twin = 2; is_first && status == STEPSCOPE_EXISTS; twin++) {
+            snprintf(report->name, sizeof report->name, "%s-%d", stem, twin);
+            status = save_file(draft, source, report->name, kind, bytes, error);
+        }
+        TRY(status);
+        report->has_file[kind] = true;
+        is_first = false;
+    }
+    return STEPSCOPE_OK;
+}
+
+static stepscope_status adopt_stock_file(const capture_draft *draft, const node_reply *reply,
+                                         reply_worker *worker, stepscope_error *error)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" STOCK_FOLDER "/%s/%s", draft->path, reply->session_id,
+             worker_file_name(worker->report.name, WORKER_XSPACE).text);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (descriptor < 0 && errno == ENOENT) {
+        return error_set(error, STEPSCOPE_NOT_FOUND,
+                         "TensorFlow's own server sends no data, and wrote to a disk that is not "
+                         "shared with this machine: %s",
+                         path);
+    }
+    if (descriptor < 0) {
+        return error_from_errno(error, "%s", path);
+    }
+    source_file source;
+    stepscope_status status = source_open(&source, descriptor, error);
+    worker->files[WORKER_XSPACE] = source.mapped;
+    status = status == STEPSCOPE_OK ? save_worker(draft, &source, worker, error) : status;
+    source_release(&source);
+    close(descriptor);
+    return status;
+}
+
+stepscope_status reply_store(const capture_draft *draft, const node_reply *reply,
+                             worker_reports *out, stepscope_error *error)
+{
+    source_file source;
+    TRY(source_open(&source, reply->spool, error));
+    reply_workers workers = {0};
+    stepscope_status status =
+        profile_reply_decode(source.mapped, reply->stock_name, &workers, error);
+    for (size_t i = 0; i < workers.count && status == STEPSCOPE_OK; i++) {
+        reply_worker *worker = &workers.items[i];
+        worker_name_clean(worker->report.name);
+        bool is_on_its_disk = !worker->report.has_counts && worker->report.status == WORKER_OK &&
+                              worker->files[WORKER_XSPACE].size == 0;
+        stepscope_error fault;
+        if ((is_on_its_disk ? adopt_stock_file(draft, reply, worker, &fault)
+                            : save_worker(draft, &source, worker, &fault)) != STEPSCOPE_OK) {
+            worker_report_set(&worker->report, WORKER_FAILED, "%s", fault.message);
+        }
+        status = array_push(out, worker->report) ? status : error_no_memory(error);
+    }
+    free(workers.items);
+    source_release(&source);
+    return status;
+}
+
+void reply_save_as_capture(span reply, const char *logdir, capture_result *result)
+{
+    stepscope_error *error = &result->failure;
+    capture_draft draft = {0};
+    node_reply spooled = {.spool = -1, .session_id = ""};
+    if (capture_draft_open(&draft, logdir, error) == STEPSCOPE_OK &&
+        capture_draft_open_spool(&draft, &spooled.spool, error) == STEPSCOPE_OK) {
+        if (file_write_all(spooled.spool, reply, error) == STEPSCOPE_OK &&
+            reply_store(&draft, &spooled, &result->workers, error) == STEPSCOPE_OK) {
+            capture_result_conclude(result);
+        }
+        close(spooled.spool);
+    }
+    if (error->status == STEPSCOPE_OK) {
+        capture_draft_commit(&draft, result);
+    }
+    capture_draft_release(&draft);
+}

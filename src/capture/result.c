@@ -1,0 +1,221 @@
+#include "capture/result.h"
+
+#include "base/text.h"
+#include "store/publish.h"
+#include "wire/json_writer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *const WORKER_FILE_SUFFIXES[WORKER_FILE_COUNT] = {"xplane.pb", "pt.trace.json",
+                                                             "pt.trace.json.gz", "stacks.txt"};
+
+const char *worker_status_name(worker_status status)
+{
+    static const char *const NAMES[WORKER_STATUS_COUNT] = {
+        "ok", "empty", "busy", "unreachable", "timed_out", "denied", "failed"};
+    return NAMES[status];
+}
+
+worker_status worker_status_named(const char *name)
+{
+    worker_status status = WORKER_OK;
+    while (status < WORKER_FAILED && strcmp(name, worker_status_name(status)) != 0) {
+        status++;
+    }
+    return status;
+}
+
+file_name worker_file_name(const char *worker, worker_file file)
+{
+    file_name name;
+    snprintf(name.text, sizeof name.text, "%s.%s", worker, WORKER_FILE_SUFFIXES[file]);
+    return name;
+}
+
+void worker_report_set(worker_report *worker, worker_status status, const char *format, ...)
+{
+    worker->status = status;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(worker->message, sizeof worker->message, format, arguments);
+    va_end(arguments);
+}
+
+static int compare_workers(const void *left, const void *right)
+{
+    return strverscmp(((const worker_report *)left)->name, ((const worker_report *)right)->name);
+}
+
+void capture_result_conclude(capture_result *result)
+{
+    worker_reports *workers = &result->workers;
+    if (workers->count > 0) {
+        qsort(workers->items, workers->count, sizeof *workers->items, compare_workers);
+    }
+    const worker_report *first_fault = NULL;
+    for (size_t i = 0; i < workers->count; i++) {
+        const worker_report *each = &workers->items[i];
+        if (each->status == WORKER_OK) {
+            return;
+        }
+        first_fault = first_fault == NULL && each->status != WORKER_EMPTY ? each : first_fault;
+    }
+    if (first_fault == NULL) {
+        error_write(&result->failure, STEPSCOPE_NOT_FOUND, "empty trace result.");
+    } else {
+        error_write(&result->failure,
+                    first_fault->status == WORKER_BUSY ? STEPSCOPE_BUSY : STEPSCOPE_UNAVAILABLE,
+                    "no worker gave data; %s: %s", first_fault->name, first_fault->message);
+    }
+}
+
+static void write_worker(json_writer *json, const worker_report *worker)
+{
+    json_begin_object(json, NULL);
+    json_write_text(json, "name", worker->name);
+    json_write_text(json, "address", worker->address.text);
+    json_write_text(json, "status", worker_status_name(worker->status));
+    json_write_text(json, "message", worker->message);
+    json_begin_array(json, "files");
+    for (worker_file file = 0; file < WORKER_FILE_COUNT; file++) {
+        if (worker->has_file[file]) {
+            json_write_text(json, NULL, worker_file_name(worker->name, file).text);
+        }
+    }
+    json_end_array(json);
+    if (worker->has_counts) {
+        json_write_int(json, "clock_offset_ns", worker->clock_offset_ns);
+        json_write_int(json, "events", worker->events);
+        json_write_int(json, "steps", worker->steps);
+        json_write_int(json, "lost_events", worker->lost_events);
+        json_write_int(json, "window_ms", worker->window_ms);
+        json_write_int(json, "detail_ms", worker->detail_ms);
+    }
+    json_end_object(json);
+}
+
+static void write_facts(json_writer *json, const capture_result *result)
+{
+    const capture_request *request = &result->request;
+    int64_t longest_ms = 0;
+    json_begin_array(json, "workers");
+    for (size_t i = 0; i < result->workers.count; i++) {
+        write_worker(json, &result->workers.items[i]);
+        longest_ms = MAX_OF(longest_ms, result->workers.items[i].window_ms);
+    }
+    json_end_array(json);
+    if (result->session[0] == '\0') {
+        return;
+    }
+    json_write_text(json, "session", result->session);
+    json_write_int(json, "start_unix_ns", result->start_unix_ns);
+    json_write_int(json, "duration_ms", longest_ms > 0 ? longest_ms : request->duration_ms);
+    if (request->last_ms > 0) {
+        json_write_int(json, "last_ms", request->last_ms);
+    }
+    json_begin_object(json, "trigger");
+    json_write_text(json, "kind", trigger_kind_name(request->trigger));
+    json_write_text(json, "reason", request->reason);
+    json_write_text(json, "worker", request->trigger_worker);
+    json_end_object(json);
+}
+
+void capture_result_write_manifest(const capture_result *result, buffer *out)
+{
+    json_writer json = {out};
+    json_begin_object(&json, NULL);
+    json_write_int(&json, "format_version", CAPTURE_FORMAT_VERSION);
+    json_write_text(&json, "stepscope_version", STEPSCOPE_VERSION);
+    write_facts(&json, result);
+    json_end_object(&json);
+    buffer_append_char(out, '\n');
+}
+
+void capture_result_write_reply(const capture_result *result, upload_state upload,
+                                const char *upload_message, buffer *out)
+{
+    static const char *const UPLOAD_NAMES[] = {NULL, "done", "pending", "failed"};
+    json_writer json = {out};
+    json_begin_object(&json, NULL);
+    if (result->folder == NULL) {
+        json_write_text(&json, "error", result->failure.message);
+    } else {
+        bool is_partial = false;
+        for (size_t i = 0; i < result->workers.count; i++) {
+            is_partial = is_partial || result->workers.items[i].status > WORKER_EMPTY;
+        }
+        json_write_text(&json, "result", "Capture profile successfully. Please refresh.");
+        json_write_text(&json, "path", result->folder);
+        json_write_bool(&json, "partial", is_partial);
+    }
+    write_facts(&json, result);
+    if (upload != UPLOAD_NONE) {
+        json_begin_object(&json, "upload");
+        json_write_text(&json, "status", UPLOAD_NAMES[upload]);
+        json_write_text(&json, "message", upload_message);
+        json_end_object(&json);
+    }
+    json_end_object(&json);
+}
+
+void capture_result_publish(const capture_result *result, const char *logdir, buffer *reply)
+{
+    upload_state upload = UPLOAD_NONE;
+    stepscope_error error = {0};
+    if (result->folder != NULL && publish_is_needed(logdir)) {
+        upload = publish_pending(logdir, &error) == STEPSCOPE_OK ? UPLOAD_DONE : UPLOAD_FAILED;
+    }
+    capture_result_write_reply(result, upload, upload == UPLOAD_FAILED ? error.message : "", reply);
+}
+
+static int64_t integer_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static worker_report read_worker(const json_t *given)
+{
+    worker_report worker = {.has_counts = json_object_get(given, "events") != NULL,
+                            .clock_offset_ns = integer_at(given, "clock_offset_ns"),
+                            .events = integer_at(given, "events"),
+                            .steps = integer_at(given, "steps"),
+                            .lost_events = integer_at(given, "lost_events"),
+                            .window_ms = integer_at(given, "window_ms"),
+                            .detail_ms = integer_at(given, "detail_ms")};
+    text_copy(worker.name, sizeof worker.name, span_of(json_text_at(given, "name")));
+    text_copy(worker.address.text, sizeof worker.address.text,
+              span_of(json_text_at(given, "address")));
+    worker_report_set(&worker, worker_status_named(json_text_at(given, "status")), "%s",
+                      json_text_at(given, "message"));
+    const json_t *files = json_object_get(given, "files");
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        span name = span_of(json_string_value(json_array_get(files, i)));
+        for (worker_file file = 0; file < WORKER_FILE_COUNT; file++) {
+            worker.has_file[file] |= span_is(name, worker_file_name(worker.name, file).text);
+        }
+    }
+    return worker;
+}
+
+stepscope_status capture_result_read(const json_t *reply, capture_result *out,
+                                     stepscope_error *error)
+{
+    out->start_unix_ns = integer_at(reply, "start_unix_ns");
+    const json_t *workers = json_object_get(reply, "workers");
+    for (size_t i = 0; i < json_array_size(workers); i++) {
+        if (!array_push(&out->workers, read_worker(json_array_get(workers, i)))) {
+            return error_no_memory(error);
+        }
+    }
+    return STEPSCOPE_OK;
+}
+
+void capture_result_release(capture_result *result)
+{
+    free(result->workers.items);
+    free(result->folder);
+    result->workers = (worker_reports){0};
+    result->folder = NULL;
+}
