@@ -138,13 +138,6 @@ static thread_ring *append_argument(const stepscope_scope *scope, stepscope_name
     return ring;
 }
 
-static uint64_t bits_of(double value)
-{
-    uint64_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 void stepscope_set_int(const stepscope_scope *scope, stepscope_name key, int64_t value)
 {
     append_argument(scope, key, ARGUMENT_INT, (uint64_t)value);
@@ -152,7 +145,7 @@ void stepscope_set_int(const stepscope_scope *scope, stepscope_name key, int64_t
 
 void stepscope_set_double(const stepscope_scope *scope, stepscope_name key, double value)
 {
-    append_argument(scope, key, ARGUMENT_DOUBLE, bits_of(value));
+    append_argument(scope, key, ARGUMENT_DOUBLE, record_bits(value));
 }
 
 void stepscope_set_text(const stepscope_scope *scope, stepscope_name key, const char *value)
@@ -188,7 +181,7 @@ void stepscope_instant(stepscope_name name)
 
 void stepscope_counter(stepscope_name name, double value)
 {
-    append_point(RECORD_COUNTER, name, bits_of(value));
+    append_point(RECORD_COUNTER, name, record_bits(value));
 }
 
 static void append_memory(stepscope_name allocator, const void *address, uint64_t signed_bytes)

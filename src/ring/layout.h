@@ -6,7 +6,9 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Raise this for any change below. */
 enum { LAYOUT_VERSION = 1 };
@@ -97,6 +99,32 @@ static inline record_kind label_kind(uint64_t label)
 static inline uint32_t label_tid(uint64_t label)
 {
     return (uint32_t)(label >> LABEL_TID_SHIFT);
+}
+
+/* Never before the start, whatever the record says. */
+static inline uint64_t record_end(const ring_record *record)
+{
+    bool has_length = label_kind(record->label) <= RECORD_STEP && record->end > record->start;
+    return has_length ? record->end : record->start;
+}
+
+static inline uint64_t record_ticks(const ring_record *record)
+{
+    return record_end(record) - record->start;
+}
+
+static inline uint64_t record_bits(double value)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double record_double(uint64_t bits)
+{
+    double value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 static inline uint64_t argument_owner(uint32_t owner_name, argument_type type)

@@ -1,0 +1,1 @@
+stepscope_module(agent stepscope_capture stepscope_ring stepscope_formats stepscope_model)

@@ -1,0 +1,111 @@
+#include "agent/membership.h"
+
+#include "agent/trainer.h"
+#include "base/text.h"
+#include "capture/profiler_messages.h"
+#include "capture/reply_store.h"
+#include "net/grpc_client.h"
+#include "net/query.h"
+
+#define REGISTER_EVERY_NS (10 * NS_PER_SECOND)
+#define REGISTER_RETRY_NS (500 * NS_PER_MS)
+
+/* A node goes by the name of its lowest rank. */
+static const char *node_name(const agent *owner)
+{
+    const char *name = owner->place.worker;
+    const trainer *each = NULL;
+    TAILQ_FOREACH (each, &owner->trainers, siblings) {
+        name = strverscmp(each->name, name) < 0 ? each->name : name;
+    }
+    return name;
+}
+
+stepscope_status membership_list(const agent *owner, node_list *out, stepscope_error *error)
+{
+    *out = (node_list){0};
+    cluster_node own = {.address = owner->profiler_address};
+    text_copy(own.name, sizeof own.name, span_of(node_name(owner)));
+    bool has_room = array_push(out, own);
+    for (size_t i = 0; i < owner->place.peers.count; i++) {
+        has_room &= array_push(out, owner->place.peers.items[i]);
+    }
+    for (size_t i = 0; i < owner->registered.count; i++) {
+        has_room &= array_push(out, owner->registered.items[i]);
+    }
+    return has_room ? STEPSCOPE_OK : error_no_memory(error);
+}
+
+static void on_registered(grpc_outcome *outcome, void *context)
+{
+    agent *owner = context;
+    owner->holds--;
+    if (owner->next_registration_ns != 0) {
+        owner->next_registration_ns =
+            clock_monotonic_ns() +
+            (outcome->code == GRPC_UNAVAILABLE ? REGISTER_RETRY_NS : REGISTER_EVERY_NS);
+    }
+}
+
+void membership_tick(agent *owner, int64_t now_ns)
+{
+    if (!owner->place.registers || owner->place.chief.port == 0 ||
+        now_ns < owner->next_registration_ns) {
+        return;
+    }
+    owner->next_registration_ns = now_ns + REGISTER_EVERY_NS;
+    buffer query = {0};
+    query_add(&query, "name", node_name(owner));
+    query_add_int(&query, "port", owner->profiler_address.port);
+    grpc_request request = {.address = owner->place.chief,
+                            .path = RPC_REGISTER,
+                            .token = owner->place.token,
+                            .message = buffer_span(&query),
+                            .timeout_ns = GRPC_SILENCE_SECONDS * NS_PER_SECOND,
+                            .done = on_registered,
+                            .context = owner};
+    owner->holds += grpc_client_call(owner->loop, &request, NULL) == STEPSCOPE_OK;
+    buffer_release(&query);
+}
+
+static bool read_node(const grpc_call *call, cluster_node *node)
+{
+    buffer value = {0};
+    int64_t port = 0;
+    bool is_whole = query_get(grpc_call_request(call), "port", &value) &&
+                    text_to_int(buffer_span(&value), &port) && port > 0 && port <= UINT16_MAX &&
+                    query_get(grpc_call_request(call), "name", &value);
+    *node = (cluster_node){.address = *grpc_call_peer(call)};
+    node->address.port = (uint16_t)port;
+    text_copy(node->name, sizeof node->name, buffer_span(&value));
+    worker_name_clean(node->name);
+    buffer_release(&value);
+    return is_whole;
+}
+
+void membership_serve_register(grpc_call *call, void *context)
+{
+    agent *owner = context;
+    cluster_node node;
+    if (!read_node(call, &node)) {
+        grpc_call_fail(call, GRPC_INVALID_ARGUMENT, "a registration needs a name and a port");
+        return;
+    }
+    /* A restarted node keeps its name, and one that gained a lower rank keeps its address. */
+    size_t kept = 0;
+    for (size_t i = 0; i < owner->registered.count; i++) {
+        const cluster_node *known = &owner->registered.items[i];
+        if (strcmp(known->name, node.name) != 0 && !address_equal(&known->address, &node.address)) {
+            owner->registered.items[kept++] = *known;
+        }
+    }
+    owner->registered.count = kept;
+    size_t room = (size_t)MIN_OF(owner->place.world_size, CLUSTER_MAX_NODES);
+    if (!owner->place.is_chief || 1 + owner->place.peers.count + kept >= room) {
+        grpc_call_fail(call, GRPC_PERMISSION_DENIED, "this job expects no further node");
+    } else if (!array_push(&owner->registered, node)) {
+        grpc_call_fail(call, GRPC_RESOURCE_EXHAUSTED, "out of memory");
+    } else {
+        grpc_call_reply(call, &(buffer){0});
+    }
+}

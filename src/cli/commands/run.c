@@ -1,0 +1,164 @@
+#include "agent/trigger_settings.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/local_cluster.h"
+#include "cli/python_site.h"
+#include "cli/supervisor.h"
+#include "store/publish.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define AGENT_PATIENCE_NS (15 * NS_PER_SECOND)
+#define UPLOAD_PATIENCE_NS (180 * NS_PER_SECOND)
+
+/* As a shell gives them. */
+enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127 };
+
+/* Takes `value`. */
+static bool set_variable(const char *name, char *value, bool replaces)
+{
+    bool is_set =
+        value != NULL && setenv(name, value, replaces || text_from_environment(name) == NULL) == 0;
+    free(value);
+    return is_set;
+}
+
+static bool set_folders(const char *logdir)
+{
+    span folder = span_of(logdir);
+    folder.size -= span_ends_with(folder, "/");
+    return set_variable("AIP_TENSORBOARD_LOG_DIR", text_format("%.*s/", SPAN_PRINT(folder)),
+                        true) &&
+           set_variable("AIP_MODEL_DIR", text_format("%.*s/model/", SPAN_PRINT(folder)), false) &&
+           set_variable("AIP_CHECKPOINT_DIR", text_format("%.*s/checkpoints/", SPAN_PRINT(folder)),
+                        false);
+}
+
+/* What all replicas share. Inside another launcher, its ranks must keep agreeing on the job's id.
+ */
+static stepscope_status set_environment(const cli_call *call, const local_cluster *replicas,
+                                        cluster *place, stepscope_error *error)
+{
+    bool is_set = !cli_has(call, "logdir") ||
+                  setenv("STEPSCOPE_LOGDIR", cli_value(call, "logdir", ""), true) == 0;
+    TRY(cluster_read((const char *const *)environ, place, error));
+    is_set = is_set && set_folders(place->logdir) &&
+             (text_from_environment("STEPSCOPE_LOGDIR") == NULL ||
+              setenv("STEPSCOPE_LOGDIR", place->logdir, true) == 0);
+    if (strcmp(place->launcher, "none") == 0) {
+        char *id = text_format("run-%d-%" PRId64, getpid(), clock_unix_ns() / NS_PER_SECOND);
+        is_set &= set_variable("STEPSCOPE_JOB_ID", id, false);
+    }
+    if (cli_has(call, "port")) {
+        is_set &=
+            set_variable("AIP_HTTP_HANDLER_PORT", text_format("%u", replicas->http_port), true) &&
+            unsetenv("STEPSCOPE_HTTP_PORT") == 0;
+    }
+    if (cli_has(call, "profiler-port")) {
+        is_set &= set_variable("AIP_TF_PROFILER_PORT", text_format("%u", replicas->profiler_port),
+                               true) &&
+                  unsetenv("STEPSCOPE_PROFILER_PORT") == 0;
+    }
+    if (!is_set) {
+        return error_no_memory(error);
+    }
+    stepscope_status status = python_site_expose(error);
+    if (status == STEPSCOPE_NOT_FOUND && strstr(call->operands[0], "python") != NULL) {
+        log_line("%s", error->message);
+    }
+    return status == STEPSCOPE_NOT_FOUND ? STEPSCOPE_OK : status;
+}
+
+static bool read_options(const cli_call *call, local_cluster *replicas)
+{
+    int64_t count = 0;
+    int64_t http_port = 0;
+    int64_t profiler_port = 0;
+    if (!cli_int(call, "replicas", 1, LOCAL_MAX_REPLICAS, &count) ||
+        !cli_int(call, "port", 1, UINT16_MAX, &http_port) ||
+        !cli_int(call, "profiler-port", 1, UINT16_MAX, &profiler_port)) {
+        return false;
+    }
+    *replicas = (local_cluster){(int)count, (uint16_t)profiler_port, (uint16_t)http_port};
+    buffer problems = {0};
+    if (cli_has(call, "triggers") &&
+        setenv("STEPSCOPE_TRIGGERS", cli_value(call, "triggers", ""), true) == 0) {
+        trigger_settings_read(&(trigger_settings){0}, &problems);
+    }
+    bool is_sound = problems.size == 0;
+    if (!is_sound) {
+        cli_usage_error(call, "%s", buffer_text(&problems));
+    }
+    buffer_release(&problems);
+    return is_sound;
+}
+
+static stepscope_status start_replicas(const cli_call *call, local_cluster *replicas,
+                                       supervisor *parent, stepscope_error *error)
+{
+    if (replicas->replica_count == 0) {
+        return supervisor_start(parent, call->operands, error);
+    }
+    TRY(local_cluster_choose_ports(replicas, error));
+    for (int replica = 0; replica < replicas->replica_count; replica++) {
+        TRY(local_cluster_enter(replicas, replica, error));
+        TRY(supervisor_start(parent, call->operands, error));
+    }
+    return STEPSCOPE_OK;
+}
+
+static int run(const cli_call *call)
+{
+    local_cluster replicas;
+    if (!read_options(call, &replicas)) {
+        return EXIT_USAGE;
+    }
+    cluster place = {0};
+    stepscope_error error;
+    if (set_environment(call, &replicas, &place, &error) != STEPSCOPE_OK) {
+        cluster_release(&place);
+        return cli_fail(&error);
+    }
+    supervisor parent;
+    supervisor_init(&parent);
+    stepscope_status status = start_replicas(call, &replicas, &parent, &error);
+    if (status != STEPSCOPE_OK) {
+        cli_fail(&error);
+        supervisor_signal(&parent, SIGINT);
+        parent.exit_status = status == STEPSCOPE_NOT_FOUND ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+    } else if (isatty(STDERR_FILENO)) {
+        log_line("for a profile, run `stepscope capture` in another terminal; it goes to %s",
+                 place.logdir);
+    }
+    int64_t patience_ns = publish_is_needed(place.logdir) ? UPLOAD_PATIENCE_NS : AGENT_PATIENCE_NS;
+    cluster_release(&place);
+    return supervisor_wait(&parent, patience_ns);
+}
+
+const cli_command run_command = {
+    .name = "run",
+    .group = CLI_RECORD,
+    .summary = "Run a training job, ready to be profiled at any time",
+    .usage = "[OPTIONS] -- COMMAND...",
+    .description =
+        "A TensorFlow, JAX or PyTorch script needs no change. With --replicas, each copy gets\n"
+        "Vertex AI's environment and a loopback address of its own. Signals are passed on, and "
+        "the\n"
+        "exit status is the command's, or that of the first replica to fail.",
+    .example = "stepscope run -- python train.py\n"
+               "stepscope run --replicas 2 --port 6010 --logdir logs -- build/examples/mnist",
+    .options = {{"logdir", "DIR", "Where captures go, local or gs:// (default: ./logs)"},
+                {"port", "PORT", "The chief's HTTP port, on 127.0.0.1 (default: any free one)"},
+                {"profiler-port", "PORT", "Each worker's gRPC port (default: any free one)"},
+                {"replicas", "N", "Start N copies as one job"},
+                {"triggers", "LIST",
+                 "What is saved unasked: none, or of slow_step,hang,death,slowdown"}},
+    .min_operands = 1,
+    .max_operands = CLI_ANY_COUNT,
+    .runs_a_program = true,
+    .run = run,
+};
