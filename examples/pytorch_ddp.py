@@ -9,6 +9,7 @@ import os
 import fashion
 import torch
 from torch import distributed, nn
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 from torch.utils.data import DataLoader, Dataset
 
 
@@ -38,9 +39,18 @@ def accuracy_of(model: nn.Module, batches: DataLoader) -> float:
     return torch.cat(hits).float().mean().item()
 
 
+def slow_all_reduce(
+    milliseconds: float, bucket: distributed.GradBucket
+) -> torch.futures.Future[torch.Tensor]:
+    with torch.profiler.record_function("all_reduce"):
+        fashion.pause(milliseconds)
+        return allreduce_hook(None, bucket)
+
+
 def main() -> None:
     parser = fashion.parser(__doc__)
     fashion.add_straggler_options(parser)
+    parser.add_argument("--slow-network-ms", type=float, default=0, help="lengthen all-reduce")
     parser.add_argument("--loader-workers", type=int, default=0)
     options = parser.parse_args()
     rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
@@ -53,6 +63,8 @@ def main() -> None:
     if ranks > 1:
         distributed.init_process_group("gloo")
         trained = nn.parallel.DistributedDataParallel(model)
+        if options.slow_network_ms:
+            trained.register_comm_hook(options.slow_network_ms, slow_all_reduce)
     optimizer = torch.optim.Adam(model.parameters())
     train_batches = DataLoader(
         Batches(options, "train", rank, ranks),

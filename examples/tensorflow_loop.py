@@ -5,22 +5,10 @@ stepscope run --replicas 2 -- python examples/tensorflow_loop.py --epochs 100
 
 import argparse
 import itertools
-import json
-import os
 
 import fashion
 import stepscope
 import tensorflow as tf
-
-
-def describe_cluster_to_tensorflow() -> None:
-    """Vertex AI sets TF_CONFIG too. `stepscope run --replicas` sets only CLUSTER_SPEC."""
-    if "CLUSTER_SPEC" in os.environ and "TF_CONFIG" not in os.environ:
-        spec = json.loads(os.environ["CLUSTER_SPEC"])
-        workers = spec["cluster"]["workerpool0"] + spec["cluster"].get("workerpool1", [])
-        index = spec["task"]["index"] + (spec["task"]["type"] != "workerpool0")
-        task = {"type": "worker", "index": index}
-        os.environ["TF_CONFIG"] = json.dumps({"cluster": {"worker": workers}, "task": task})
 
 
 class Trainer:
@@ -77,7 +65,6 @@ def main() -> None:
     parser = fashion.parser(__doc__)
     fashion.add_straggler_options(parser)
     options = parser.parse_args()
-    describe_cluster_to_tensorflow()
     strategy = tf.distribute.MultiWorkerMirroredStrategy()
     stepscope.init(plugin="tensorflow")
 

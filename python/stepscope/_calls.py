@@ -75,13 +75,14 @@ class Calls:
 
     def _consider(self, candidate: _Candidate, thread: int) -> None:
         repeats = candidate.calls >= _CALLS_BEFORE_LEADING
+        is_first_by_name = candidate.named_as_step and candidate.calls == 0
         if self._leader is None:
-            leads = repeats or candidate.named_as_step
+            leads = repeats or is_first_by_name
         else:
             # One that was chosen by its name alone may never come again: create_train_state.
             is_proven = self._leader.calls >= _CALLS_BEFORE_LEADING
             outweighs = candidate.weight > 2 * self._leader.weight
-            leads = repeats and (outweighs or not is_proven)
+            leads = (repeats and outweighs) or (not is_proven and (repeats or is_first_by_name))
         # Where another framework's hook finds the steps, these calls only feed it.
         is_ours = steps.framework in (None, self._framework) or not steps.has_trained
         if leads and is_ours and not in_data_loader():

@@ -97,7 +97,7 @@ stepscope_status local_cluster_enter(const local_cluster *self, int replica, ste
                   set_spec("TF_CONFIG", self, replica, "chief", "worker") &&
                   set_number("AIP_TF_PROFILER_PORT", self->profiler_port) &&
                   set_number("AIP_HTTP_HANDLER_PORT", self->http_port) &&
-                  set_number("RANK", replica) &&
+                  set_number("RANK", replica) && set_number("WORLD_SIZE", self->replica_count) &&
                   set_number("MASTER_PORT", self->training_ports[0]) &&
                   setenv("MASTER_ADDR", "127.0.0.1", true) == 0;
     return is_set ? STEPSCOPE_OK : error_no_memory(error);

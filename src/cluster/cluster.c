@@ -82,6 +82,12 @@ static void read_launchers(variables *from, cluster *out)
     if (present[VERTEX] && found[TF_CONFIG].world_size <= found[VERTEX].world_size) {
         present[TF_CONFIG] = false;
     }
+    /* And a third time, in torch.distributed's variables, though no torchrun has run. */
+    const launch *tasks = &found[present[TF_CONFIG] ? TF_CONFIG : VERTEX];
+    if ((present[VERTEX] || present[TF_CONFIG]) && found[TORCHRUN].local_size == 0 &&
+        found[TORCHRUN].world_size == tasks->world_size) {
+        present[TORCHRUN] = false;
+    }
     name_launchers(present, out);
     place_worker(from, found, present, out);
     for (launcher i = 0; i < LAUNCHER_COUNT; i++) {

@@ -76,6 +76,8 @@ static const struct {
      "vertex+torchrun worker1/6 ::@6009 leads worker2=b@6009 worker4=c@6009"},
     {{SPEC(POOLS, "workerpool1", 1), IN_VERTEX, TORCHRUN("c", 0, 1, 2)},
      "vertex+torchrun worker5/6 ::@6009 under a@6009"},
+    {{SPEC(LOCAL_POOLS, "workerpool1", 0), "RANK=1", "WORLD_SIZE=2", "MASTER_ADDR=127.0.0.1"},
+     "vertex worker1/2 127.0.0.2@0 joins 127.0.0.1@*"},
     {{TF(ONE_HOST, "worker", 0)}, "tf_config worker0/2 127.0.0.1@* leads"},
     {{TF(ONE_HOST, "worker", 1)}, "tf_config worker1/2 127.0.0.1@0 joins 127.0.0.1@*"},
     {{TF(ONE_HOST, "worker", 1), "AIP_TF_PROFILER_PORT=6009"},
