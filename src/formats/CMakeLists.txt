@@ -1,1 +1,1 @@
-stepscope_module(formats stepscope_wire)
+stepscope_module(formats stepscope_wire stepscope_model dep::jansson)

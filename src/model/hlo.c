@@ -53,7 +53,7 @@ static bool index_module(hlo_module *module)
     return done;
 }
 
-stepscope_status hlo_module_read(const host *events, const program *which, hlo_module *out,
+stepscope_status hlo_module_read(const host *events, const xla_program *which, hlo_module *out,
                                  stepscope_error *error)
 {
     const source *file = &events->sources.items[which->source];

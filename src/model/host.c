@@ -13,6 +13,13 @@ static void track_release(track *line)
     }
 }
 
+void source_release(source *file)
+{
+    mapped_file_release(&file->file);
+    storage_free(file->storage);
+    *file = (source){0};
+}
+
 void host_release(host *events)
 {
     bool owns_tracks = events->index.bytes.size == 0;
@@ -23,8 +30,7 @@ void host_release(host *events)
         column_release(&events->counters.items[i].samples);
     }
     for (size_t i = 0; i < events->sources.count; i++) {
-        mapped_file_release(&events->sources.items[i].file);
-        storage_free(events->sources.items[i].storage);
+        source_release(&events->sources.items[i]);
     }
     free(events->tracks.items);
     free(events->counters.items);

@@ -134,12 +134,12 @@ typedef struct fact {
 } fact;
 
 /* An XLA program whose HloProto is in a source. See hlo.h. */
-typedef struct program {
+typedef struct xla_program {
     uint64_t offset;
     uint64_t size;
     name_id name; /* "jit_step(6)" */
     uint32_t source;
-} program;
+} xla_program;
 
 typedef enum framework {
     FRAMEWORK_UNKNOWN,
@@ -182,13 +182,14 @@ typedef struct host {
     ARRAY_OF(arg_name) arg_names;
     ARRAY_OF(flow_point) flow_points;
     ARRAY_OF(fact) environment;
-    ARRAY_OF(program) programs;
+    ARRAY_OF(xla_program) programs;
     ARRAY_OF(name_id) warnings;
     mapped_file index; /* If set, every column points into it. */
 } host;
 
-/* Accepts a zeroed value. */
+/* Both accept a zeroed value. */
 void host_release(host *events);
+void source_release(source *file);
 
 /* The value of a fact, or the empty span. */
 span host_fact(const host *events, uint32_t process_index, const char *key);

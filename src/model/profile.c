@@ -22,12 +22,18 @@ void saved_result_free(saved_result *saved)
     }
 }
 
+void profile_host_release(profile_host *one)
+{
+    free(one->name);
+    host_summary_release(&one->summary);
+    host_free(one->events);
+    *one = (profile_host){0};
+}
+
 void profile_release(profile *capture)
 {
     for (size_t i = 0; i < capture->hosts.count; i++) {
-        free(capture->hosts.items[i].name);
-        host_summary_release(&capture->hosts.items[i].summary);
-        host_free(capture->hosts.items[i].events);
+        profile_host_release(&capture->hosts.items[i]);
     }
     for (size_t i = 0; i < capture->saved.count; i++) {
         saved_result_free(capture->saved.items[i]);

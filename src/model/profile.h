@@ -39,6 +39,7 @@ typedef struct profile {
 } profile;
 
 void profile_release(profile *capture);
+void profile_host_release(profile_host *one);
 void saved_result_free(saved_result *saved);
 
 /* NULL if there is none of that name. */

@@ -1,0 +1,1 @@
+stepscope_module(analysis stepscope_model)

@@ -1,0 +1,127 @@
+/* For each device, the time in which at least one piece of work of each sort is running. */
+#include "analysis/summarize.h"
+
+typedef enum work_sort { WORK_COMPUTE, WORK_COMMUNICATION, WORK_MEMORY, WORK_SORTS } work_sort;
+
+typedef struct device_work {
+    int64_t start_ps;
+    int64_t end_ps;
+    work_sort sort;
+} device_work;
+
+typedef ARRAY_OF(device_work) work_list;
+
+/* The length of a union of intervals that come in order of start. */
+typedef struct coverage {
+    int64_t length_ps;
+    int64_t end_ps;
+} coverage;
+
+static void cover(coverage *so_far, const device_work *work)
+{
+    if (work->end_ps > so_far->end_ps) {
+        so_far->length_ps += work->end_ps - MAX_OF(work->start_ps, so_far->end_ps);
+        so_far->end_ps = work->end_ps;
+    }
+}
+
+static bool list_work(const host *events, const track *line, time_window window, work_list *list,
+                      device_total *total)
+{
+    for (uint32_t i = 0; i < line->count; i++) {
+        event_role role = event_role_of(events, line, i);
+        if ((role != ROLE_KERNEL && role != ROLE_COPY) || !window_has(window, events, line, i)) {
+            continue;
+        }
+        work_sort sort = role == ROLE_COPY                                      ? WORK_MEMORY
+                         : event_part_of(events, line, i) == PART_COMMUNICATION ? WORK_COMMUNICATION
+                                                                                : WORK_COMPUTE;
+        if (!column_push(list, (device_work){line->start_ps[i], event_end_ps(line, i), sort})) {
+            return false;
+        }
+        *(role == ROLE_COPY ? &total->memory_ops : &total->kernels) += 1;
+        if (line->launch != NULL && line->launch[i].track != NO_INDEX) {
+            const track *thread = &events->tracks.items[line->launch[i].track];
+            int64_t delay_ps = line->start_ps[i] - event_end_ps(thread, line->launch[i].index);
+            total->launches++;
+            total->launch_delay_ps += (double)MAX_OF(delay_ps, 0);
+        }
+    }
+    return true;
+}
+
+static bool starts_before(const void *context, uint32_t left, uint32_t right)
+{
+    const device_work *list = context;
+    return list[left].start_ps < list[right].start_ps;
+}
+
+static bool measure(const work_list *list, device_total *total)
+{
+    uint32_t *order = order_by(list->count, starts_before, list->items);
+    if (order == NULL) {
+        return false;
+    }
+    coverage busy = {0, INT64_MIN};
+    coverage kernels = busy;
+    coverage by_sort[WORK_SORTS] = {busy, busy, busy};
+    for (size_t i = 0; i < list->count; i++) {
+        const device_work *work = &list->items[order[i]];
+        cover(&busy, work);
+        cover(&by_sort[work->sort], work);
+        if (work->sort != WORK_MEMORY) {
+            cover(&kernels, work);
+        }
+    }
+    total->span_ps = busy.end_ps - list->items[order[0]].start_ps;
+    total->idle_ps = total->span_ps - busy.length_ps;
+    total->compute_ps = by_sort[WORK_COMPUTE].length_ps;
+    total->communication_ps = by_sort[WORK_COMMUNICATION].length_ps;
+    total->memory_ps = by_sort[WORK_MEMORY].length_ps;
+    total->overlap_ps = total->compute_ps + total->communication_ps - kernels.length_ps;
+    storage_free(order);
+    return true;
+}
+
+static span model_of(const host *events, uint32_t device)
+{
+    static const char *const KEYS[] = {"device_type_string", "name", "gpu_device_name",
+                                       "device_vendor"};
+    span model = SPAN("");
+    for (size_t i = 0; i < ARRAY_COUNT(KEYS) && model.size == 0; i++) {
+        model = host_fact(events, device, KEYS[i]);
+    }
+    return model;
+}
+
+static bool owner_before(const void *context, uint32_t left, uint32_t right)
+{
+    const host *events = context;
+    const process *a = &events->processes.items[events->tracks.items[left].process];
+    const process *b = &events->processes.items[events->tracks.items[right].process];
+    return a->id != b->id ? a->id < b->id : a < b;
+}
+
+bool devices_add_up(const host *events, time_window window, host_summary *out)
+{
+    uint32_t *order = order_by(events->tracks.count, owner_before, events);
+    work_list list = {0};
+    device_total total = {0};
+    bool done = order != NULL;
+    for (size_t i = 0; i < events->tracks.count && done; i++) {
+        const track *line = &events->tracks.items[order[i]];
+        done = !track_is_stream(line) || list_work(events, line, window, &list, &total);
+        bool is_last = i + 1 == events->tracks.count ||
+                       events->tracks.items[order[i + 1]].process != line->process;
+        if (done && is_last && list.count > 0) {
+            total.name = summary_adopt(out, events, events->processes.items[line->process].device);
+            total.model = names_add(&out->names, model_of(events, line->process));
+            done = measure(&list, &total) && column_push(&out->devices, total);
+            total = (device_total){0};
+            list.count = 0;
+        }
+    }
+    storage_free(order);
+    column_release(&list);
+    return done;
+}

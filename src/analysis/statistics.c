@@ -1,0 +1,70 @@
+#include "analysis/statistics.h"
+
+#include "base/array.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+void moments_add(moments *sample, double value)
+{
+    double before = value - sample->mean;
+    sample->mean += before / ++sample->count;
+    sample->squares += before * (value - sample->mean);
+}
+
+double moments_deviation(const moments *sample)
+{
+    return sample->count < 2 ? NAN : sqrt(sample->squares / (sample->count - 1));
+}
+
+double moments_standard_error(const moments *sample)
+{
+    return moments_deviation(sample) / sqrt(sample->count);
+}
+
+/* The 97.5th percentile of Student's t. Rounding the degrees down errs on the wide side. */
+static double student_t(double degrees)
+{
+    static const double FEW[] = {12.706, 12.706, 4.303, 3.182, 2.776,
+                                 2.571,  2.447,  2.365, 2.306, 2.262};
+    size_t known = ARRAY_COUNT(FEW);
+    if (degrees < (double)known) {
+        return FEW[(size_t)degrees];
+    }
+    return 1.959964 + 2.3723 / degrees + 2.8225 / (degrees * degrees) + 2.556 / pow(degrees, 3);
+}
+
+double difference_margin(double left_error, double left_count, double right_error,
+                         double right_count)
+{
+    double left = left_error * left_error;
+    double right = right_error * right_error;
+    if (left_count < 2 || right_count < 2 || !(left + right > 0)) {
+        return left_count < 2 || right_count < 2 ? NAN : left + right;
+    }
+    double degrees = (left + right) * (left + right) /
+                     (left * left / (left_count - 1) + right * right / (right_count - 1));
+    return student_t(degrees >= 1 ? degrees : 1) * sqrt(left + right);
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+void sort_doubles(double *values, size_t count)
+{
+    if (count > 1) {
+        qsort(values, count, sizeof *values, compare_doubles);
+    }
+}
+
+double percentile_of(const double *sorted, size_t count, double percent)
+{
+    double rank = percent / 100 * (double)(count - 1);
+    size_t below = (size_t)rank;
+    size_t above = MIN_OF(below + 1, count - 1);
+    return sorted[below] + (sorted[above] - sorted[below]) * (rank - (double)below);
+}

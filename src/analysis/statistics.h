@@ -1,0 +1,27 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A running mean and variance. A zeroed one is empty. */
+typedef struct moments {
+    double count;
+    double mean;
+    double squares; /* Of the differences from the mean. */
+} moments;
+
+void moments_add(moments *sample, double value);
+
+/* These are NaN for fewer than two values. */
+double moments_deviation(const moments *sample);
+double moments_standard_error(const moments *sample);
+
+/* Half the width of the 95% confidence interval of a difference of means, by Welch's method.
+ * `error` is the standard error of each mean, and `count` how many values it rests on. */
+double difference_margin(double left_error, double left_count, double right_error,
+                         double right_count);
+
+void sort_doubles(double *values, size_t count);
+
+/* Interpolated between neighbours, as NumPy does. `sorted` must not be empty. */
+double percentile_of(const double *sorted, size_t count, double percent);

@@ -1,0 +1,140 @@
+#include "analysis/summarize.h"
+
+#include "base/parallel.h"
+
+#include <stdlib.h>
+
+time_window window_of_steps(const host_summary *summary, step_range range)
+{
+    if (!range.is_set) {
+        return ALL_TIME;
+    }
+    uint32_t series = host_summary_main_series(summary);
+    time_window window = {INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        const step *one = &summary->steps.items[i];
+        if (one->series == series && one->number >= range.first && one->number <= range.last) {
+            int64_t end_ps = one->start_ps + one->duration_ps + step_after_total_ps(one);
+            window.begin_ps = MIN_OF(window.begin_ps, one->start_ps);
+            window.end_ps = MAX_OF(window.end_ps, end_ps);
+        }
+    }
+    return window;
+}
+
+/* Numbers may start again with each epoch, so the window alone does not pick the steps. */
+static void keep_steps(host_summary *summary, step_range range, time_window window)
+{
+    uint32_t series = host_summary_main_series(summary);
+    size_t kept = 0;
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        const step *one = &summary->steps.items[i];
+        if (one->series == series
+                ? one->number >= range.first && one->number <= range.last
+                : one->start_ps >= window.begin_ps && one->start_ps < window.end_ps) {
+            summary->steps.items[kept++] = *one;
+        }
+    }
+    summary->steps.count = kept;
+}
+
+static bool add_counters(const host *events, time_window window, host_summary *out)
+{
+    for (size_t index = 0; index < events->counters.count; index++) {
+        const counter *series = &events->counters.items[index];
+        counter_total total = {.name = summary_adopt(out, events, series->name)};
+        for (size_t i = 0; i < series->samples.count; i++) {
+            counter_sample sample = series->samples.items[i];
+            if (sample.time_ps >= window.begin_ps && sample.time_ps < window.end_ps) {
+                total.minimum =
+                    total.count == 0 ? sample.value : MIN_OF(total.minimum, sample.value);
+                total.maximum =
+                    total.count == 0 ? sample.value : MAX_OF(total.maximum, sample.value);
+                total.mean += (sample.value - total.mean) / (double)++total.count;
+            }
+        }
+        if (total.count > 0 && !column_push(&out->counters, total)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool copy_notes(const host *events, host_summary *out)
+{
+    bool done = true;
+    for (size_t i = 0; i < events->environment.count && done; i++) {
+        const fact *entry = &events->environment.items[i];
+        summary_fact copy = {summary_adopt(out, events, entry->key), 0};
+        if (entry->process == NO_INDEX) {
+            copy.value = summary_adopt(out, events, entry->value);
+            done = column_push(&out->environment, copy);
+        }
+    }
+    for (size_t i = 0; i < events->warnings.count && done; i++) {
+        done = column_push(&out->warnings, summary_adopt(out, events, events->warnings.items[i]));
+    }
+    return done;
+}
+
+static uint32_t content_of(const host *events, const host_summary *summary)
+{
+    uint32_t content = summary->content | (summary->totals.count > 0 ? HAS_EVENTS : 0) |
+                       (summary->steps.count > 0 ? HAS_STEPS : 0) |
+                       (summary->ops.count > 0 ? HAS_OPS : 0) |
+                       (summary->devices.count > 0 ? HAS_DEVICES : 0) |
+                       (summary->counters.count > 0 ? HAS_COUNTERS : 0) |
+                       (events->programs.count > 0 ? HAS_PROGRAMS : 0) |
+                       ((summary->measured_parts & 1U << PART_INPUT) != 0 ? HAS_INPUT : 0);
+    for (size_t i = 0; i < summary->totals.count; i++) {
+        const name_total *total = &summary->totals.items[i];
+        content |= total->role == ROLE_DATASET || total->part == PART_INPUT ? HAS_INPUT : 0;
+        content |= total->role == ROLE_ALLOCATION ? HAS_ALLOCATIONS : 0;
+    }
+    return content;
+}
+
+typedef struct summarizing {
+    const host *events;
+    const bool *runs_steps;
+    time_window window;
+    host_summary *out;
+    bool done[2];
+} summarizing;
+
+static void run_pass(void *context, size_t index)
+{
+    summarizing *work = context;
+    if (index == 0) {
+        work->done[0] = steps_split(work->events, work->runs_steps, work->out);
+    } else {
+        work->done[1] = totals_add_up(work->events, work->window, work->out) &&
+                        devices_add_up(work->events, work->window, work->out) &&
+                        add_counters(work->events, work->window, work->out);
+    }
+}
+
+stepscope_status host_summarize(const host *events, step_range range, host_summary *out,
+                                stepscope_error *error)
+{
+    *out = (host_summary){.facts = events->facts};
+    bool *runs_steps = calloc(events->tracks.count + 1, sizeof *runs_steps);
+    summarizing work = {events, runs_steps, ALL_TIME, out};
+    bool done = runs_steps != NULL && steps_find(events, out, runs_steps) &&
+                (out->steps.count > 0 || steps_infer(events, out, runs_steps));
+    if (done && range.is_set) {
+        run_pass(&work, 0);
+        work.window = window_of_steps(out, range);
+        keep_steps(out, range, work.window);
+        run_pass(&work, 1);
+    } else if (done) {
+        parallel_for(ARRAY_COUNT(work.done), run_pass, &work);
+    }
+    free(runs_steps);
+    if (!work.done[0] || !work.done[1] || !copy_notes(events, out) || out->names.failed) {
+        return error_no_memory(error);
+    }
+    out->content = content_of(events, out);
+    id_map_release(&out->names.by_hash);
+    return STEPSCOPE_OK;
+}

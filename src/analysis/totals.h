@@ -1,0 +1,20 @@
+/* Shared by the passes and tools that add up events. */
+#pragma once
+
+#include "analysis/summarize.h"
+#include "model/args.h"
+#include "model/op_name.h"
+
+/* The framework's op that started a piece of device work. `args` may be read into, and the result
+ * is valid until it next is. */
+op_name op_of_device_work(const host *events, const track *line, uint32_t index, arg_list *args);
+
+/* Each event's duration less its children's, for storage_free(); NULL without memory. */
+int64_t *track_self_times(const track *line);
+
+static inline void time_total_add(time_total *sum, time_total more)
+{
+    sum->count += more.count;
+    sum->total_ps += more.total_ps;
+    sum->self_ps += more.self_ps;
+}

@@ -1,0 +1,266 @@
+/* The causes that are one part of the step. */
+#include "analysis/statistics.h"
+#include "analysis/verdict_rules.h"
+
+#include <stdio.h>
+
+/* Python's own overhead is about this much in every framework, and is no fault of the job. */
+#define MIN_UNEXPLAINED_PS (10.0 * PS_PER_MS)
+
+typedef struct part_spread {
+    double steady_share; /* Without the step that has most. */
+    double later_share;  /* Without the first step, which may be warming up. */
+    size_t notable_count;
+    const cycle *worst;
+} part_spread;
+
+static part_spread spread_of(const host_cycles *one, step_part part)
+{
+    const cycle *turns = one->turns.items;
+    part_spread spread = {.worst = &turns[0]};
+    for (size_t i = 0; i < one->turns.count; i++) {
+        spread.worst =
+            turns[i].part_ps[part] > spread.worst->part_ps[part] ? &turns[i] : spread.worst;
+        spread.notable_count += turns[i].part_ps[part] > STALL_SHARE * turns[i].length_ps;
+    }
+    double part_ps = one->mean.part_ps[part] * (double)one->turns.count;
+    double length_ps = one->mean.length_ps * (double)one->turns.count;
+    spread.steady_share =
+        ratio_of(part_ps - spread.worst->part_ps[part], length_ps - spread.worst->length_ps);
+    spread.later_share = ratio_of(part_ps - turns[0].part_ps[part], length_ps - turns[0].length_ps);
+    return spread;
+}
+
+static const name_total *largest_event(const host_summary *summary, step_part part, bool by_self)
+{
+    const name_total *largest = NULL;
+    for (size_t i = 0; i < summary->totals.count; i++) {
+        const name_total *total = &summary->totals.items[i];
+        bool is_larger =
+            largest == NULL || (by_self ? total->time.self_ps > largest->time.self_ps
+                                        : total->time.total_ps > largest->time.total_ps);
+        if (total->part == part && total->role != ROLE_BOOKKEEPING && !total->is_step &&
+            is_larger) {
+            largest = total;
+        }
+    }
+    return largest;
+}
+
+static void give_evidence(finding *found, const host_cycles *one, step_part part)
+{
+    part_spread spread = spread_of(one, part);
+    finding_write(
+        found->evidence,
+        "On %.100s it took over a tenth of %zu of %zu steps, most in step %lld (%.3g ms).",
+        one->view->name, spread.notable_count, one->turns.count, (long long)spread.worst->number,
+        in_ms(spread.worst->part_ps[part]));
+    const name_total *event = largest_event(one->view->summary, part, false);
+    if (event != NULL) {
+        finding_write(found->evidence, " The largest event is \"%.*s\": %.4g ms in %llu calls.",
+                      NAME_PRINT(summary_name(one->view->summary, event->name)),
+                      in_ms(event->time.total_ps), (unsigned long long)event->time.count);
+    }
+}
+
+static const host_cycles *host_with_most(const inquiry *facts, step_part part,
+                                         const host_cycles *except)
+{
+    const host_cycles *most = NULL;
+    for (size_t i = 0; i < facts->hosts.count; i++) {
+        const host_cycles *one = &facts->hosts.items[i];
+        most = one != except && (most == NULL || one->mean.part_ps[part] > most->mean.part_ps[part])
+                   ? one
+                   : most;
+    }
+    return most;
+}
+
+/* One host is named if it has twice as much as any other. */
+static const host_cycles *if_alone(const inquiry *facts, const host_cycles *most, step_part part)
+{
+    const host_cycles *second = host_with_most(facts, part, most);
+    return second != NULL && most->mean.part_ps[part] > 2 * second->mean.part_ps[part] ? most
+                                                                                       : NULL;
+}
+
+void find_input(inquiry *facts)
+{
+    /* A straggler's own wait is already counted, as the reason that it is late. */
+    const host_cycles *most = host_with_most(facts, PART_INPUT, facts->straggler);
+    part_spread spread = spread_of(most, PART_INPUT);
+    if (!(spread.steady_share >= INPUT_SHARE || spread.later_share >= ONE_OFF_SHARE)) {
+        return;
+    }
+    finding *found = add_finding(
+        facts, CAUSE_INPUT, facts->straggler == NULL ? if_alone(facts, most, PART_INPUT) : NULL,
+        most->mean.part_ps[PART_INPUT]);
+    finding_write(found->summary, "Steps wait %.3g ms each for input (%.0f%% of the time).",
+                  found->ms_per_step, found->percent);
+    give_evidence(found, most, PART_INPUT);
+}
+
+void find_checkpoint(inquiry *facts)
+{
+    const host_cycles *most = host_with_most(facts, PART_CHECKPOINT, NULL);
+    double cost_ps = most->mean.part_ps[PART_CHECKPOINT];
+    if (!(cost_ps >= STALL_SHARE * most->mean.length_ps)) {
+        return;
+    }
+    finding *found =
+        add_finding(facts, CAUSE_CHECKPOINT, if_alone(facts, most, PART_CHECKPOINT), cost_ps);
+    finding_write(found->summary,
+                  "Training stops for checkpoints: %.3g ms a step on average (%.0f%% of the time).",
+                  found->ms_per_step, found->percent);
+    give_evidence(found, most, PART_CHECKPOINT);
+    if (spread_of(most, PART_CHECKPOINT).notable_count == 1) {
+        finding_write(found->evidence,
+                      " Only one was captured, so over the whole run the share may be smaller.");
+    }
+}
+
+void find_compile(inquiry *facts)
+{
+    const host_cycles *most = host_with_most(facts, PART_COMPILE, NULL);
+    part_spread spread = spread_of(most, PART_COMPILE);
+    /* TensorFlow traces a function twice at the start, and evaluation is compiled when it first
+     * runs. */
+    const cycle *turns = most->turns.items;
+    bool only_warms_up = most->turns.count > 2 && turns[0].part_ps[PART_COMPILE] > 0 &&
+                         turns[0].part_ps[PART_COMPILE] + turns[1].part_ps[PART_COMPILE] >
+                             0.99 * most->mean.part_ps[PART_COMPILE] * (double)most->turns.count;
+    if (only_warms_up || !((spread.later_share >= STALL_SHARE && spread.notable_count >= 2) ||
+                           spread.later_share >= ONE_OFF_SHARE)) {
+        return;
+    }
+    finding *found = add_finding(facts, CAUSE_COMPILE, if_alone(facts, most, PART_COMPILE),
+                                 most->mean.part_ps[PART_COMPILE]);
+    finding_write(
+        found->summary,
+        "Steps after the first are compiled again: %.3g ms a step on average (%.0f%% of the time).",
+        found->ms_per_step, found->percent);
+    give_evidence(found, most, PART_COMPILE);
+}
+
+/* The wait in a typical step, which a few late arrivals do not move. */
+static double median_communication_ps(inquiry *facts, const host_cycles *one)
+{
+    double *values = storage_resize(NULL, 0, one->turns.count * sizeof *values);
+    if (values == NULL) {
+        facts->failed = true;
+        return 0;
+    }
+    for (size_t i = 0; i < one->turns.count; i++) {
+        values[i] = one->turns.items[i].part_ps[PART_COMMUNICATION];
+    }
+    sort_doubles(values, one->turns.count);
+    double median_ps = percentile_of(values, one->turns.count, 50);
+    storage_free(values);
+    return median_ps;
+}
+
+/* The host that waits least waits for no other, so its time is that of the exchange itself.
+ * On CPUs that includes adding the gradients up, on the cores that also train. */
+void find_communication(inquiry *facts)
+{
+    const host_cycles *least = NULL;
+    for (size_t i = 0; i < facts->hosts.count; i++) {
+        const host_cycles *one = &facts->hosts.items[i];
+        if (one->mean.collective_ps > 0 &&
+            (least == NULL ||
+             one->mean.part_ps[PART_COMMUNICATION] < least->mean.part_ps[PART_COMMUNICATION])) {
+            least = one;
+        }
+    }
+    double share = facts->has_device ? DEVICE_COMMUNICATION_SHARE : CPU_COMMUNICATION_SHARE;
+    if (least == NULL || !(least->mean.part_ps[PART_COMMUNICATION] >= share * facts->period_ps) ||
+        median_communication_ps(facts, least) < share / 2 * facts->period_ps) {
+        return;
+    }
+    finding *found =
+        add_finding(facts, CAUSE_COMMUNICATION, NULL, least->mean.part_ps[PART_COMMUNICATION]);
+    finding_write(
+        found->summary,
+        "Collectives take %.3g ms a step with no compute beside them (%.0f%% of the time).",
+        found->ms_per_step, found->percent);
+    give_evidence(found, least, PART_COMMUNICATION);
+    if (facts->hosts.count == 1) {
+        finding_write(found->evidence,
+                      " With one host's profile, waiting for a slow peer looks the same.");
+    }
+}
+
+static double collector_ps(const host_cycles *one)
+{
+    const host_summary *summary = one->view->summary;
+    for (size_t i = 0; i < summary->totals.count; i++) {
+        if (span_is(summary_name(summary, summary->totals.items[i].name), "python_gc")) {
+            return summary->totals.items[i].time.total_ps / (double)one->turns.count;
+        }
+    }
+    return 0;
+}
+
+static double overhead_ps(const host_cycles *one)
+{
+    return one->mean.part_ps[PART_OTHER] + one->mean.part_ps[PART_IDLE];
+}
+
+static void report_starved_device(inquiry *facts, const host_cycles *one)
+{
+    const host_summary *summary = one->view->summary;
+    finding *found = add_finding(facts, CAUSE_HOST, NULL, overhead_ps(one));
+    finding_write(
+        found->summary,
+        "The device waits %.3g ms a step for the host to give it work (%.0f%% of the time).",
+        found->ms_per_step, found->percent);
+    const device_total *device = &summary->devices.items[0];
+    finding_write(found->evidence,
+                  "On %.100s, device %.*s ran %.0f kernels a step, of %.3g us each.",
+                  one->view->name, NAME_PRINT(summary_name(summary, device->name)),
+                  (double)device->kernels / (double)one->turns.count,
+                  (double)(device->compute_ps + device->communication_ps) / 1e6 /
+                      (double)MAX_OF(device->kernels, 1));
+    const name_total *event = largest_event(summary, PART_OTHER, true);
+    if (event != NULL) {
+        finding_write(found->evidence, " Apart from ops, the host spent most in \"%.*s\": %.4g ms.",
+                      NAME_PRINT(summary_name(summary, event->name)), in_ms(event->time.self_ps));
+    }
+}
+
+void find_host_overhead(inquiry *facts)
+{
+    /* The host with least: what only one host loses makes it a straggler. */
+    const host_cycles *least = &facts->hosts.items[0];
+    for (size_t i = 1; i < facts->hosts.count; i++) {
+        least = overhead_ps(&facts->hosts.items[i]) < overhead_ps(least) ? &facts->hosts.items[i]
+                                                                         : least;
+    }
+    const host_summary *summary = least->view->summary;
+    double idle_ps = least->mean.part_ps[PART_IDLE];
+    if (summary->devices.count > 0) {
+        if (overhead_ps(least) >= STARVED_DEVICE_SHARE * least->mean.length_ps) {
+            report_starved_device(facts, least);
+        }
+    } else if (collector_ps(least) >= COLLECTOR_SHARE * least->mean.length_ps) {
+        finding *found = add_finding(facts, CAUSE_HOST, NULL,
+                                     MIN_OF(collector_ps(least), least->mean.length_ps));
+        finding_write(
+            found->summary,
+            "Python's garbage collector pauses training for %.3g ms a step (%.0f%% of the time).",
+            found->ms_per_step, found->percent);
+        finding_write(found->evidence, "See the \"python_gc\" events on %.100s.",
+                      least->view->name);
+        found->remedy = "Call gc.freeze() after setting up, or raise gc.set_threshold().";
+    } else if ((summary->content & HAS_OPS) != 0 && idle_ps >= MIN_UNEXPLAINED_PS &&
+               spread_of(least, PART_IDLE).steady_share >= UNEXPLAINED_SHARE) {
+        finding *found = add_finding(facts, CAUSE_HOST, NULL, idle_ps);
+        finding_write(found->summary,
+                      "For %.3g ms a step the framework has nothing to do (%.0f%% of the time): "
+                      "the script's own code is running.",
+                      found->ms_per_step, found->percent);
+        give_evidence(found, least, PART_IDLE);
+        finding_write(found->evidence,
+                      " If that code loads data, a scope called \"input\" around it will say so.");
+    }
+}

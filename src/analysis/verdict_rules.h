@@ -1,0 +1,49 @@
+/* What the verdict's rules share. */
+#pragma once
+
+#include "analysis/cycles.h"
+#include "analysis/verdict.h"
+
+/* Shares of the time from one step to the next. */
+#define STRAGGLER_SHARE 0.2
+#define INPUT_SHARE 0.25
+#define STALL_SHARE 0.1
+#define ONE_OFF_SHARE 0.4
+#define DEVICE_COMMUNICATION_SHARE 0.2
+#define CPU_COMMUNICATION_SHARE 0.6
+#define STARVED_DEVICE_SHARE 0.4
+#define UNEXPLAINED_SHARE 0.7
+#define COLLECTOR_SHARE 0.25
+
+typedef struct inquiry {
+    cycle_list hosts;
+    double period_ps; /* From one step to the next, averaged over the hosts. */
+    framework maker;
+    bool has_device;
+    const host_cycles *straggler; /* Once one is found. */
+    verdict *out;
+    bool failed;
+} inquiry;
+
+/* Each adds at most one finding. The straggler's must come first. */
+void find_straggler(inquiry *facts);
+void find_input(inquiry *facts);
+void find_checkpoint(inquiry *facts);
+void find_communication(inquiry *facts);
+void find_compile(inquiry *facts);
+void find_host_overhead(inquiry *facts);
+
+/* `where` may be NULL. The caller writes the summary and the evidence. */
+finding *add_finding(inquiry *facts, cause what, const host_cycles *where, double cost_ps);
+
+/* Appends to a finding's text, cutting what does not fit. */
+#define finding_write(field, ...)                                                                  \
+    snprintf((field) + strlen(field), sizeof(field) - strlen(field), __VA_ARGS__)
+
+/* The longest that a name from the profile gets in a sentence. */
+#define NAME_PRINT(name) (int)MIN_OF((name).size, 100), (name).data
+
+static inline double in_ms(double ps)
+{
+    return ps / (double)PS_PER_MS;
+}

@@ -1,0 +1,44 @@
+#include "cli/report_common.h"
+
+static int run(const cli_call *call)
+{
+    const tool *which = NULL;
+    tool_options options;
+    if (!report_read_options(call, &which, &options)) {
+        return EXIT_USAGE;
+    }
+    library_options wanted = {.with_events =
+                                  options.steps.is_set || (which != NULL && which->reads_events),
+                              .host = options.host};
+    profile capture;
+    int status = report_load(call, call->operands[0], wanted, &capture)
+                     ? report_print(call, &capture, which, &options)
+                     : EXIT_FAILED;
+    profile_release(&capture);
+    return status;
+}
+
+const cli_command report_command = {
+    .name = "report",
+    .group = CLI_READ,
+    .summary = "say where a profile's step time goes, and why",
+    .usage = "PATH [--tool NAME] [OPTIONS]",
+    .description =
+        "PATH is a file, a capture's folder or any folder above one, local or gs://. Of several\n"
+        "captures the newest is taken. The tools are overview, verdict, input_pipeline, op_stats,\n"
+        "events, call_tree, kernel_stats, devices, op_profile, memory_profile, memory_viewer, "
+        "graph,\n"
+        "pod_viewer, counters and chart. The status is 3 if a worker or part of a file is missing.",
+    .example = "stepscope report logs\n"
+               "stepscope report logs --tool op_stats --host worker1 --steps 10:20 --format csv",
+    .options = {{"tool", "NAME", "show one tool's tables instead of the summary"},
+                {"format", "text|json|csv", "how to print it"},
+                HOST_OPTION,
+                STEPS_OPTION,
+                TABLE_OPTIONS,
+                {"program", "NAME", "the XLA program for memory_viewer and graph"},
+                NO_CACHE_OPTION},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

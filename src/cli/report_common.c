@@ -1,0 +1,194 @@
+#include "cli/report_common.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "render/digest.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { TEXT_ROWS = 30, TEXT_WIDTH = 56, PROGRESS_DELAY_MS = 500, PROGRESS_PERIOD_MS = 100 };
+
+static bool parse_steps(const char *text, step_range *out)
+{
+    span last = span_of(text);
+    span first = span_take_until(&last, strchr(text, ':') != NULL ? ':' : '-');
+    last = first.size == strlen(text) ? first : last;
+    *out = (step_range){true, INT64_MIN, INT64_MAX};
+    return (first.size == 0 || text_to_int(first, &out->first)) &&
+           (last.size == 0 || text_to_int(last, &out->last)) && first.size + last.size > 0 &&
+           out->first <= out->last;
+}
+
+static void refuse_tool(const cli_call *call, const char *name)
+{
+    buffer known = {0};
+    for (const tool *which = TOOLS; which->name != NULL; which++) {
+        buffer_printf(&known, "%s%s", which == TOOLS ? "" : ", ", which->name);
+    }
+    (void)cli_usage_error(call, "no tool is called \"%s\"; the tools are: %s", name,
+                          buffer_text(&known));
+    buffer_release(&known);
+}
+
+bool report_read_options(const cli_call *call, const tool **which, tool_options *out)
+{
+    *out = (tool_options){.host = cli_value(call, "host", NULL),
+                          .program = cli_value(call, "program", NULL),
+                          .table = cli_value(call, "table", NULL),
+                          .filter = cli_value(call, "filter", NULL),
+                          .sort = cli_value(call, "sort", NULL)};
+    const char *name = cli_value(call, "tool", NULL);
+    *which = name == NULL ? NULL : tool_named(name);
+    if (name != NULL && *which == NULL) {
+        refuse_tool(call, name);
+        return false;
+    }
+    const char *steps = cli_value(call, "steps", NULL);
+    if (steps != NULL && !parse_steps(steps, &out->steps)) {
+        (void)cli_usage_error(call, "--steps takes a range such as 10:20, not \"%s\"", steps);
+        return false;
+    }
+    int64_t limit = -1;
+    if (!cli_int(call, "limit", 0, INT64_MAX, &limit)) {
+        return false;
+    }
+    out->limit = limit < 0 ? 0 : limit == 0 ? SIZE_MAX : (size_t)limit;
+    return true;
+}
+
+typedef struct progress_line {
+    _Atomic int64_t due_ns;
+    atomic_bool is_shown;
+} progress_line;
+
+static void show_progress(const load_progress *progress)
+{
+    progress_line *line = progress->context;
+    int64_t due_ns = line->due_ns;
+    int64_t now_ns = clock_monotonic_ns();
+    if (now_ns >= due_ns && atomic_compare_exchange_strong(
+                                &line->due_ns, &due_ns, now_ns + PROGRESS_PERIOD_MS * NS_PER_MS)) {
+        line->is_shown = true;
+        fprintf(
+            stderr, "\rreading: %3.0f%%",
+            fmin(100 * ratio_of((double)progress->done_bytes, (double)progress->total_bytes), 100));
+    }
+}
+
+void report_print_warnings(const profile *capture)
+{
+    for (size_t i = 0; i < capture->warnings.count; i++) {
+        log_line("warning: %s", names_text(&capture->texts, capture->warnings.items[i]));
+    }
+}
+
+bool report_load(const cli_call *call, const char *path, library_options options, profile *out)
+{
+    progress_line line = {clock_monotonic_ns() + PROGRESS_DELAY_MS * NS_PER_MS, false};
+    load_progress progress = {.changed = show_progress, .context = &line};
+    options.progress = isatty(STDERR_FILENO) ? &progress : NULL;
+    options.without_cache = cli_has(call, "no-cache");
+    stepscope_error error;
+    stepscope_status status = library_open(path, &options, out, &error);
+    if (line.is_shown) {
+        fprintf(stderr, "\r%13s\r", "");
+    }
+    if (status != STEPSCOPE_OK) {
+        (void)cli_fail(&error);
+        return false;
+    }
+    if (out->capture_count > 1) {
+        log_line("reading %s, the newest of %zu captures",
+                 strchr(out->run, '@') != NULL ? out->run : out->path, out->capture_count);
+    }
+    report_print_warnings(out);
+    return true;
+}
+
+int report_fail(const cli_call *call, const stepscope_error *error)
+{
+    return error->status == STEPSCOPE_BAD_ARGUMENT ? cli_usage_error(call, "%s", error->message)
+                                                   : cli_fail(error);
+}
+
+static text_style style_of(const cli_call *call)
+{
+    return (text_style){cli_has(call, "limit") ? 0 : TEXT_ROWS,
+                        cli_has(call, "wide") ? 0 : TEXT_WIDTH};
+}
+
+static bool wants_csv(const cli_call *call)
+{
+    return strcmp(cli_value(call, "format", "text"), "csv") == 0;
+}
+
+static stepscope_status write_digest(const cli_call *call, const profile *capture,
+                                     const tool *which, const tool_options *options, buffer *out,
+                                     stepscope_error *error)
+{
+    digest report;
+    stepscope_status status = digest_make(capture, options, &report, error);
+    if (status == STEPSCOPE_OK && cli_wants_json(call)) {
+        json_writer json = {out};
+        json_begin_object(&json, NULL);
+        render_digest_json(&json, &report);
+        json_end_object(&json);
+        buffer_append_char(out, '\n');
+    } else if (status == STEPSCOPE_OK && wants_csv(call)) {
+        render_csv(out, report.tables.tables.items[0]);
+    } else if (status == STEPSCOPE_OK && which != NULL) {
+        render_verdict_text(out, &report.reached);
+    } else if (status == STEPSCOPE_OK) {
+        render_digest_text(out, &report, style_of(call));
+    }
+    table_set_release(&report.tables);
+    return status;
+}
+
+static void write_tables(const cli_call *call, const profile *capture, const tool *which,
+                         const table_set *tables, buffer *out)
+{
+    if (cli_wants_json(call)) {
+        json_writer json = {out};
+        json_begin_object(&json, NULL);
+        json_write_text(&json, "tool", which->name);
+        render_set_json(&json, tables);
+        render_warnings_json(&json, capture);
+        json_end_object(&json);
+        buffer_append_char(out, '\n');
+    } else if (tables->not_measured != NULL && wants_csv(call)) {
+        log_line("%s: not measured. %s", which->name, tables->not_measured);
+    } else if (tables->not_measured != NULL) {
+        buffer_printf(out, "%s: not measured.\n", which->title);
+        render_paragraph(out, 0, span_of(tables->not_measured));
+    } else if (wants_csv(call)) {
+        render_csv(out, tables->tables.items[0]);
+    } else {
+        render_text(out, tables, style_of(call));
+        buffer_append_text(out, out->size == 0 ? "No rows.\n" : "");
+    }
+}
+
+int report_print(const cli_call *call, const profile *capture, const tool *which,
+                 const tool_options *options)
+{
+    buffer out = {0};
+    table_set tables = {0};
+    stepscope_error error;
+    /* The verdict's sentences do not fit in columns. */
+    bool is_prose = which == tool_named("verdict") && !cli_wants_json(call) && !wants_csv(call);
+    stepscope_status status = which == NULL || is_prose
+                                  ? write_digest(call, capture, which, options, &out, &error)
+                                  : tool_run(which, capture, options, &tables, &error);
+    if (status == STEPSCOPE_OK && which != NULL && !is_prose) {
+        write_tables(call, capture, which, &tables, &out);
+    }
+    table_set_release(&tables);
+    if (status != STEPSCOPE_OK) {
+        buffer_release(&out);
+        return report_fail(call, &error);
+    }
+    return cli_print(&out, capture->is_partial ? EXIT_PARTIAL : EXIT_DONE);
+}

@@ -1,0 +1,269 @@
+/* Reads Chrome trace JSON: an array of events, bare or under "traceEvents".
+ *
+ * The array is scanned in pieces, side by side. A piece other than the first starts at a guess,
+ * and counts only if the piece before it ended exactly there, so the result is always that of
+ * reading in order. While one round of pieces is scanned, the round before is added to the host. */
+#include "base/parallel.h"
+#include "base/text.h"
+#include "formats/chrome_events.h"
+#include "formats/profile_file.h"
+#include "formats/readers.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { PIECE_BYTES = 1 << 19, PIECES_PER_ROUND = 16 };
+
+typedef struct piece_round {
+    chrome_piece pieces[PIECES_PER_ROUND];
+    size_t count;
+} piece_round;
+
+typedef struct chrome_reader {
+    chrome_events events;
+    piece_round rounds[2];
+    piece_round *scanning;
+    piece_round *adding;
+    int64_t base_unix_ns;
+    span devices; /* PyTorch's "deviceProperties". */
+    bool has_event_array;
+} chrome_reader;
+
+static void plan_round(piece_round *round, const char *start, const char *end)
+{
+    for (round->count = 0; start != NULL && round->count < PIECES_PER_ROUND;) {
+        chrome_piece *piece = &round->pieces[round->count++];
+        const char *middle = start + MIN_OF(end - start, PIECE_BYTES);
+        const char *next =
+            chrome_find_event(start, middle, middle + MIN_OF(end - middle, PIECE_BYTES), end);
+        piece->start = start;
+        piece->limit = next == NULL ? middle : next;
+        piece->end = end;
+        start = next;
+    }
+}
+
+static void add_round(chrome_reader *reader, const piece_round *round)
+{
+    host_builder *builder = reader->events.builder;
+    for (size_t i = 0; i < round->count; i++) {
+        const chrome_piece *piece = &round->pieces[i];
+        for (size_t j = 0; j < piece->events.count && !builder->failed; j++) {
+            chrome_events_add(&reader->events, &piece->events.items[j]);
+        }
+        load_progress_add(builder->progress, (uint64_t)(piece->reached - piece->start));
+    }
+    if (round->count > 0) {
+        const char *start = round->pieces[0].start;
+        span done = {start, (size_t)(round->pieces[round->count - 1].reached - start)};
+        source_rest(builder_source(builder), done);
+    }
+}
+
+static void run_task(void *context, size_t index)
+{
+    chrome_reader *reader = context;
+    if (index == 0) {
+        add_round(reader, reader->adding);
+    } else {
+        chrome_scan(&reader->scanning->pieces[index - 1]);
+    }
+}
+
+/* Drops the pieces from the first wrong guess on, and returns the last good one. */
+static const chrome_piece *confirm_round(piece_round *round)
+{
+    size_t good = 1;
+    while (good < round->count && round->pieces[good - 1].stop == STOP_AT_LIMIT &&
+           round->pieces[good - 1].reached == round->pieces[good].start) {
+        good++;
+    }
+    round->count = good;
+    return &round->pieces[good - 1];
+}
+
+/* From just after the "[". */
+static chrome_stop read_event_array(chrome_reader *reader, json_reader *in)
+{
+    chrome_stop stop = STOP_AT_LIMIT;
+    reader->has_event_array = true;
+    reader->rounds[1].count = 0;
+    reader->adding = &reader->rounds[1];
+    for (size_t i = 0; stop == STOP_AT_LIMIT && !reader->events.builder->failed; i++) {
+        reader->scanning = &reader->rounds[i % 2];
+        plan_round(reader->scanning, in->at, in->end);
+        parallel_for(reader->scanning->count + 1, run_task, reader);
+        const chrome_piece *last = confirm_round(reader->scanning);
+        in->at = last->reached;
+        stop = last->stop;
+        reader->adding = reader->scanning;
+    }
+    reader->events.builder->failed |= stop == STOP_NO_MEMORY;
+    add_round(reader, reader->adding);
+    return stop;
+}
+
+static void add_facts(chrome_reader *reader, uint32_t owner, const arg_list *members)
+{
+    for (size_t i = 0; i < members->count; i++) {
+        const arg *member = &members->items[i];
+        char number[32];
+        snprintf(number, sizeof number, "%.17g", member->real);
+        if (member->type != ARG_JSON) {
+            host_add_fact(reader->events.builder, owner, member->name,
+                          member->type == ARG_TEXT ? member->text : span_of(number));
+        }
+    }
+}
+
+static const arg_list *members_of(chrome_reader *reader, span object)
+{
+    arg_list *members = &reader->events.args;
+    members->count = members->scratch.size = 0;
+    chrome_decode_args(object, members);
+    reader->events.builder->failed |= members->failed || members->scratch.failed;
+    return members;
+}
+
+static void add_device_facts(chrome_reader *reader, size_t first_process)
+{
+    const host *events = reader->events.builder->events;
+    json_reader in = json_reader_of(reader->devices);
+    for (json_value device;
+         (json_take(&in, '[') || json_take(&in, ',')) && json_read_value(&in, &device);) {
+        const arg_list *members = members_of(reader, device.raw);
+        for (size_t i = first_process; i < events->processes.count; i++) {
+            const process *owner = &events->processes.items[i];
+            if (owner->device != 0 && owner->id == args_int(members, "id", -1)) {
+                add_facts(reader, (uint32_t)i, members);
+            }
+        }
+    }
+}
+
+static void read_member(chrome_reader *reader, span key, json_value value)
+{
+    if (span_is(key, "baseTimeNanoseconds")) {
+        (void)text_to_int(value.raw, &reader->base_unix_ns);
+    } else if (span_is(key, "distributedInfo")) {
+        add_facts(reader, NO_INDEX, members_of(reader, value.raw));
+    } else if (span_is(key, "deviceProperties")) {
+        reader->devices = value.raw;
+    } else if (span_is(key, "host_name")) {
+        host_add_fact(reader->events.builder, NO_INDEX, SPAN("hostname"), value.raw);
+    } else if (span_ends_with(key, "_version") && value.raw.size < 64) {
+        host_add_fact(reader->events.builder, NO_INDEX, key, value.raw);
+    }
+}
+
+static bool read_value_somehow(json_reader *in, json_value *value)
+{
+    json_reader again = {in->at, in->end, true};
+    bool read = json_read_value(in, value) && (json_peek(in) == ',' || json_peek(in) == '}');
+    if (!read) {
+        read = json_read_value(&again, value);
+        in->at = again.at;
+    }
+    return read;
+}
+
+/* A fault before the events must not hide them. */
+static bool seek_event_array(chrome_reader *reader, json_reader *in, const char *from)
+{
+    static const char KEY[] = "\"traceEvents\"";
+    const char *found = reader->has_event_array || from == in->end
+                            ? NULL
+                            : memmem(from + 1, (size_t)(in->end - from - 1), KEY, sizeof KEY - 1);
+    if (found != NULL) {
+        host_warn(reader->events.builder, "byte %zu: the text before the events is not valid JSON",
+                  (size_t)(from - reader->events.text.data));
+    }
+    in->at = found == NULL ? from : found;
+    return found != NULL;
+}
+
+/* From just after the "{". */
+static chrome_stop read_object(chrome_reader *reader, json_reader *in)
+{
+    while (!json_take(in, '}')) {
+        const char *start = in->at;
+        json_value key;
+        json_value value;
+        bool has_key = json_read_key(in, &key);
+        if (has_key && span_is(key.raw, "traceEvents") && json_take(in, '[')) {
+            chrome_stop stop = read_event_array(reader, in);
+            if (stop != STOP_AT_BRACKET) {
+                return STOP_IN_EVENT;
+            }
+        } else if (has_key && read_value_somehow(in, &value)) {
+            read_member(reader, key.raw, value);
+        } else if (!seek_event_array(reader, in, start)) {
+            return STOP_AT_END;
+        }
+        (void)json_take(in, ',');
+    }
+    return STOP_AT_BRACKET;
+}
+
+static stepscope_status read_text(chrome_reader *reader, stepscope_error *error)
+{
+    host_builder *builder = reader->events.builder;
+    json_reader in = json_reader_of(text_without_mark(reader->events.text));
+    bool is_bare = json_take(&in, '[');
+    in.at += !is_bare;
+    chrome_stop stop = is_bare ? read_event_array(reader, &in) : read_object(reader, &in);
+    size_t offset = (size_t)(in.at - reader->events.text.data);
+    uint64_t count = reader->events.read_count;
+    if (!reader->has_event_array) {
+        return error_set(error, STEPSCOPE_BAD_DATA, "byte %zu: %s", offset,
+                         stop == STOP_AT_BRACKET
+                             ? "this JSON has no \"traceEvents\" array, so it is not a trace"
+                             : "the file is cut short or damaged before its first event");
+    }
+    if (count == 0 && stop == STOP_IN_EVENT) {
+        return error_set(error, STEPSCOPE_BAD_DATA,
+                         "byte %zu: the file is cut short before its first event", offset);
+    }
+    if (count == 0 && reader->events.broken.count + reader->events.unsupported.count > 0) {
+        return error_set(
+            error, STEPSCOPE_BAD_DATA, "byte %zu: this is not a trace event",
+            MAX_OF(reader->events.broken.first_byte, reader->events.unsupported.first_byte));
+    }
+    if (stop == STOP_IN_EVENT) {
+        host_warn_of_loss(builder,
+                          "byte %zu: the file is cut short; the %" PRIu64
+                          " entries before that were kept",
+                          offset, count);
+    } else if (stop == STOP_AT_END && !is_bare) {
+        host_warn(builder, "byte %zu: the file is cut short or damaged after its last event",
+                  offset);
+    } else if (json_peek(&in) != '\0') {
+        host_warn_of_loss(builder, "byte %zu: more text follows the trace, and was left out",
+                          offset);
+    }
+    return STEPSCOPE_OK;
+}
+
+stepscope_status chrome_read(host_builder *builder, stepscope_error *error)
+{
+    host *events = builder->events;
+    size_t first_process = events->processes.count;
+    chrome_reader reader = {.events = {.builder = builder,
+                                       .text = builder_source(builder)->bytes,
+                                       .first_track = events->tracks.count,
+                                       .first_counter = events->counters.count,
+                                       .first_launch = builder->launches.count,
+                                       .first_flow_point = events->flow_points.count},
+                            .devices = SPAN("")};
+    stepscope_status status = read_text(&reader, error);
+    if (!builder->failed) {
+        chrome_events_finish(&reader.events, reader.base_unix_ns);
+        add_device_facts(&reader, first_process);
+    }
+    for (size_t i = 0; i < PIECES_PER_ROUND; i++) {
+        column_release(&reader.rounds[0].pieces[i].events);
+        column_release(&reader.rounds[1].pieces[i].events);
+    }
+    chrome_events_release(&reader.events);
+    return status;
+}

@@ -1,0 +1,232 @@
+#include "formats/chrome_scan.h"
+
+#include "base/text.h"
+#include "formats/readers.h"
+
+static inline bool key_is(span key, const char *name, size_t size)
+{
+    return key.size == size && memcmp(key.data, name, size) == 0;
+}
+
+#define KEY_IS(key, literal) key_is(key, literal, sizeof(literal) - 1)
+
+/* The id in {"local": "0x1"} or {"global": "0x1"}. */
+static span inner_id(span object)
+{
+    json_reader in = json_reader_of(object);
+    json_value value;
+    bool found = json_take(&in, '{') && json_read_key(&in, &value) && json_read_value(&in, &value);
+    return found ? value.raw : object;
+}
+
+static inline void set_member(chrome_event *event, span key, const json_value *value)
+{
+    __int128 duration_ps = 0;
+    if (KEY_IS(key, "ph")) {
+        event->phase =
+            value->raw.size == 1 && value->raw.data[0] > CHROME_BROKEN ? value->raw.data[0] : '?';
+    } else if (KEY_IS(key, "cat")) {
+        event->category = *value;
+    } else if (KEY_IS(key, "name")) {
+        event->name = *value;
+    } else if (KEY_IS(key, "pid")) {
+        event->pid = value->raw;
+    } else if (KEY_IS(key, "tid")) {
+        event->tid = value->raw;
+    } else if (KEY_IS(key, "ts")) {
+        event->has_time = json_to_millionths(value->raw, &event->time_ps);
+    } else if (KEY_IS(key, "dur")) {
+        bool usable = json_to_millionths(value->raw, &duration_ps) && duration_ps >= 0 &&
+                      duration_ps < TIME_LIMIT_PS;
+        event->duration_ps = usable ? (int64_t)duration_ps : -1;
+    } else if (KEY_IS(key, "args")) {
+        event->args = !value->is_string && value->raw.data[0] == '{' ? value->raw : SPAN("");
+    } else if (KEY_IS(key, "id")) {
+        event->id = value->raw;
+    } else if (KEY_IS(key, "id2")) {
+        event->id = inner_id(value->raw);
+    }
+}
+
+static inline bool read_event(json_reader *in, chrome_event *event)
+{
+    *event = (chrome_event){.at = in->at, .duration_ps = -1, .was_repaired = in->lenient};
+    if (!json_take(in, '{')) {
+        return false;
+    }
+    for (json_value key, value; !json_take(in, '}');) {
+        if (!json_read_key(in, &key) || !json_read_value(in, &value) ||
+            (!json_take(in, ',') && json_peek(in) != '}')) {
+            return false;
+        }
+        set_member(event, key.raw, &value);
+    }
+    /* A name that ends in an unescaped quote and a brace looks like the end of the event. */
+    char next = json_peek(in);
+    return next == ',' || next == ']' || next == '{' || next == '\0';
+}
+
+static bool is_event_key(span key)
+{
+    return KEY_IS(key, "ph") || KEY_IS(key, "name") || KEY_IS(key, "cat") || KEY_IS(key, "pid") ||
+           KEY_IS(key, "tid") || KEY_IS(key, "ts") || KEY_IS(key, "dur") || KEY_IS(key, "args") ||
+           KEY_IS(key, "id") || KEY_IS(key, "bp");
+}
+
+const char *chrome_find_event(const char *origin, const char *at, const char *limit,
+                              const char *end)
+{
+    for (; at < limit && (at = memchr(at, '{', (size_t)(limit - at))) != NULL; at++) {
+        const char *before = at - 1;
+        while (before > origin && (unsigned char)*before <= ' ') {
+            before--;
+        }
+        json_reader in = {at + 1, at + MIN_OF(end - at, 256), false};
+        json_value key;
+        if ((*before == ',' || *before == '}') && json_read_key(&in, &key) &&
+            is_event_key(key.raw)) {
+            return at;
+        }
+    }
+    return NULL;
+}
+
+/* Reads the event again, leniently, or else passes over it. False if no event follows. */
+static bool recover(json_reader *in, chrome_event *event)
+{
+    const char *start = event->at;
+    *in = (json_reader){start, in->end, true};
+    bool repaired = read_event(in, event);
+    in->lenient = false;
+    if (repaired) {
+        return true;
+    }
+    *event = (chrome_event){.at = start, .phase = CHROME_BROKEN};
+    in->at = chrome_find_event(start, start + 1, in->end, in->end);
+    return in->at != NULL;
+}
+
+/* Where the event array closes, if the text goes on to do that after a broken last event. */
+static const char *find_last_bracket(const char *at, const char *end)
+{
+    const char *bracket = memrchr(at, ']', (size_t)(end - at));
+    const char *before = bracket;
+    while (before != NULL && before > at && (unsigned char)before[-1] <= ' ') {
+        before--;
+    }
+    return before != NULL && before > at && before[-1] == '}' ? bracket : NULL;
+}
+
+static chrome_stop scan_events(chrome_piece *piece, json_reader *in)
+{
+    for (;;) {
+        while (json_take(in, ',')) {
+        }
+        if (in->at == in->end) {
+            return STOP_AT_END;
+        }
+        if (*in->at == ']') {
+            in->at++;
+            return STOP_AT_BRACKET;
+        }
+        if (in->at >= piece->limit) {
+            return STOP_AT_LIMIT;
+        }
+        if (!column_reserve(&piece->events, piece->events.count + 1)) {
+            return STOP_NO_MEMORY;
+        }
+        chrome_event *event = &piece->events.items[piece->events.count];
+        if (!read_event(in, event) && !recover(in, event)) {
+            in->at = find_last_bracket(event->at, in->end);
+            if (in->at == NULL) {
+                in->at = event->at;
+                return STOP_IN_EVENT;
+            }
+        }
+        piece->events.count++;
+    }
+}
+
+void chrome_scan(chrome_piece *piece)
+{
+    /* A copy, because neighbouring pieces share a cache line. */
+    chrome_piece own = *piece;
+    json_reader in = {own.start, own.end, false};
+    own.events.count = 0;
+    own.stop = scan_events(&own, &in);
+    own.reached = in.at;
+    *piece = own;
+}
+
+/* The scratch has room for the whole object, so what points into it stays put. */
+static span plain_text(json_value value, buffer *scratch)
+{
+    if (!value.has_backslash || scratch->failed) {
+        return value.raw;
+    }
+    size_t start = scratch->size;
+    (void)json_unescape(scratch, value);
+    return (span){scratch->data + start, scratch->size - start};
+}
+
+static arg decode_member(json_value key, json_value value, buffer *scratch)
+{
+    arg member = {.name = plain_text(key, scratch), .type = ARG_JSON, .text = value.raw};
+    char first = value.raw.size == 0 ? '"' : value.raw.data[0];
+    if (value.is_string) {
+        member.type = ARG_TEXT;
+        member.text = plain_text(value, scratch);
+    } else if (first == '-' || (first >= '0' && first <= '9')) {
+        __int128 millionths = 0;
+        bool whole = json_to_millionths(value.raw, &millionths) && !span_contains(value.raw, ".") &&
+                     millionths % 1000000 == 0;
+        __int128 integer = millionths / 1000000;
+        if (whole && integer >= INT64_MIN && integer <= UINT64_MAX) {
+            member = (arg){member.name, integer > INT64_MAX ? ARG_UINT : ARG_INT,
+                           (int64_t)(uint64_t)integer, (double)integer};
+        } else if (text_to_double(value.raw, &member.real)) {
+            member = (arg){.name = member.name, .type = ARG_REAL, .real = member.real};
+        }
+    }
+    return member;
+}
+
+static bool decode_members(json_reader in, arg_list *out)
+{
+    json_value object;
+    if (json_peek(&in) != '{' || !json_read_value(&in, &object) ||
+        buffer_room(&out->scratch, object.raw.size) == NULL) {
+        return false;
+    }
+    in.at = object.raw.data + 1;
+    for (json_value key, value; !json_take(&in, '}');) {
+        if (!json_read_key(&in, &key) || !json_read_value(&in, &value) ||
+            in.at > object.raw.data + object.raw.size ||
+            (!json_take(&in, ',') && json_peek(&in) != '}')) {
+            return false;
+        }
+        out->failed |= !array_push(out, decode_member(key, value, &out->scratch));
+    }
+    return true;
+}
+
+void chrome_decode_args(span text, arg_list *out)
+{
+    json_reader in = json_reader_of(text);
+    if (!decode_members(in, out)) {
+        out->count = out->scratch.size = 0;
+        in.lenient = true;
+        (void)decode_members(in, out);
+    }
+}
+
+static void read_args(const host *events, const process *owner, uint64_t offset, bool of_kind,
+                      arg_list *out)
+{
+    span file = events->sources.items[owner->source].bytes;
+    if (!of_kind) {
+        chrome_decode_args((span){file.data + offset, file.size - offset}, out);
+    }
+}
+
+const source_format CHROME_FORMAT = {"chrome", read_args, hlo_proto_read};

@@ -1,0 +1,18 @@
+/* The per-tool files that TensorFlow wrote up to 2.9, read into today's tables. */
+#pragma once
+
+#include "model/profile.h"
+
+typedef struct saved_format {
+    const char *stem; /* Of the file's suffix: "tensorflow_stats". */
+    bool is_json;
+    const char *tool;
+    stepscope_status (*read)(source *file, saved_result *out, stepscope_error *error);
+} saved_format;
+
+/* NULL for a file that no tool shows. */
+const saved_format *saved_format_named(const char *stem, bool is_json);
+
+/* Takes over `file`. `out` must have its host's name. Errors do not name the file. */
+stepscope_status saved_format_read(const saved_format *format, source file, saved_result *out,
+                                   stepscope_error *error);

@@ -1,0 +1,1 @@
+stepscope_module(library stepscope_formats stepscope_analysis stepscope_store)

@@ -1,0 +1,169 @@
+#include "library/cache.h"
+
+#include "base/text.h"
+#include "library/layouts.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { DEFAULT_CACHE_MB = 8192 };
+
+cache_key cache_key_start(void)
+{
+    cache_key key = {{TEXT_HASH_SEED, 0}};
+    struct stat program = {0};
+    (void)stat("/proc/self/exe", &program);
+    int64_t build[] = {program.st_size, program.st_mtim.tv_sec, program.st_mtim.tv_nsec};
+    cache_key_add(&key, SPAN(STEPSCOPE_VERSION));
+    cache_key_add(&key, (span){(const char *)build, sizeof build});
+    return key;
+}
+
+void cache_key_add(cache_key *key, span text)
+{
+    key->hash[0] = text_hash(key->hash[0], text);
+    key->hash[1] = id_mix(key->hash[1], name_hash(text));
+}
+
+/* NULL if there is no cache. */
+static const char *path_of(cache_key key, const char *suffix, buffer *path)
+{
+    if (file_cache_folder("index", path, NULL) != STEPSCOPE_OK) {
+        return NULL;
+    }
+    buffer_printf(path, "/%016" PRIx64 "%016" PRIx64 "%s", key.hash[0], key.hash[1], suffix);
+    const char *text = buffer_text(path);
+    return path->failed ? NULL : text;
+}
+
+static bool open_entry(cache_key key, const char *suffix, mapped_file *out)
+{
+    buffer room = {0};
+    const char *path = path_of(key, suffix, &room);
+    bool found = path != NULL && mapped_file_open(out, path, NULL) == STEPSCOPE_OK;
+    if (found) {
+        (void)utimensat(AT_FDCWD, path, NULL, 0);
+    }
+    buffer_release(&room);
+    return found && out->bytes.size > 0;
+}
+
+bool cache_load_summary(cache_key key, host_summary *out)
+{
+    mapped_file entry = {0};
+    if (!open_entry(key, ".summary", &entry)) {
+        return false;
+    }
+    archive file = archive_read_from(entry.bytes, SUMMARY_LABEL, false);
+    archive_summary(&file, out);
+    bool found = archive_close(&file, NULL) == STEPSCOPE_OK;
+    if (!found) {
+        host_summary_release(out);
+    }
+    mapped_file_release(&entry);
+    return found;
+}
+
+bool cache_load_events(cache_key key, host *events)
+{
+    if (!open_entry(key, ".index", &events->index)) {
+        return false;
+    }
+    archive file = archive_read_from(events->index.bytes, INDEX_LABEL, true);
+    archive_events(&file, events);
+    return archive_close(&file, NULL) == STEPSCOPE_OK;
+}
+
+static void save(cache_key key, host_summary *summary, host *events)
+{
+    buffer room = {0};
+    pending_file entry = {0};
+    const char *path = path_of(key, summary != NULL ? ".summary" : ".index", &room);
+    if (path != NULL && pending_file_open(&entry, path, NULL) == STEPSCOPE_OK) {
+        archive file =
+            archive_write_to(entry.descriptor, summary != NULL ? SUMMARY_LABEL : INDEX_LABEL);
+        if (summary != NULL) {
+            archive_summary(&file, summary);
+        } else {
+            archive_events(&file, events);
+        }
+        /* No wait for the disk: after a crash the checksum turns a torn entry into a miss. */
+        if (archive_close(&file, NULL) == STEPSCOPE_OK) {
+            (void)rename(entry.temporary_path, path);
+        }
+    }
+    pending_file_release(&entry);
+    buffer_release(&room);
+}
+
+void cache_save_summary(cache_key key, host_summary *summary)
+{
+    save(key, summary, NULL);
+}
+
+void cache_save_events(cache_key key, host *events)
+{
+    save(key, NULL, events);
+}
+
+typedef struct cache_entry {
+    char name[80];
+    struct timespec used;
+    int64_t size;
+} cache_entry;
+
+static int newest_first(const void *left, const void *right)
+{
+    struct timespec a = ((const cache_entry *)left)->used;
+    struct timespec b = ((const cache_entry *)right)->used;
+    return a.tv_sec != b.tv_sec ? (a.tv_sec < b.tv_sec) - (a.tv_sec > b.tv_sec)
+                                : (a.tv_nsec < b.tv_nsec) - (a.tv_nsec > b.tv_nsec);
+}
+
+static void trim_folder(DIR *folder, int64_t budget)
+{
+    ARRAY_OF(cache_entry) entries = {0};
+    struct stat facts;
+    for (const struct dirent *found; (found = readdir(folder)) != NULL;) {
+        span name = span_of(found->d_name);
+        if ((span_contains(name, ".index") || span_contains(name, ".summary")) &&
+            fstatat(dirfd(folder), found->d_name, &facts, AT_SYMLINK_NOFOLLOW) == 0 &&
+            array_push(&entries,
+                       (cache_entry){.used = facts.st_mtim, .size = facts.st_blocks * 512})) {
+            text_copy(entries.items[entries.count - 1].name, sizeof entries.items->name, name);
+        }
+    }
+    if (entries.count > 1) {
+        qsort(entries.items, entries.count, sizeof *entries.items, newest_first);
+    }
+    for (size_t i = 0; i < entries.count; i++) {
+        budget -= entries.items[i].size;
+        if (budget < 0) {
+            (void)unlinkat(dirfd(folder), entries.items[i].name, 0);
+        }
+    }
+    free(entries.items);
+}
+
+void cache_trim(void)
+{
+    int64_t megabytes = 0;
+    if (!text_to_int(span_of(text_from_environment("STEPSCOPE_CACHE_MB")), &megabytes) ||
+        megabytes < 0 || megabytes > INT32_MAX) {
+        megabytes = DEFAULT_CACHE_MB;
+    }
+    buffer path = {0};
+    DIR *folder = file_cache_folder("index", &path, NULL) == STEPSCOPE_OK
+                      ? opendir(buffer_text(&path))
+                      : NULL;
+    if (folder != NULL) {
+        trim_folder(folder, megabytes << 20);
+        closedir(folder);
+    }
+    buffer_release(&path);
+}

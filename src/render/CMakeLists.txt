@@ -1,0 +1,1 @@
+stepscope_module(render stepscope_analysis stepscope_wire)
