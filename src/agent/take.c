@@ -147,8 +147,8 @@ static void take_the_past(take *self)
     collector_close(&self->collector);
     /* After the rings, so that every step which has left them is in the history. */
     trainer_update(source);
-    uint64_t detailed_from =
-        MIN_OF(collector_add_history(&self->collector, history), self->end_ticks);
+    uint64_t detailed_from = collector_add_history(&self->collector, history);
+    detailed_from = MIN_OF(detailed_from, self->end_ticks);
     self->report.detail_ms = (int64_t)trainer_ms(source, (double)(self->end_ticks - detailed_from));
     self->phase = TAKE_STOPPING;
 

@@ -160,23 +160,6 @@ stepscope_status capture_draft_open_spool(const capture_draft *draft, int *file,
     return STEPSCOPE_OK;
 }
 
-/* Making the folder claims the name, also against other hosts; the draft then replaces it. */
-static stepscope_status claim_session(const capture_draft *draft, capture_result *result,
-                                      stepscope_error *error)
-{
-    for (time_t second = result->start_unix_ns / NS_PER_SECOND;; second++) {
-        struct tm local = {0};
-        localtime_r(&second, &local);
-        strftime(result->session, sizeof result->session, "%Y_%m_%d_%H_%M_%S", &local);
-        if (mkdirat(draft->sessions, result->session, 0777) == 0) {
-            return STEPSCOPE_OK;
-        }
-        if (errno != EEXIST) {
-            return error_from_errno(error, "plugins/profile/%s", result->session);
-        }
-    }
-}
-
 static stepscope_status write_manifest(const capture_draft *draft, const capture_result *result,
                                        stepscope_error *error)
 {
@@ -206,20 +189,21 @@ static uint64_t size_of_files(const char *path)
     return bytes;
 }
 
-static stepscope_status publish(const capture_draft *draft, capture_result *result,
+/* EXISTS if the session's name is taken. A rename never replaces a folder with files in it, so
+ * of two writers that both find the name free, one fails, on NFS too. */
+static stepscope_status publish(const capture_draft *draft, const capture_result *result,
                                 stepscope_error *error)
 {
-    span logdir = span_of(draft->logdir);
-    logdir.size -= span_ends_with(logdir, "/");
-    result->folder = text_format("%.*s/plugins/profile/%s", SPAN_PRINT(logdir), result->session);
-    if (result->folder == NULL) {
-        return error_no_memory(error);
+    if (fstatat(draft->sessions, result->session, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0) {
+        return STEPSCOPE_EXISTS;
     }
+    unlinkat(draft->folder, CAPTURE_MANIFEST_NAME, 0);
     TRY(write_manifest(draft, result, error));
-    result->bytes = size_of_files(draft->path);
     fsync(draft->folder);
     if (renameat(draft->root, draft->name, draft->sessions, result->session) != 0) {
-        return error_from_errno(error, "plugins/profile/%s", result->session);
+        return errno == ENOTEMPTY || errno == EEXIST
+                   ? STEPSCOPE_EXISTS
+                   : error_from_errno(error, "plugins/profile/%s", result->session);
     }
     fsync(draft->sessions);
     return STEPSCOPE_OK;
@@ -227,16 +211,23 @@ static stepscope_status publish(const capture_draft *draft, capture_result *resu
 
 void capture_draft_commit(capture_draft *draft, capture_result *result)
 {
-    stepscope_status status = claim_session(draft, result, &result->failure);
-    if (status == STEPSCOPE_OK &&
-        (status = publish(draft, result, &result->failure)) != STEPSCOPE_OK) {
-        unlinkat(draft->sessions, result->session, AT_REMOVEDIR);
+    result->bytes = size_of_files(draft->path);
+    stepscope_status status = STEPSCOPE_EXISTS;
+    for (time_t second = result->start_unix_ns / NS_PER_SECOND; status == STEPSCOPE_EXISTS;
+         second++) {
+        struct tm local = {0};
+        localtime_r(&second, &local);
+        strftime(result->session, sizeof result->session, "%Y_%m_%d_%H_%M_%S", &local);
+        status = publish(draft, result, &result->failure);
     }
+    span logdir = span_of(draft->logdir);
+    logdir.size -= span_ends_with(logdir, "/");
     if (status != STEPSCOPE_OK) {
         error_write_prefix(&result->failure, "cannot save the capture in %s", draft->logdir);
-        free(result->folder);
-        result->folder = NULL;
         result->session[0] = '\0';
+    } else if ((result->folder = text_format("%.*s/plugins/profile/%s", SPAN_PRINT(logdir),
+                                             result->session)) == NULL) {
+        (void)error_no_memory(&result->failure);
     }
 }
 

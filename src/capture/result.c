@@ -202,7 +202,7 @@ static worker_report read_worker(const json_t *given)
 stepscope_status capture_result_read(const json_t *reply, capture_result *out,
                                      stepscope_error *error)
 {
-    out->start_unix_ns = integer_at(reply, "start_unix_ns");
+    out->start_unix_ns = MAX_OF(integer_at(reply, "start_unix_ns"), 0);
     const json_t *workers = json_object_get(reply, "workers");
     for (size_t i = 0; i < json_array_size(workers); i++) {
         if (!array_push(&out->workers, read_worker(json_array_get(workers, i)))) {

@@ -115,7 +115,10 @@ static bool has_agents(void)
         if (arguments.size == 0 ||
             (span_ends_with(span_take_until(&arguments, '\0'), "stepscope") &&
              span_is(span_take_until(&arguments, '\0'), "agent"))) {
-            kill((pid_t)pid, SIGCONT);
+            siginfo_t stop = {0};
+            if (waitid(P_PID, (id_t)pid, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid != 0) {
+                kill(stop.si_pid, SIGCONT);
+            }
             has_any = true;
         }
     }

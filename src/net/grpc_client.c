@@ -171,7 +171,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     client_call *call = context;
     call->has_greeting = true;
     if (frame->hd.type == NGHTTP2_PING && !(frame->hd.flags & NGHTTP2_FLAG_ACK) &&
-        call->ping_sent_ns != 0) {
+        call->ping_sent_ns != 0 && !call->has_outcome) {
         take_clock_reading(call, frame->ping.opaque_data);
     }
     return 0;

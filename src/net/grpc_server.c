@@ -13,12 +13,22 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-enum { MAX_STREAMS = 16 };
+/* Our own client pings twice a second, so its silence soon means that it is gone. */
+enum { MAX_STREAMS = 16, PINGING_CLIENT_IDLE_SECONDS = 8 };
+
+/* Sent after a reply. Its acknowledgement shows that the caller has read all that went before. */
+typedef struct receipt_ping {
+    char mark[4];
+    int32_t stream;
+} receipt_ping;
+
+#define RECEIPT_MARK "rcpt"
 
 typedef struct connection {
     grpc_server *server;
     http2_link link;
     net_address peer;
+    bool pings;
     LIST_HEAD(, grpc_call) calls;
     LIST_ENTRY(connection) siblings;
 } connection;
@@ -71,12 +81,15 @@ static void detach_call(grpc_call *call, bool was_delivered)
     }
 }
 
-static void close_connection(connection *client)
+/* A caller that hangs up once it has the reply need not acknowledge it. */
+static void close_connection(connection *client, bool has_hung_up)
 {
+    bool has_read_all =
+        has_hung_up && evbuffer_get_length(bufferevent_get_output(client->link.socket)) == 0;
     http2_release(&client->link);
     for (grpc_call *call = LIST_FIRST(&client->calls), *next = NULL; call != NULL; call = next) {
         next = LIST_NEXT(call, siblings);
-        detach_call(call, false);
+        detach_call(call, has_read_all && call->stage == CALL_SENT);
     }
     LIST_REMOVE(client, siblings);
     client->server->connection_count--;
@@ -252,13 +265,30 @@ static void dispatch(grpc_call *call)
     call->method->handle(call, call->connection->server->context);
 }
 
+static void on_ping(connection *client, const nghttp2_ping *ping)
+{
+    if (!(ping->hd.flags & NGHTTP2_FLAG_ACK) &&
+        memcmp(ping->opaque_data, CLOCK_PING, HTTP2_PING_BYTES) == 0) {
+        int64_t now_ns = clock_unix_ns();
+        nghttp2_submit_ping(client->link.session, NGHTTP2_FLAG_NONE, (const uint8_t *)&now_ns);
+        struct timeval idle = {.tv_sec = PINGING_CLIENT_IDLE_SECONDS};
+        bufferevent_set_timeouts(client->link.socket, &idle, &idle);
+        client->pings = true;
+    }
+    for (grpc_call *call = LIST_FIRST(&client->calls); call != NULL;
+         call = LIST_NEXT(call, siblings)) {
+        receipt_ping receipt = {RECEIPT_MARK, call->stream};
+        if (call->stage == CALL_SENT && memcmp(ping->opaque_data, &receipt, sizeof receipt) == 0) {
+            detach_call(call, true);
+            return;
+        }
+    }
+}
+
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
-    (void)context;
-    if (frame->hd.type == NGHTTP2_PING && !(frame->hd.flags & NGHTTP2_FLAG_ACK) &&
-        memcmp(frame->ping.opaque_data, CLOCK_PING, HTTP2_PING_BYTES) == 0) {
-        int64_t now_ns = clock_unix_ns();
-        nghttp2_submit_ping(session, NGHTTP2_FLAG_NONE, (const uint8_t *)&now_ns);
+    if (frame->hd.type == NGHTTP2_PING) {
+        on_ping(context, &frame->ping);
     }
     bool is_content = frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
     grpc_call *call = is_content ? arriving_call(session, frame->hd.stream_id) : NULL;
@@ -276,9 +306,11 @@ static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t co
 {
     (void)context;
     grpc_call *call = nghttp2_session_get_stream_user_data(session, stream);
-    if (call != NULL && code == NGHTTP2_NO_ERROR &&
+    if (call != NULL && call->sent != NULL && code == NGHTTP2_NO_ERROR &&
         call->reply_sent == GRPC_PREFIX_BYTES + call->reply.size) {
         call->stage = CALL_SENT;
+        nghttp2_submit_ping(session, NGHTTP2_FLAG_NONE,
+                            (const uint8_t *)&(receipt_ping){RECEIPT_MARK, stream});
     } else if (call != NULL) {
         detach_call(call, false);
     }
@@ -287,40 +319,55 @@ static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t co
 
 static void on_ready(struct bufferevent *socket, void *context)
 {
+    (void)socket;
     connection *client = context;
-    bool is_open = http2_pump(&client->link);
-    /* A reply counts as sent only once the system has it, or an exit could still lose its end. */
-    bool is_flushed = evbuffer_get_length(bufferevent_get_output(socket)) == 0;
-    for (grpc_call *call = LIST_FIRST(&client->calls), *next = NULL; call != NULL; call = next) {
-        next = LIST_NEXT(call, siblings);
-        if (call->stage == CALL_SENT && is_flushed) {
-            detach_call(call, true);
-        }
+    if (!http2_pump(&client->link)) {
+        close_connection(client, true);
     }
-    if (!is_open) {
-        close_connection(client);
+}
+
+static bool has_call_in(const connection *client, call_stage stage)
+{
+    const grpc_call *call = LIST_FIRST(&client->calls);
+    while (call != NULL && call->stage != stage) {
+        call = LIST_NEXT(call, siblings);
     }
+    return call != NULL;
 }
 
 static void on_event(struct bufferevent *socket, short what, void *context)
 {
     connection *client = context;
-    grpc_call *call = NULL;
-    LIST_FOREACH (call, &client->calls, siblings) {
-        if (what == (BEV_EVENT_TIMEOUT | BEV_EVENT_READING) && call->stage == CALL_HANDLING) {
-            bufferevent_enable(socket, EV_READ); /* It is waiting for us, not idle. */
-            return;
-        }
+    if (what == (BEV_EVENT_TIMEOUT | BEV_EVENT_READING) && !client->pings &&
+        has_call_in(client, CALL_HANDLING)) {
+        bufferevent_enable(socket, EV_READ); /* It is waiting for us, not idle. */
+    } else {
+        close_connection(client, !(what & BEV_EVENT_TIMEOUT));
     }
-    close_connection(client);
+}
+
+/* Past the limit, the oldest connection with no call in hand makes room. */
+static bool has_room(grpc_server *server)
+{
+    connection *oldest_idle = NULL;
+    connection *client =
+        server->connection_count < NET_MAX_CONNECTIONS ? NULL : LIST_FIRST(&server->connections);
+    for (; client != NULL; client = LIST_NEXT(client, siblings)) {
+        oldest_idle = has_call_in(client, CALL_HANDLING) || has_call_in(client, CALL_ANSWERED)
+                          ? oldest_idle
+                          : client;
+    }
+    if (oldest_idle != NULL) {
+        close_connection(oldest_idle, false);
+    }
+    return server->connection_count < NET_MAX_CONNECTIONS;
 }
 
 static void on_accept(struct evconnlistener *listener, evutil_socket_t descriptor,
                       struct sockaddr *peer, int peer_size, void *context)
 {
     grpc_server *server = context;
-    connection *client =
-        server->connection_count < NET_MAX_CONNECTIONS ? calloc(1, sizeof *client) : NULL;
+    connection *client = has_room(server) ? calloc(1, sizeof *client) : NULL;
     if (client == NULL ||
         (client->link.socket = bufferevent_socket_new(evconnlistener_get_base(listener), descriptor,
                                                       BEV_OPT_CLOSE_ON_FREE)) == NULL) {
@@ -333,7 +380,7 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t descripto
     LIST_INSERT_HEAD(&server->connections, client, siblings);
     server->connection_count++;
     if (nghttp2_session_server_new(&client->link.session, server->callbacks, client) != 0) {
-        close_connection(client);
+        close_connection(client, false);
         return;
     }
     nghttp2_settings_entry settings[] = {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MAX_STREAMS}};
@@ -379,7 +426,7 @@ void grpc_server_free(grpc_server *server)
     connection *next = NULL;
     for (connection *client = LIST_FIRST(&server->connections); client != NULL; client = next) {
         next = LIST_NEXT(client, siblings);
-        close_connection(client);
+        close_connection(client, false);
     }
     if (server->listener != NULL) {
         evconnlistener_free(server->listener);

@@ -31,6 +31,6 @@ const net_address *grpc_call_peer(const grpc_call *call);
 void grpc_call_reply(grpc_call *call, buffer *message);
 void grpc_call_fail(grpc_call *call, grpc_code code, const char *message);
 
-/* Lends the message until `sent` says whether all of it went out. That may be at once. */
+/* Lends the message until `sent` says whether the caller got all of it. That may be at once. */
 void grpc_call_lend_reply(grpc_call *call, span message, void (*sent)(void *context, bool whole),
                           void *context);

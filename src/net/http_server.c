@@ -1,6 +1,7 @@
 #include "net/http_server.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "net/listener.h"
 #include "wire/json_writer.h"
 
@@ -11,11 +12,15 @@
 #include <strings.h>
 #include <unistd.h>
 
+#define SWEEP_NS (50 * NS_PER_MS)
+
 struct http_server {
     struct evhttp *http;
     /* libevent 2.1 neither counts its connections nor tells of their end, so we hold a reference
-     * to each socket, oldest first, and see which ones it has let go. */
+     * to each socket, oldest first, and see which ones it has let go. Each closes with its last
+     * reference: were its number reused sooner, the loop would not watch the newcomer. */
     ARRAY_OF(struct bufferevent *) sockets;
+    net_timer sweep;
 };
 
 static const struct {
@@ -42,6 +47,15 @@ static void forget_closed_sockets(http_server *server)
     server->sockets.count = kept;
 }
 
+static void sweep(void *context)
+{
+    http_server *server = context;
+    forget_closed_sockets(server);
+    if (server->sockets.count > 0) {
+        net_timer_set(&server->sweep, SWEEP_NS);
+    }
+}
+
 /* Past the limit, the oldest connections that have yet to send a whole request make room. */
 static void shed_idle_sockets(http_server *server)
 {
@@ -60,9 +74,10 @@ static struct bufferevent *new_socket(struct event_base *base, void *context)
     http_server *server = context;
     forget_closed_sockets(server);
     shed_idle_sockets(server);
-    struct bufferevent *socket = bufferevent_socket_new(base, -1, 0);
+    struct bufferevent *socket = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
     if (socket != NULL && array_push(&server->sockets, socket)) {
         bufferevent_incref(socket);
+        net_timer_set(&server->sweep, SWEEP_NS);
     }
     return socket;
 }
@@ -71,7 +86,8 @@ stepscope_status http_server_new(net_loop *loop, int listener, http_handler *han
                                  http_server **out, stepscope_error *error)
 {
     http_server *server = calloc(1, sizeof *server);
-    if (server == NULL || (server->http = evhttp_new(net_loop_base(loop))) == NULL ||
+    if (server == NULL || !net_timer_init(&server->sweep, loop, sweep, server) ||
+        (server->http = evhttp_new(net_loop_base(loop))) == NULL ||
         evhttp_accept_socket(server->http, listener) != 0) {
         close(listener);
         http_server_free(server);
@@ -100,6 +116,7 @@ void http_server_free(http_server *server)
         evhttp_free(server->http);
     }
     forget_closed_sockets(server);
+    net_timer_release(&server->sweep);
     free(server->sockets.items);
     free(server);
 }

@@ -1,0 +1,185 @@
+"""The agent's gRPC port, as Google's gRPC library sees it."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode
+
+import grpc
+import pytest
+from harness import stepscope, wait_until
+from native_jobs import SERVICE, captures, profile_request, running_job, statuses, trace_of
+from protos import MESSAGES, Trace
+
+Response = MESSAGES["ProfileResponse"]
+
+
+def refusal_of(job, method, request=b""):
+    with pytest.raises(grpc.RpcError) as refusal:
+        job.call(method, request)
+    return refusal.value.code().name, refusal.value.details()
+
+
+def test_data_travels_in_the_reply_and_the_callers_paths_are_ignored():
+    with running_job(1) as job:
+        request = profile_request(300, "../up", repository_root="elsewhere", host_name="../host")
+        reply = Response.FromString(job.call("Profile", request))
+        inline = Response.FromString(job.call("Profile", profile_request(300, emit_xspace=True)))
+        empty = Response.FromString(job.call("Profile", profile_request(50, level=0)))
+    assert [tool.name for tool in reply.tool_data] == ["xplane.pb"]
+    assert Trace(reply.tool_data[0].data).steps and not reply.empty_trace
+    assert Trace(inline.xspace).steps and not inline.tool_data
+    assert empty.empty_trace
+    assert [path for path in Path().iterdir() if path.is_dir()] == []
+
+
+def test_terminate_ends_its_own_session_early_and_a_second_capture_is_busy():
+    def terminate(session_id):
+        request = MESSAGES["TerminateRequest"](session_id=session_id)
+        job.call("Terminate", request.SerializeToString())
+
+    with running_job(1) as job, job.method("Profile") as profile:
+        terminate("long")
+        running = profile.future(profile_request(200_000, "long"))
+        job.wait_until_recording()
+        busy = refusal_of(job, "Profile", profile_request(100))
+        assert busy == ("INTERNAL", "Another profiling session active.")
+        terminate("another")
+        job.wait_for_steps(5)
+        assert not running.done()
+        terminate("long")
+        assert len(Trace(Response.FromString(running.result()).tool_data[0].data).steps) >= 3
+
+
+def test_a_capture_whose_caller_went_away_is_saved_in_the_workers_logdir():
+    with running_job(1) as job:
+        with job.method("Profile") as profile:
+            running = profile.future(profile_request(1500))
+            job.wait_until_recording()
+            running.cancel()
+        (capture,) = wait_until(captures, "the capture")
+    assert trace_of(capture).steps
+    assert "the caller went away; saved" in job.warnings()[0]
+
+
+def test_monitor_gives_the_step_times():
+    with running_job(1) as job:
+        job.wait_for_steps(5)
+        reply = MESSAGES["MonitorResponse"].FromString(job.call("Monitor"))
+    assert reply.data.startswith("worker0 train: ")
+    assert 10 <= reply.result.least_ms <= reply.result.mean_ms <= reply.result.most_ms
+
+
+def test_continuous_profiling_gives_snapshots_and_goes_on():
+    with running_job(1) as job:
+        assert refusal_of(job, "GetSnapshot")[0] == "NOT_FOUND"
+        job.wait_for_steps(5)
+        job.call("StartContinuousProfiling", profile_request(0))
+        assert refusal_of(job, "StartContinuousProfiling")[0] == "ALREADY_EXISTS"
+        snapshots = []
+        for _ in range(2):
+            job.wait_for_steps(5)
+            steps = Trace(Response.FromString(job.call("GetSnapshot")).xspace).steps
+            snapshots.append([step.stats["step_num"] for step in steps])
+        job.call("StopContinuousProfiling")
+        assert refusal_of(job, "StopContinuousProfiling")[0] == "NOT_FOUND"
+    assert snapshots[0][0] >= 4
+    assert snapshots[1][-1] >= snapshots[0][-1] + 4
+
+
+def test_bad_requests_are_refused_by_name():
+    with running_job(1) as job:
+        for method, request, code, words in [
+            ("Nothing", b"", "UNIMPLEMENTED", "no such method"),
+            ("Profile", b"\x22\x7f", "INVALID_ARGUMENT", "field needs 127 bytes"),
+            ("Profile", profile_request(0), "INVALID_ARGUMENT", "greater than zero"),
+            ("Profile", profile_request(86_400_000), "INVALID_ARGUMENT", "600000 ms"),
+            ("Profile", bytes(5 << 20), "RESOURCE_EXHAUSTED", "limit of 4 MiB"),
+        ]:
+            got_code, details = refusal_of(job, method, request)
+            assert got_code == code and words in details
+        assert job.capture("--steps", 1)["partial"] is False
+
+
+@contextmanager
+def stand_in_worker(answer):
+    """A gRPC server of Google's whose Profile method is `answer`. Yields its address."""
+
+    def profile(request, context):
+        return answer(MESSAGES["ProfileRequest"].FromString(request), context).SerializeToString()
+
+    methods = {"Profile": grpc.unary_unary_rpc_method_handler(profile)}
+    server = grpc.server(ThreadPoolExecutor(2))
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE[1:-1], methods)])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    yield f"127.0.0.1:{port}"
+    server.stop(0)
+
+
+def capture_from(answer, *arguments, status=0):
+    with stand_in_worker(answer) as address:
+        command = ["capture", address, *(arguments or ("--duration", "10ms")), "--format", "json"]
+        return json.loads(stepscope(*command, status=status).stdout)
+
+
+XSPACE = MESSAGES["XSpace"](planes=[{"name": "/host:CPU" + " " * (6 << 20)}]).SerializeToString()
+
+
+def test_a_stock_worker_may_write_its_file_or_send_it():
+    def write_file(request, _):
+        folder = Path(request.repository_root, request.session_id)
+        folder.mkdir(parents=True)
+        (folder / f"{request.host_name}.xplane.pb").write_bytes(XSPACE)
+        return Response()
+
+    for answer in (write_file, lambda *_: Response(xspace=XSPACE)):
+        capture = Path(capture_from(answer)["path"])
+        manifest, file = sorted(capture.iterdir(), reverse=True)
+        assert manifest.name == "capture.json" and file.name.startswith("127.0.0.1_")
+        assert file.read_bytes() == XSPACE
+
+
+def test_a_stock_workers_faults_are_told_apart():
+    def busy(_, context):
+        context.abort(grpc.StatusCode.INTERNAL, "Another profiling session active.")
+
+    for answer, status, words in [
+        (busy, "busy", "busy with another capture"),
+        (lambda *_: Response(empty_trace=True), "empty", "nothing ran"),
+        (lambda *_: Response(), "failed", "not shared with this machine"),
+        (lambda *_: Response(xspace=XSPACE[:-1]), "failed", "cut short"),
+    ]:
+        (worker,) = capture_from(answer, status=1)["workers"]
+        assert worker["status"] == status and words in worker["message"]
+    assert captures() == []
+
+
+def test_a_workers_reply_cannot_name_a_path_outside_the_logdir():
+    facts = urlencode({"name": "../../../escape", "status": "ok"}).encode()
+
+    class Raw:
+        def SerializeToString(self):
+            files = [{"name": "../../../x.xplane.pb", "data": XSPACE}, {"name": "/etc/x"}]
+            return b"".join(
+                part.SerializeToString() for part in (Response(ours=facts), Response(tool_data=files))
+            )
+
+    reply = capture_from(lambda *_: Raw())
+    assert statuses(reply) == {"_._.._.._escape": "ok"}
+    written = sorted(path for path in Path().rglob("*") if path.is_file())
+    assert written == [Path(reply["path"], name) for name in ("_._.._.._escape.xplane.pb", "capture.json")]
+
+
+def test_a_stock_workers_link_is_not_followed_out_of_the_logdir():
+    Path("secret").write_bytes(XSPACE)
+
+    def write_link(request, _):
+        folder = Path(request.repository_root, request.session_id)
+        folder.mkdir(parents=True)
+        (folder / f"{request.host_name}.xplane.pb").symlink_to(Path("secret").resolve())
+        return Response()
+
+    assert "error" in capture_from(write_link, status=1)
+    assert captures() == [] and Path("secret").exists()
