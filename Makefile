@@ -34,7 +34,7 @@ test-unit: sanitized
 	scripts/offline ctest --test-dir build/sanitize --output-on-failure -j 2
 
 test-e2e: all sanitized
-	scripts/offline $(TEST_PYTHON) -m pytest tests/e2e $(PYTEST_ARGS)
+	scripts/offline $(TEST_PYTHON) -m pytest tests/e2e -n 3 $(PYTEST_ARGS)
 
 lint: lint-c lint-python lint-shell
 

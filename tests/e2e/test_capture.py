@@ -217,9 +217,10 @@ def test_training_goes_on_when_init_fails(env, message):
 
 
 def test_events_that_outran_the_agent_are_counted():
-    with running_job(1, {"STEPSCOPE_RING_BYTES": 65536}) as job, job.start_capture(
-        "--duration", "60s"
-    ) as capture:
+    with (
+        running_job(1, {"STEPSCOPE_RING_BYTES": 65536}) as job,
+        job.start_capture("--duration", "60s") as capture,
+    ):
         job.wait_until_recording()
         job.wait_for_steps(10)
         job.have_done("burst")

@@ -13,7 +13,15 @@ from pathlib import Path
 import pytest
 from harness import RELEASE, STEPSCOPE, background, environment, stepscope, wait_until
 from launchers import can_make_namespaces, linked_hosts
-from native_jobs import TRAINER, agent_socket_of, captures, manifest_of, running_job, statuses, trace_of
+from native_jobs import (
+    TRAINER,
+    agent_socket_of,
+    captures,
+    manifest_of,
+    running_job,
+    statuses,
+    trace_of,
+)
 
 needs_namespaces = pytest.mark.skipif(not can_make_namespaces(), reason="cannot make namespaces")
 
@@ -213,7 +221,11 @@ def test_the_trainer_runs_on_with_one_warning_when_its_agent_is_killed(number):
 def test_taken_ports_give_one_warning_and_the_job_can_still_be_captured():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        env = {"AIP_TF_PROFILER_PORT": port, "AIP_HTTP_HANDLER_PORT": port, "STEPSCOPE_JOB_ID": port}
+        env = {
+            "AIP_TF_PROFILER_PORT": port,
+            "AIP_HTTP_HANDLER_PORT": port,
+            "STEPSCOPE_JOB_ID": port,
+        }
         with background([TRAINER], env, stderr=subprocess.PIPE, text=True) as trainer:
             wait_until(Path("0.pid").exists, "the trainer")
             stepscope("capture", "--steps", 1, env=env)

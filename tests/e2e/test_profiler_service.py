@@ -163,13 +163,16 @@ def test_a_workers_reply_cannot_name_a_path_outside_the_logdir():
         def SerializeToString(self):
             files = [{"name": "../../../x.xplane.pb", "data": XSPACE}, {"name": "/etc/x"}]
             return b"".join(
-                part.SerializeToString() for part in (Response(ours=facts), Response(tool_data=files))
+                part.SerializeToString()
+                for part in (Response(ours=facts), Response(tool_data=files))
             )
 
     reply = capture_from(lambda *_: Raw())
     assert statuses(reply) == {"_._.._.._escape": "ok"}
     written = sorted(path for path in Path().rglob("*") if path.is_file())
-    assert written == [Path(reply["path"], name) for name in ("_._.._.._escape.xplane.pb", "capture.json")]
+    assert written == [
+        Path(reply["path"], name) for name in ("_._.._.._escape.xplane.pb", "capture.json")
+    ]
 
 
 def test_a_stock_workers_link_is_not_followed_out_of_the_logdir():

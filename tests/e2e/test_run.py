@@ -10,7 +10,9 @@ SAVE_ENVIRONMENT = 'env -0 > "$RANK.env"'
 
 
 def test_replicas_get_vertexs_environment_each_at_its_own_address():
-    stepscope("run", "--replicas", 3, "--port", 6123, "--logdir", "out", "sh", "-c", SAVE_ENVIRONMENT)
+    stepscope(
+        "run", "--replicas", 3, "--port", 6123, "--logdir", "out", "sh", "-c", SAVE_ENVIRONMENT
+    )
     saved = [Path(f"{rank}.env").read_text().split("\0") for rank in range(3)]
     replicas = [dict(entry.partition("=")[::2] for entry in entries) for entries in saved]
     specs = [json.loads(replica["CLUSTER_SPEC"]) for replica in replicas]

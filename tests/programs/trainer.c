@@ -3,8 +3,8 @@
  *     trainer [STEPS [STEP_MS]]     0 steps runs until the file "finish" appears
  *
  * It writes "<rank>.pid" once it has joined. "<rank>.<order>" is obeyed once: stall (for a second,
- * in its input), hang (until the file goes), idle (likewise, outside any step), crash, quit (with
- * no exit handlers), threads (many short-lived ones), burst (of scopes) or scribble. */
+ * in its input), crash, quit (with no exit handlers), threads (many short-lived ones), burst (of
+ * scopes) or scribble. These last while the file does: hang, and dawdle (in every step). */
 #include <stepscope.h>
 
 #include <pthread.h>
@@ -85,6 +85,9 @@ static void obey_orders(void)
     for (int i = is_ordered("burst", true) ? 200000 : 0; i > 0; i--) {
         STEPSCOPE_SCOPE("tiny");
     }
+    if (is_ordered("dawdle", false)) {
+        usleep(10000);
+    }
     if (is_ordered("hang", false)) {
         STEPSCOPE_SCOPE("all_reduce");
         wait_while_ordered("hang");
@@ -136,7 +139,6 @@ int main(int argc, char **argv)
     int64_t number = 0;
     for (; steps > 0 ? number < steps : access("finish", F_OK) != 0; number++) {
         train(number, step_us);
-        wait_while_ordered("idle");
     }
     printf("trained %lld steps\n", (long long)number);
     return 0;
