@@ -15,6 +15,7 @@ typedef struct task_reader {
     const char *own_pool;
     int64_t own_index;
     bool found_own;
+    size_t trainer_count;
 } task_reader;
 
 static bool is_training_pool(const char *name)
@@ -79,6 +80,7 @@ static stepscope_status read_pools(task_reader *reader, json_t *pools, stepscope
             TRY(read_pool(reader, TRAINING_POOLS[i], pool, error));
         }
     }
+    reader->trainer_count = reader->out->nodes.count;
     for (const char *name = NULL; (name = next_other_pool(pools, name)) != NULL;) {
         TRY(read_pool(reader, name, json_object_get(pools, name), error));
     }
@@ -118,8 +120,9 @@ static stepscope_status read_document(variables *from, const json_t *document, l
         out->node = out->nodes.count + (size_t)reader.own_index;
     }
     out->rank = (int)out->node;
-    out->world_size = (int)MAX_OF(out->nodes.count, out->node + 1);
-    out->one_node = out->world_size == 1;
+    /* A capture misses each rank below the world size that is absent, so only trainers count. */
+    out->world_size = (int)MAX_OF(reader.trainer_count, out->node + 1);
+    out->one_node = out->nodes.count == 1 && out->node == 0;
     out->leads = out->node == 0;
     out->chief = out->nodes.items[0].address;
     out->job = text_hash(TEXT_HASH_SEED, span_of(address_format(&out->chief).text));

@@ -63,7 +63,7 @@ static const struct {
      "vertex worker2/3 ::@6009 under a@6009"},
     {{SPEC("\"chief\":[\"a\"]", "chief", 0), IN_VERTEX}, "vertex worker0/1 ::@6009 leads"},
     {{SPEC("\"chief\":[\"a\"],\"workerpool2\":[\"r\"]", "chief", 0), IN_VERTEX},
-     "vertex worker0/2 ::@6009 leads"},
+     "vertex worker0/1 ::@6009 leads"},
     {{SPEC("\"chief\":[\"a\"],\"workerpool2\":[\"r\"]", "workerpool2", 0), IN_VERTEX},
      "vertex worker1/2 ::@6009 joins a@6009"},
     {{SPEC(LOCAL_POOLS, "workerpool1", 0), "AIP_TF_PROFILER_PORT=6009"},
