@@ -81,7 +81,33 @@ static PyObject *instant(PyObject *Py_UNUSED(module), PyObject *text)
     return NONE;
 }
 
+#ifdef __GLIBC__
+static void leave_at_once(int status, void *Py_UNUSED(nothing))
+{
+    fflush(NULL);
+    _exit(status);
+}
+#endif
+
+static PyObject *skip_destructors_at_exit(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+#ifdef __GLIBC__
+    if (on_exit(leave_at_once, NULL) != 0) {
+        return PyErr_NoMemory();
+    }
+#endif
+    return NONE;
+}
+
+static PyObject *keep_for_ever(PyObject *Py_UNUSED(module), PyObject *object)
+{
+    Py_INCREF(object);
+    return NONE;
+}
+
 static PyMethodDef FUNCTIONS[] = {
+    {"keep_for_ever", keep_for_ever, METH_O, NULL},
+    {"skip_destructors_at_exit", skip_destructors_at_exit, METH_NOARGS, NULL},
     {"start", start, METH_VARARGS, NULL},
     {"stop", stop, METH_NOARGS, NULL},
     {"receive", receive, METH_VARARGS, NULL},

@@ -60,6 +60,7 @@ def profile(logdir: str | os.PathLike[str] | None = None, **options: int) -> Ite
 
     capture_id = str(next(_numbers))
     host.listeners[capture_id] = capture._hear
+    recorder.last_error = None
     _drop_inferred_step()
     try:
         _channel.send("capture", id=capture_id, logdir=_absolute(logdir), **chosen._asdict())
@@ -74,8 +75,8 @@ def profile(logdir: str | os.PathLike[str] | None = None, **options: int) -> Ite
                 _channel.send("finish", id=capture_id)
                 capture._wait(capture._ended, host)
             del host.listeners[capture_id]
-            if capture.error is not None:
-                warn(f"profile: {capture.error}")
+            if (fault := capture.error or recorder.last_error) is not None:
+                warn(f"profile: {fault}")
 
 
 def _drop_inferred_step() -> None:

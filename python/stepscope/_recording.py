@@ -56,6 +56,7 @@ class _StopAtThreadExit:
 class Recorder:
     def __init__(self) -> None:
         self.current: Recording | None = None
+        self.last_error: str | None = None
         self._lock = threading.RLock()
         self._locals = threading.local()
 
@@ -181,7 +182,7 @@ class Recorder:
                 self._finish(recording, why, end_ns)
 
     def _finish(self, recording: Recording, error: str | None, end_ns: int | None = None) -> None:
-        self.current = None
+        self.current, self.last_error = None, error
         steps.observe(None)
         _channel.send(
             "stopped",

@@ -1,6 +1,5 @@
 """What the frameworks' plugins share."""
 
-import ctypes
 import functools
 import re
 from collections.abc import Callable
@@ -30,8 +29,7 @@ class Framework(Plugin):
 
     def forget_after_fork(self) -> None:
         """The child has a copy of the session but not its threads, so it must never be stopped."""
-        if (session := self.take_session()) is not None:
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+        _native.keep_for_ever(self.take_session())
 
     def mirror_step_markers(self, marker: Any) -> None:
         """Makes each `marker(name, step_num=n)` of the framework a step in our rings too."""

@@ -68,6 +68,11 @@ def _watch_eager_updates(optimizer: Any, method: str) -> None:
     """A loop that has no tf.function still updates its weights once a step."""
     from .tensorflow import calls
 
+    if not hasattr(
+        optimizer, method
+    ):  # In the oldest releases, the name is that of TensorFlow 1's class.
+        return
+
     def update(apply: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if not sys.modules["tensorflow"].executing_eagerly():
             return apply(*args, **kwargs)

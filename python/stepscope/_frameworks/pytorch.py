@@ -30,6 +30,7 @@ class PyTorch(Framework):
         self._ranges = _OpenRanges(module.autograd.profiler.record_function)
         self._starting_thread: int | None = None
         self._script_profiles = False
+        self._has_recorded = False
         profilers = module.autograd.profiler
         replace(profilers.profile, "_prepare_trace", self._give_way)
         replace(profilers.profile, "__exit__", self._script_stops)
@@ -64,6 +65,7 @@ class PyTorch(Framework):
             with_stack=options.with_stack or options.python_tracer_level > 0,
         )
         self._starting_thread = threading.get_ident()
+        self._has_recorded = True
         try:
             session.start()
         finally:
@@ -86,6 +88,9 @@ class PyTorch(Framework):
         session.export_chrome_trace(os.path.join(folder, "torch.pt.trace.json"))
 
     def forget_after_fork(self) -> None:
+        if self._has_recorded:
+            # Kineto's would wait for ever for a thread that only the parent has.
+            _native.skip_destructors_at_exit()
         if self.session is not None:
             # Otherwise a data loader would record, for nobody, as long as it lives.
             self.module.autograd._enable_record_function(False)
