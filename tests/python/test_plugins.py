@@ -1,0 +1,89 @@
+import urllib.error
+import urllib.request
+
+import pytest
+from harness import free_port
+from python_jobs import start, step_counts
+
+
+def test_an_unknown_plugin_is_a_value_error_that_lists_the_known(python):
+    done = python("from stepscope import cloud_profiler; cloud_profiler.init('mxnet')", status=1)
+    assert done.stderr.splitlines()[-1] == (
+        "ValueError: Plugin mxnet not available, must choose from tensorflow, jax, pytorch, native"
+    )
+
+
+def test_the_lifecycle_stops_where_the_plugin_says(python):
+    done = python(
+        """
+        import stepscope
+
+        def attempt(**methods):
+            plugin = type("Mine", (stepscope.Plugin,), {"name": "mine", **methods})
+            try:
+                stepscope.register_plugin(plugin)
+                print(stepscope.init("mine"))
+            except ValueError as error:
+                print(error)
+
+        attempt(name="a/b")
+        attempt(name="jax")
+        attempt(can_initialize=lambda self: False, setup=lambda self: print("set up"))
+        attempt(setup=lambda self: 1 / 0)
+        attempt(get_routes=lambda self: {"route": print})
+        attempt(post_setup_check=lambda self: False, get_routes=lambda self: print("routes"))
+        """
+    )
+    said = done.stdout.splitlines()
+    assert "not 'a/b'" in said[0] and "'jax' is taken" in said[1] and "a slash" in said[4]
+    assert (said[2], said[3], said[5:]) == ("False", "False", ["True"])
+    assert "cannot initialize" in done.stderr and "ZeroDivisionError" in done.stderr
+
+
+def test_a_plugin_serves_routes_and_records(script, with_package):
+    command = script(
+        """
+        import itertools, time, stepscope
+
+        @stepscope.register_plugin
+        class Mine(stepscope.Plugin):
+            name = "mine"
+            needs_training_thread = True
+
+            def get_routes(self):
+                return {"/echo": self.echo, "/broken": lambda environ, respond: 1 / 0}
+
+            def echo(self, environ, respond):
+                respond("201 Created", [("Content-Type", "text/plain")])
+                yield f"{environ['REQUEST_METHOD']} {environ['QUERY_STRING']} ".encode()
+                yield environ["wsgi.input"].read()
+
+            def start(self, folder, options):
+                self.first = number
+                print("level", options.host_tracer_level, flush=True)
+
+            def stop(self, folder):
+                print("recorded", number - self.first + 1, "steps", flush=True)
+
+        stepscope.init(plugin="mine")
+        print("training", flush=True)
+        for number in itertools.count():
+            with stepscope.step("train", number):
+                time.sleep(0.001)
+            with stepscope.step("eval", number):
+                pass
+        """
+    )
+    port = free_port()
+    with start(*command, port=port, env={**with_package, "STEPSCOPE_HTTP_PORT": port}) as job:
+        job.wait_for_text("training")
+        path = job.capture("--steps", 4, "--host-tracer-level", 3)["path"]
+        assert step_counts(path) == {("worker0", "train"): 4, ("worker0", "eval"): 3}
+        assert "level 3\nrecorded 4 steps" in job.output()
+
+        with urllib.request.urlopen(f"{job.target}/mine/echo?a=1", b"body") as reply:
+            assert (reply.status, reply.read()) == (201, b"POST a=1 body")
+            assert reply.headers["Content-Type"] == "text/plain"
+        for route, status in (("broken", 500), ("absent", 404)):
+            with pytest.raises(urllib.error.HTTPError, match=str(status)):
+                urllib.request.urlopen(f"{job.target}/mine/{route}")
