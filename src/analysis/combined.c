@@ -61,6 +61,14 @@ void combine_ops(const tool_input *input, combined_totals *out)
     }
 }
 
+bool combined_is_work(const combined_total *event)
+{
+    const name_total *first = event->first;
+    return first->role != ROLE_BOOKKEEPING && event->time.total_ps > 0 &&
+           (first->role != ROLE_RUNTIME || first->part != PART_OTHER ||
+            span_is(event->name, "python_gc"));
+}
+
 void combined_release(combined_totals *all)
 {
     column_release(&all->rows);

@@ -26,4 +26,7 @@ void combined_add(combined_totals *all, combined_total more);
 
 /* The row that `like` would be added to, or NULL. */
 const combined_total *combined_find(const combined_totals *all, const combined_total *like);
+/* Whether an event says what the time goes on, unlike the machinery that waits around it. */
+bool combined_is_work(const combined_total *event);
+
 void combined_release(combined_totals *all);

@@ -1,11 +1,12 @@
 /* For each device, the time in which at least one piece of work of each sort is running. */
-#include "analysis/summarize.h"
+#include "analysis/totals.h"
 
 typedef enum work_sort { WORK_COMPUTE, WORK_COMMUNICATION, WORK_MEMORY, WORK_SORTS } work_sort;
 
 typedef struct device_work {
     int64_t start_ps;
     int64_t end_ps;
+    int64_t cause_ps;
     work_sort sort;
 } device_work;
 
@@ -17,12 +18,13 @@ typedef struct coverage {
     int64_t end_ps;
 } coverage;
 
-static void cover(coverage *so_far, const device_work *work)
+/* Returns how much that adds. */
+static int64_t cover(coverage *so_far, const device_work *work)
 {
-    if (work->end_ps > so_far->end_ps) {
-        so_far->length_ps += work->end_ps - MAX_OF(work->start_ps, so_far->end_ps);
-        so_far->end_ps = work->end_ps;
-    }
+    int64_t added_ps = MAX_OF(work->end_ps - MAX_OF(work->start_ps, so_far->end_ps), 0);
+    so_far->length_ps += added_ps;
+    so_far->end_ps = MAX_OF(so_far->end_ps, work->end_ps);
+    return added_ps;
 }
 
 static bool list_work(const host *events, const track *line, time_window window, work_list *list,
@@ -36,16 +38,14 @@ static bool list_work(const host *events, const track *line, time_window window,
         work_sort sort = role == ROLE_COPY                                      ? WORK_MEMORY
                          : event_part_of(events, line, i) == PART_COMMUNICATION ? WORK_COMMUNICATION
                                                                                 : WORK_COMPUTE;
-        if (!column_push(list, (device_work){line->start_ps[i], event_end_ps(line, i), sort})) {
+        if (!column_push(list, (device_work){line->start_ps[i], event_end_ps(line, i),
+                                             event_cause_ps(events, line, i), sort})) {
             return false;
         }
         *(role == ROLE_COPY ? &total->memory_ops : &total->kernels) += 1;
-        if (line->launch != NULL && line->launch[i].track != NO_INDEX) {
-            const track *thread = &events->tracks.items[line->launch[i].track];
-            int64_t delay_ps = line->start_ps[i] - event_end_ps(thread, line->launch[i].index);
-            total->launches++;
-            total->launch_delay_ps += (double)MAX_OF(delay_ps, 0);
-        }
+        int64_t delay_ps = launch_delay_ps(events, line, i);
+        total->launches += delay_ps >= 0;
+        total->launch_delay_ps += (double)MAX_OF(delay_ps, 0);
     }
     return true;
 }
@@ -56,7 +56,40 @@ static bool starts_before(const void *context, uint32_t left, uint32_t right)
     return list[left].start_ps < list[right].start_ps;
 }
 
-static bool measure(const work_list *list, device_total *total)
+/* The last step that starts at or before `time_ps`, or NO_INDEX. */
+static uint32_t step_at(const host_summary *out, int64_t time_ps)
+{
+    size_t after = summary_first_step_from(out, time_ps + 1);
+    const step *last = after == 0 ? NULL : &out->steps.items[after - 1];
+    bool is_past_all =
+        last != NULL && after == out->steps.count && time_ps > last->start_ps + last->duration_ps;
+    return last == NULL || is_past_all ? NO_INDEX : (uint32_t)after - 1;
+}
+
+/* Gives work to the step that launched it, however much later it ran. */
+static bool attribute(host_summary *out, id_map *places, const device_work *work, int64_t busy_ps,
+                      int64_t of_sort_ps)
+{
+    uint32_t owner = step_at(out, work->cause_ps);
+    if (owner == NO_INDEX) {
+        return true;
+    }
+    uint32_t place = id_map_get(places, owner);
+    if (place == NO_INDEX) {
+        place = (uint32_t)out->core_steps.count;
+        if (!column_push(&out->core_steps, (core_step){owner, (uint32_t)out->devices.count}) ||
+            !id_map_put(places, owner, place)) {
+            return false;
+        }
+    }
+    core_step *sum = &out->core_steps.items[place];
+    int64_t *by_sort[WORK_SORTS] = {&sum->compute_ps, &sum->communication_ps, &sum->memory_ps};
+    sum->busy_ps += busy_ps;
+    *by_sort[work->sort] += of_sort_ps;
+    return true;
+}
+
+static bool measure(const work_list *list, device_total *total, host_summary *out)
 {
     uint32_t *order = order_by(list->count, starts_before, list->items);
     if (order == NULL) {
@@ -65,14 +98,16 @@ static bool measure(const work_list *list, device_total *total)
     coverage busy = {0, INT64_MIN};
     coverage kernels = busy;
     coverage by_sort[WORK_SORTS] = {busy, busy, busy};
-    for (size_t i = 0; i < list->count; i++) {
+    id_map places = {0};
+    bool done = true;
+    for (size_t i = 0; i < list->count && done; i++) {
         const device_work *work = &list->items[order[i]];
-        cover(&busy, work);
-        cover(&by_sort[work->sort], work);
+        done = attribute(out, &places, work, cover(&busy, work), cover(&by_sort[work->sort], work));
         if (work->sort != WORK_MEMORY) {
-            cover(&kernels, work);
+            (void)cover(&kernels, work);
         }
     }
+    id_map_release(&places);
     total->span_ps = busy.end_ps - list->items[order[0]].start_ps;
     total->idle_ps = total->span_ps - busy.length_ps;
     total->compute_ps = by_sort[WORK_COMPUTE].length_ps;
@@ -80,7 +115,7 @@ static bool measure(const work_list *list, device_total *total)
     total->memory_ps = by_sort[WORK_MEMORY].length_ps;
     total->overlap_ps = total->compute_ps + total->communication_ps - kernels.length_ps;
     storage_free(order);
-    return true;
+    return done;
 }
 
 static span model_of(const host *events, uint32_t device)
@@ -116,7 +151,7 @@ bool devices_add_up(const host *events, time_window window, host_summary *out)
         if (done && is_last && list.count > 0) {
             total.name = summary_adopt(out, events, events->processes.items[line->process].device);
             total.model = names_add(&out->names, model_of(events, line->process));
-            done = measure(&list, &total) && column_push(&out->devices, total);
+            done = measure(&list, &total, out) && column_push(&out->devices, total);
             total = (device_total){0};
             list.count = 0;
         }

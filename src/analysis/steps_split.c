@@ -70,21 +70,16 @@ static int64_t sum_before_idle(const int64_t *part_ps)
     return sum_ps;
 }
 
-/* The start of the first step at or after `time_ps`, looking from `low` on; else `time_ps`. */
-static int64_t next_start(const host_summary *out, size_t low, int64_t time_ps)
+/* When the first step after `index` starts, once that one has ended; else when it ends. */
+static int64_t next_start(const host_summary *out, size_t index)
 {
-    size_t high = low < out->steps.count && out->steps.items[low].start_ps >= time_ps
-                      ? low
-                      : out->steps.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (out->steps.items[middle].start_ps < time_ps) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
+    const step *steps = out->steps.items;
+    int64_t end_ps = steps[index].start_ps + steps[index].duration_ps;
+    size_t next = index + 1;
+    if (next < out->steps.count && steps[next].start_ps < end_ps) {
+        next = summary_first_step_from(out, end_ps);
     }
-    return low < out->steps.count ? out->steps.items[low].start_ps : time_ps;
+    return next < out->steps.count ? steps[next].start_ps : end_ps;
 }
 
 static bool edge_before(const void *context, uint32_t left, uint32_t right)
@@ -102,7 +97,7 @@ static bool list_edges(splitting *work)
     for (uint32_t i = 0; i < out->steps.count; i++) {
         step *one = &out->steps.items[i];
         int64_t end_ps = one->start_ps + one->duration_ps;
-        int64_t times_ps[] = {one->start_ps, end_ps, next_start(out, i + 1, end_ps)};
+        int64_t times_ps[] = {one->start_ps, end_ps, next_start(out, i)};
         bool is_saved = sum_before_idle(one->part_ps) > 0;
         for (size_t kind = 0; kind < ARRAY_COUNT(times_ps); kind++) {
             work->edges.items[work->edges.count++] = (edge){times_ps[kind], i, kind, is_saved};

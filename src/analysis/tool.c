@@ -15,12 +15,32 @@
 const tool TOOLS[] = {
     {"overview", "Overview", " overview_page ", HAS_STEPS, false, RECORD_STEPS, overview_run},
     {"verdict", "Verdict", "", HAS_EVENTS, false, RECORD_STEPS, verdict_run},
+    {"input_pipeline", "Input pipeline", " input_pipeline_analyzer input ", HAS_INPUT, false,
+     "Nothing marks the wait for input. Put a scope called \"input\" around it; tf.data and "
+     "PyTorch's DataLoader are seen without one.",
+     input_pipeline_run},
     {"op_stats", "Op statistics", " framework_op_stats tensorflow_stats ops ", HAS_OPS, false,
      "The profile has no framework ops. Capture with the tensorflow, jax or pytorch plugin.",
      op_stats_run},
     {"events", "Events", "", HAS_EVENTS, false,
      "The profile has no events. Capture while the job is training.", events_run},
+    {"call_tree", "Call tree", " tree ", HAS_EVENTS, true,
+     "The profile has no events. Capture while the job is training.", call_tree_run},
+    {"kernel_stats", "Kernel statistics", " kernels ", HAS_DEVICES, true, RECORD_DEVICE,
+     kernel_stats_run},
     {"devices", "Devices", " device ", HAS_DEVICES, false, RECORD_DEVICE, devices_run},
+    {"op_profile", "Op profile", " hlo_stats roofline_model roofline ", HAS_OP_COSTS, true,
+     "The profile has neither XLA ops nor shapes. Capture JAX, TensorFlow with jit_compile=True, "
+     "or PyTorch with record_shapes=True.",
+     op_profile_run},
+    {"memory_profile", "Memory profile", " memory ", HAS_ALLOCATIONS, true,
+     "The profile has no allocations. In PyTorch set profile_memory=True; in TensorFlow on a CPU "
+     "set TF_CPU_ALLOCATOR_USE_BFC=true; in C call stepscope_allocation().",
+     memory_profile_run},
+    {"memory_viewer", "Memory viewer", "", HAS_PROGRAMS, true, RECORD_PROGRAMS, memory_viewer_run},
+    {"graph", "XLA instructions", " graph_viewer hlo ", HAS_PROGRAMS, true, RECORD_PROGRAMS,
+     graph_run},
+    {"pod_viewer", "Pod viewer", " pod ", HAS_STEPS, false, RECORD_STEPS, pod_viewer_run},
     {"counters", "Counters", "", HAS_COUNTERS, false,
      "The profile has no counters. Captures by stepscope sample the host; add your own with "
      "stepscope_counter().",
@@ -52,8 +72,14 @@ const tool *tool_named(const char *name)
 
 static bool saved_serves(const saved_result *saved, const tool *which)
 {
-    return saved->programs != NULL ? which->needs == HAS_PROGRAMS
-                                   : strcmp(saved->tool, which->name) == 0;
+    if (saved->programs != NULL) {
+        return which->needs == HAS_PROGRAMS;
+    }
+    bool has_rows = false;
+    for (size_t i = 0; i < saved->tables.tables.count; i++) {
+        has_rows |= saved->tables.tables.items[i]->row_count > 0;
+    }
+    return has_rows && strcmp(saved->tool, which->name) == 0;
 }
 
 bool tool_has_data(const tool *which, const profile *capture)
@@ -227,8 +253,7 @@ stepscope_status tool_arrange(table_set *out, const tool_options *options, steps
 static stepscope_status run_on_input(const tool *which, const tool_input *input, table_set *out,
                                      stepscope_error *error)
 {
-    if (tool_append_saved(which->name, input, out)) {
-        out->not_measured = out->tables.count == 0 ? which->how_to_record : NULL;
+    if (tool_append_saved(which->name, input, out) && out->tables.count > 0) {
         return STEPSCOPE_OK;
     }
     bool has_data = which->needs == HAS_PROGRAMS && tool_has_data(which, input->capture);

@@ -12,8 +12,10 @@ typedef struct tool_options {
     const char *program; /* An XLA program's name, or part of it; else the largest. */
     const char *table;   /* Only this table, which becomes the main one. */
     const char *filter;  /* Keeps the rows that have this text. */
-    const char *sort; /* A column's key: numbers fall and text rises. A "-" before it reverses. */
-    size_t limit;     /* Rows in each table. */
+    const char *sort;   /* A column's key: numbers fall and text rises. A "-" before it reverses. */
+    size_t limit;       /* Rows in each table. */
+    double peak_tflops; /* The device's, for the roofline; else from the profile. */
+    double peak_gb_per_s;
 } tool_options;
 
 /* A host as the options narrow it. */

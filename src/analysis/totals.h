@@ -12,6 +12,16 @@ op_name op_of_device_work(const host *events, const track *line, uint32_t index,
 /* Each event's duration less its children's, for storage_free(); NULL without memory. */
 int64_t *track_self_times(const track *line);
 
+/* From the end of a launch to the start of its work; -1 if the launch is unknown. */
+static inline int64_t launch_delay_ps(const host *events, const track *line, uint32_t index)
+{
+    if (line->launch == NULL || line->launch[index].track == NO_INDEX) {
+        return -1;
+    }
+    const track *thread = &events->tracks.items[line->launch[index].track];
+    return MAX_OF(line->start_ps[index] - event_end_ps(thread, line->launch[index].index), 0);
+}
+
 static inline void time_total_add(time_total *sum, time_total more)
 {
     sum->count += more.count;

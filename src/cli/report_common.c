@@ -32,6 +32,16 @@ static void refuse_tool(const cli_call *call, const char *name)
     buffer_release(&known);
 }
 
+static bool read_rate(const cli_call *call, const char *name, double *out)
+{
+    const char *text = cli_value(call, name, NULL);
+    if (text != NULL && !(text_to_double(span_of(text), out) && *out > 0)) {
+        (void)cli_usage_error(call, "--%s takes a number above 0, not \"%s\"", name, text);
+        return false;
+    }
+    return true;
+}
+
 bool report_read_options(const cli_call *call, const tool **which, tool_options *out)
 {
     *out = (tool_options){.host = cli_value(call, "host", NULL),
@@ -51,7 +61,9 @@ bool report_read_options(const cli_call *call, const tool **which, tool_options 
         return false;
     }
     int64_t limit = -1;
-    if (!cli_int(call, "limit", 0, INT64_MAX, &limit)) {
+    if (!cli_int(call, "limit", 0, INT64_MAX, &limit) ||
+        !read_rate(call, "peak-tflops", &out->peak_tflops) ||
+        !read_rate(call, "peak-gbps", &out->peak_gb_per_s)) {
         return false;
     }
     out->limit = limit < 0 ? 0 : limit == 0 ? SIZE_MAX : (size_t)limit;

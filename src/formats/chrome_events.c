@@ -4,6 +4,8 @@
 #include "formats/readers.h"
 #include "formats/vocabulary.h"
 
+enum { ORIGIN_SAMPLE = 31 };
+
 typedef enum lane { LANE_THREAD, LANE_INSTANTS, LANE_ASYNC } lane;
 
 static size_t offset_of(const chrome_events *reader, const char *at)
@@ -126,6 +128,26 @@ static const arg_list *decode_args(chrome_events *reader, const chrome_event *ev
     return &reader->args;
 }
 
+void chrome_events_choose_origin(chrome_events *reader, const chrome_event *events, size_t count)
+{
+    __int128 times_ps[ORIGIN_SAMPLE];
+    size_t found = 0;
+    for (size_t i = 0; i < count && found < ORIGIN_SAMPLE && !reader->has_origin; i++) {
+        if (events[i].has_time && events[i].time_ps != 0 && events[i].phase != 'M') {
+            size_t at = found++;
+            for (; at > 0 && times_ps[at - 1] > events[i].time_ps; at--) {
+                times_ps[at] = times_ps[at - 1];
+            }
+            times_ps[at] = events[i].time_ps;
+        }
+    }
+    if (found > 0) {
+        reader->origin_ps = times_ps[found / 2] - times_ps[found / 2] % PS_PER_NS;
+        reader->has_origin = true;
+        reader->first_ps = INT64_MAX;
+    }
+}
+
 /* False if the event has no usable time. */
 static bool start_of(chrome_events *reader, const chrome_event *event, int64_t *start_ps)
 {
@@ -133,18 +155,16 @@ static bool start_of(chrome_events *reader, const chrome_event *event, int64_t *
         *start_ps = CHROME_TIME_ZERO;
         return true;
     }
-    if (event->has_time && event->time_ps > 0 && !reader->has_origin) {
-        reader->origin_ps = event->time_ps - event->time_ps % PS_PER_NS;
-        reader->has_origin = true;
-    }
+
     __int128 since_ps = event->time_ps - reader->origin_ps;
     if (!event->has_time || since_ps <= -TIME_LIMIT_PS / 4 || since_ps >= TIME_LIMIT_PS / 4) {
         reader->set_aside_count++;
         return false;
     }
-    reader->has_origin = true;
     *start_ps = (int64_t)since_ps;
-    reader->last_ps = MAX_OF(reader->last_ps, *start_ps + MAX_OF(event->duration_ps, 0));
+    reader->first_ps = MIN_OF(reader->first_ps, *start_ps);
+    int64_t end_ps = *start_ps + MAX_OF(event->duration_ps, 0);
+    reader->last_ps = MAX_OF(reader->last_ps, MIN_OF(end_ps, TIME_LIMIT_PS / 4));
     return true;
 }
 

@@ -30,8 +30,9 @@ typedef struct chrome_events {
     size_t first_launch;
     size_t first_flow_point;
 
-    __int128 origin_ps; /* The first time that is not 0. Times are stored less this. */
+    __int128 origin_ps; /* Times are stored less this. */
     bool has_origin;
+    int64_t first_ps; /* Apart from those that are 0. */
     int64_t last_ps;
 
     name_table raw_names; /* Names, categories and ids as they are in the file. */
@@ -62,6 +63,9 @@ typedef struct chrome_events {
     tally unsupported;
 } chrome_events;
 
+/* Until there is an origin, takes the median of the first times, so that one absurd time does
+ * not put all the others out of range. Call it before adding those events. */
+void chrome_events_choose_origin(chrome_events *reader, const chrome_event *events, size_t count);
 void chrome_events_add(chrome_events *reader, const chrome_event *event);
 
 /* `base_unix_ns` is what the file's times count from, or 0. */

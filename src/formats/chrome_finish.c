@@ -40,8 +40,7 @@ static void settle_track(settling *work, track *line)
             continue;
         }
         if (duration_ps == CHROME_STILL_OPEN) {
-            duration_ps =
-                MIN_OF(work->reader->last_ps + work->shift_ps - start_ps, TIME_LIMIT_PS - 1);
+            duration_ps = MAX_OF(work->reader->last_ps + work->shift_ps - start_ps, 0);
             line->marks[i] |= MARK_CUT;
             work->unfinished_count++;
         }
@@ -134,8 +133,11 @@ void chrome_events_finish(chrome_events *reader, int64_t base_unix_ns)
     host *events = builder->events;
     __int128 origin_ns = base_unix_ns + reader->origin_ps / PS_PER_NS;
     bool tells_time = origin_ns >= EARLIEST_UNIX_NS && origin_ns < INT64_MAX;
-    __int128 gap_ps = MAX_OF(60 * PS_PER_SECOND, (__int128)reader->last_ps * 10);
-    settling work = {reader, .keeps_zero = reader->origin_ps < MIN_OF(gap_ps, TIME_LIMIT_PS / 4)};
+    int64_t first_ps = MIN_OF(reader->first_ps, 0);
+    __int128 gap_ps = MAX_OF(60 * PS_PER_SECOND, (__int128)(reader->last_ps - first_ps) * 10);
+    settling work = {reader, .keeps_zero = reader->origin_ps + first_ps < gap_ps &&
+                                           reader->origin_ps < TIME_LIMIT_PS / 4 &&
+                                           reader->origin_ps > -TIME_LIMIT_PS / 4};
     if (tells_time) {
         work.shift_ps = host_adopt_origin(builder, (int64_t)origin_ns);
     } else if (work.keeps_zero) {

@@ -48,6 +48,7 @@ static void add_round(chrome_reader *reader, const piece_round *round)
     host_builder *builder = reader->events.builder;
     for (size_t i = 0; i < round->count; i++) {
         const chrome_piece *piece = &round->pieces[i];
+        chrome_events_choose_origin(&reader->events, piece->events.items, piece->events.count);
         for (size_t j = 0; j < piece->events.count && !builder->failed; j++) {
             chrome_events_add(&reader->events, &piece->events.items[j]);
         }

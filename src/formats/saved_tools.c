@@ -1,31 +1,34 @@
-#include "formats/saved_tools.h"
-
 #include "formats/profile_file.h"
 #include "formats/readers.h"
-#include "wire/proto_fields.h"
+#include "formats/saved_readers.h"
 
 #include <stdlib.h>
 
-static stepscope_status read_program(source *file, saved_result *out, stepscope_error *error)
-{
-    hlo_module module = {0};
-    stepscope_status status = hlo_proto_read(file->bytes, &module, error);
-    host *holder = out->programs = calloc(1, sizeof *holder);
-    bool done = holder != NULL && array_push(&holder->sources, *file);
-    if (done) {
-        span name = module.name.size > 0 ? module.name : SPAN("program");
-        holder->sources.items[0].format = &XSPACE_FORMAT;
-        done = column_push(&holder->programs, (xla_program){0, file->bytes.size,
-                                                            names_add(&holder->names, name), 0}) &&
-               !holder->names.failed;
-        *file = (source){0};
-    }
-    hlo_module_release(&module);
-    return done ? status : error_no_memory(error);
-}
+/* Jansson takes ten times a file's size in memory. */
+enum { MAX_JSON_BYTES = 256 << 20 };
+
+struct saved_format {
+    const char *stem;
+    bool is_json;
+    const char *tool;
+    /* With neither, the file is an XLA program. */
+    saved_json_reader *read_json;
+    saved_proto_reader *read_proto;
+};
 
 static const saved_format FORMATS[] = {
-    {"hlo_proto", false, "memory_viewer", read_program},
+    {"overview_page", true, "overview", saved_overview_json},
+    {"overview_page", false, "overview", NULL, saved_overview_proto},
+    {"input_pipeline", true, "input_pipeline", saved_input_json},
+    {"input_pipeline", false, "input_pipeline", NULL, saved_input_proto},
+    {"tensorflow_stats", false, "op_stats", NULL, saved_ops_proto},
+    {"kernel_stats", false, "kernel_stats", NULL, saved_kernels_proto},
+    {"op_profile", true, "op_profile", saved_op_profile_json},
+    {"pod_viewer", true, "pod_viewer", saved_pod_json},
+    {"memory_profile", true, "memory_profile", saved_memory_json},
+    {"google_chart_demo", true, "chart", saved_chart_json},
+    {"memory_viewer", true, "memory_viewer"},
+    {"hlo_proto", false, "memory_viewer"},
 };
 
 const saved_format *saved_format_named(const char *stem, bool is_json)
@@ -38,23 +41,79 @@ const saved_format *saved_format_named(const char *stem, bool is_json)
     return NULL;
 }
 
+static stepscope_status keep_program(span bytes, saved_result *out, stepscope_error *error)
+{
+    hlo_module module = {0};
+    stepscope_status status = hlo_proto_read(bytes, &module, error);
+    host *holder = out->programs = calloc(1, sizeof *holder);
+    char *copy = storage_resize(NULL, 0, bytes.size);
+    source file = {&XSPACE_FORMAT, {copy, bytes.size}, .storage = copy};
+    bool done = holder != NULL && copy != NULL && array_push(&holder->sources, file);
+    if (done) {
+        memcpy(copy, bytes.data, bytes.size);
+        name_id name =
+            names_add(&holder->names, module.name.size > 0 ? module.name : SPAN("program"));
+        done = column_push(&holder->programs, (xla_program){0, bytes.size, name, 0}) &&
+               !holder->names.failed;
+    } else {
+        storage_free(copy);
+    }
+    hlo_module_release(&module);
+    return done ? status : error_no_memory(error);
+}
+
+static stepscope_status read_json(const saved_format *format, span bytes, saved_result *out,
+                                  stepscope_error *error)
+{
+    if (bytes.size > MAX_JSON_BYTES) {
+        return error_set(error, STEPSCOPE_TOO_LARGE,
+                         "the file is over %d MB, too large for a tool's result",
+                         MAX_JSON_BYTES >> 20);
+    }
+    span text = text_without_mark(bytes);
+    json_error_t fault;
+    json_t *root = json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL, &fault);
+    if (root == NULL) {
+        return error_set(error, STEPSCOPE_BAD_DATA, "byte %d: %s", fault.position, fault.text);
+    }
+    stepscope_status status = STEPSCOPE_OK;
+    if (format->read_json != NULL) {
+        format->read_json(root, out);
+    } else {
+        buffer message = {0};
+        saved_hlo_json_to_proto(root, &message);
+        status = message.failed ? error_no_memory(error)
+                                : keep_program(buffer_span(&message), out, error);
+        buffer_release(&message);
+    }
+    json_decref(root);
+    return status;
+}
+
+static stepscope_status read_source(const saved_format *format, source *file, saved_result *out,
+                                    stepscope_error *error)
+{
+    stepscope_error damage;
+    TRY(source_decode(file, NULL, &damage, error));
+    if (damage.status != STEPSCOPE_OK) {
+        return error_set(error, STEPSCOPE_BAD_DATA, "%s", damage.message);
+    }
+    /* With no GPU, the kernels' file is rightly empty. */
+    if (file->bytes.size == 0 && format->read_proto != saved_kernels_proto) {
+        return error_set(error, STEPSCOPE_BAD_DATA, "the file is empty (was the disk full?)");
+    }
+    if (format->is_json) {
+        return read_json(format, file->bytes, out, error);
+    }
+    return format->read_proto != NULL ? format->read_proto(file->bytes, out, error)
+                                      : keep_program(file->bytes, out, error);
+}
+
 stepscope_status saved_format_read(const saved_format *format, source file, saved_result *out,
                                    stepscope_error *error)
 {
-    stepscope_error damage;
     out->tool = format->tool;
-    stepscope_status status = source_decode(&file, NULL, &damage, error);
-    if (status == STEPSCOPE_OK && damage.status != STEPSCOPE_OK) {
-        status = error_set(error, STEPSCOPE_BAD_DATA, "%s", damage.message);
-    }
-    /* With no GPU, the kernels' file is rightly empty. */
-    if (status == STEPSCOPE_OK && file.bytes.size == 0 &&
-        strcmp(format->stem, "kernel_stats") != 0) {
-        status = error_set(error, STEPSCOPE_BAD_DATA, "the file is empty (was the disk full?)");
-    }
-    if (status == STEPSCOPE_OK) {
-        status = format->read(&file, out, error);
-    }
+    stepscope_status status = read_source(format, &file, out, error);
     source_release(&file);
     return status == STEPSCOPE_OK ? table_set_status(&out->tables, error) : status;
 }

@@ -3,14 +3,9 @@
 
 #include "model/profile.h"
 
-typedef struct saved_format {
-    const char *stem; /* Of the file's suffix: "tensorflow_stats". */
-    bool is_json;
-    const char *tool;
-    stepscope_status (*read)(source *file, saved_result *out, stepscope_error *error);
-} saved_format;
+typedef struct saved_format saved_format;
 
-/* NULL for a file that no tool shows. */
+/* `stem` is that of the suffix, as "tensorflow_stats". NULL for a file that no tool shows. */
 const saved_format *saved_format_named(const char *stem, bool is_json);
 
 /* Takes over `file`. `out` must have its host's name. Errors do not name the file. */

@@ -286,9 +286,13 @@ void vocabulary_place_track(host *events, track *line)
     process *owner = &events->processes.items[line->process];
     span owner_name = names_get(&events->names, owner->name);
     span name = names_get(&events->names, line->name);
-    line->is_ours |= span_ends_with(name, "(stepscope)");
+    line->is_ours |= span_ends_with(name, OUR_TRACK);
     if (span_is(name, XLINE_COUNTERS)) {
         line->role = TRACK_SAMPLES;
+    } else if (span_ends_with(name, EXPORTED_INSTANTS)) {
+        line->role = TRACK_INSTANTS;
+    } else if (span_ends_with(name, EXPORTED_ASYNC)) {
+        line->role = TRACK_ASYNC;
     } else if (span_contains(owner_name, "/device:") && !span_contains(owner_name, "/device:CPU")) {
         owner->device = owner->name;
         line->role = role_on_device(name);

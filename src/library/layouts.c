@@ -7,7 +7,8 @@
 
 _Static_assert(sizeof(host_facts) == 48 && sizeof(step) == 152 && sizeof(name_total) == 32 &&
                    sizeof(op_total) == 40 && sizeof(device_total) == 88 &&
-                   sizeof(open_scope) == 16 && sizeof(counter_total) == 40,
+                   sizeof(open_scope) == 16 && sizeof(counter_total) == 40 &&
+                   sizeof(core_step) == 40,
                "a stored layout has changed, so its label must too");
 
 /* A bool with any other bits is undefined. */
@@ -59,6 +60,8 @@ static void check_summary(archive *file, const host_summary *summary)
     REQUIRE_OF_EACH(file, summary->devices, it,
                     it->name < names && it->model < names && is_time(it->compute_ps) &&
                         is_time(it->communication_ps))
+    REQUIRE_OF_EACH(file, summary->core_steps, it,
+                    it->step < summary->steps.count && it->device < summary->devices.count)
     REQUIRE_OF_EACH(file, summary->open_scopes, it, it->name < names && it->thread < names)
     REQUIRE_OF_EACH(file, summary->counters, it, it->name < names)
     REQUIRE_OF_EACH(file, summary->environment, it, it->key < names && it->value < names)
@@ -76,6 +79,7 @@ void archive_summary(archive *file, host_summary *summary)
     archive_column(file, &summary->totals);
     archive_column(file, &summary->ops);
     archive_column(file, &summary->devices);
+    archive_column(file, &summary->core_steps);
     archive_column(file, &summary->open_scopes);
     archive_column(file, &summary->counters);
     archive_column(file, &summary->environment);

@@ -10,12 +10,6 @@ static const saved_format *format_of(const logdir_file *file)
                               file->kind == KIND_TOOL_JSON);
 }
 
-const char *saved_file_tool(const logdir_file *file)
-{
-    const saved_format *format = format_of(file);
-    return format == NULL ? NULL : format->tool;
-}
-
 static stepscope_status load_file(const logdir_file *file, saved_result *saved,
                                   stepscope_error *error)
 {
@@ -48,7 +42,11 @@ void saved_files_load(const logdir_capture *capture, const host_plans *plans, pr
 {
     for (size_t i = 0; i < capture->files.count; i++) {
         const logdir_file *file = &capture->files.items[i];
-        if (saved_file_tool(file) == NULL || has_proto_twin(capture, file) ||
+        if (file->kind == KIND_TOOL_JSON && format_of(file) == NULL) {
+            profile_warn(out, "%s: this tool's files cannot be read, so it was left out",
+                         file->name);
+        }
+        if (format_of(file) == NULL || has_proto_twin(capture, file) ||
             host_plans_have_xspace(plans, file->kind == KIND_HLO_MODULE ? NULL : file->host)) {
             continue;
         }

@@ -7,6 +7,3 @@
  * to `failure` unless that has an error already. */
 void saved_files_load(const logdir_capture *capture, const host_plans *plans, profile *out,
                       stepscope_error *failure);
-
-/* The name of the tool that shows a file, or NULL. */
-const char *saved_file_tool(const logdir_file *file);

@@ -22,6 +22,16 @@ unsigned hlo_element_bits(uint32_t element_type)
     return element_type < ARRAY_COUNT(ELEMENTS) ? ELEMENTS[element_type].bits : 0;
 }
 
+uint32_t hlo_element_named(const char *name)
+{
+    for (uint32_t type = 1; type < ARRAY_COUNT(ELEMENTS); type++) {
+        if (strcasecmp(ELEMENTS[type].name, name) == 0) {
+            return type;
+        }
+    }
+    return 0;
+}
+
 void hlo_append_shape(buffer *out, const hlo_shape *shape)
 {
     bool known = shape->element_type > 0 && shape->element_type < ARRAY_COUNT(ELEMENTS);

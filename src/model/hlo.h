@@ -99,5 +99,8 @@ const hlo_instruction *hlo_operand(const hlo_module *module, const hlo_instructi
 /* 0 for a type without elements of its own. */
 unsigned hlo_element_bits(uint32_t element_type);
 
+/* "F32" in either case; 0 if unknown. */
+uint32_t hlo_element_named(const char *name);
+
 /* "f32[128,784]" */
 void hlo_append_shape(buffer *out, const hlo_shape *shape);

@@ -47,7 +47,7 @@ const table_column INPUT_SUMMARY_COLUMNS[] = {{"name", UNIT_TEXT},
                                               {NULL}};
 
 const table_column INPUT_STAGE_COLUMNS[] = {
-    {"name", UNIT_TEXT},   {"stage", UNIT_TEXT}, {"depth", UNIT_ID},     {"count", UNIT_COUNT},
+    {"stage", UNIT_TEXT},  {"name", UNIT_TEXT},  {"depth", UNIT_ID},     {"count", UNIT_COUNT},
     {"total_us", UNIT_US}, {"self_us", UNIT_US}, {"slowest", UNIT_TEXT}, {NULL}};
 
 const table_column OP_COST_COLUMNS[] = {{"program", UNIT_TEXT},

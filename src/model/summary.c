@@ -8,11 +8,26 @@ void host_summary_release(host_summary *summary)
     column_release(&summary->totals);
     column_release(&summary->ops);
     column_release(&summary->devices);
+    column_release(&summary->core_steps);
     column_release(&summary->open_scopes);
     column_release(&summary->counters);
     column_release(&summary->environment);
     column_release(&summary->warnings);
     *summary = (host_summary){0};
+}
+
+size_t summary_first_step_from(const host_summary *summary, int64_t time_ps)
+{
+    size_t low = 0;
+    for (size_t high = summary->steps.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (summary->steps.items[middle].start_ps < time_ps) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
 }
 
 uint32_t host_summary_main_series(const host_summary *summary)

@@ -63,6 +63,16 @@ typedef struct device_total {
     name_id model;
 } device_total;
 
+/* The work that one step gave one device. */
+typedef struct core_step {
+    uint32_t step; /* Indices. */
+    uint32_t device;
+    int64_t busy_ps;
+    int64_t compute_ps;
+    int64_t communication_ps;
+    int64_t memory_ps;
+} core_step;
+
 /* A scope that was still running when the capture ended. */
 typedef struct open_scope {
     int64_t duration_ps;
@@ -107,6 +117,7 @@ typedef struct host_summary {
     ARRAY_OF(name_total) totals;
     ARRAY_OF(op_total) ops;
     ARRAY_OF(device_total) devices;
+    ARRAY_OF(core_step) core_steps;
     ARRAY_OF(open_scope) open_scopes; /* By thread, outermost first. */
     ARRAY_OF(counter_total) counters;
     ARRAY_OF(summary_fact) environment;
@@ -117,6 +128,9 @@ void host_summary_release(host_summary *summary);
 
 /* The series whose whole steps take the most time, or NO_INDEX. */
 uint32_t host_summary_main_series(const host_summary *summary);
+
+/* The first step that starts at or after `time_ps`, or the count. */
+size_t summary_first_step_from(const host_summary *summary, int64_t time_ps);
 
 static inline span summary_name(const host_summary *summary, name_id id)
 {

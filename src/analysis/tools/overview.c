@@ -223,7 +223,6 @@ stepscope_status overview_run(const tool_input *input, table_set *out, stepscope
     return table_set_status(out, error);
 }
 
-/* Time that is in a scope itself says more than time in the machinery around it. */
 static void add_top_scopes(const tool_input *input, table_set *out)
 {
     static const table_column COLUMNS[] = {{"name", UNIT_TEXT},
@@ -240,10 +239,7 @@ static void add_top_scopes(const tool_input *input, table_set *out)
     for (size_t i = 0; i < all.rows.count; i++) {
         const combined_total *one = &all.rows.items[i];
         const name_total *first = one->first;
-        bool is_work = first->role != ROLE_BOOKKEEPING && first->role != ROLE_ALLOCATION &&
-                       (first->role != ROLE_RUNTIME || first->part != PART_OTHER ||
-                        span_is(one->name, "python_gc"));
-        if (is_work && !first->is_step && one->time.total_ps > 0) {
+        if (combined_is_work(one) && !first->is_step) {
             table_add(rows, CELL_SPAN(one->name), CELL_TEXT(step_part_name(first->part)),
                       CELL(one->time.count), CELL_US(one->time.total_ps),
                       CELL_US(one->time.self_ps),

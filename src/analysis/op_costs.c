@@ -1,0 +1,165 @@
+#include "analysis/op_costs.h"
+
+enum { MAX_INPUTS = 12 };
+
+static double elements_of(const hlo_shape *shape)
+{
+    double count = 1;
+    for (uint32_t i = 0; i < shape->rank; i++) {
+        count *= (double)shape->dimensions[i];
+    }
+    return count;
+}
+
+static double dimension_of(const hlo_shape *shape, int64_t index)
+{
+    return index >= 0 && index < shape->rank ? (double)shape->dimensions[index] : NAN;
+}
+
+static double own_flops(const hlo_module *module, const hlo_instruction *instruction)
+{
+    const hlo_instruction *left = hlo_operand(module, instruction, 0);
+    const hlo_instruction *right = hlo_operand(module, instruction, 1);
+    double flops = 2 * elements_of(&instruction->shape);
+    if (span_is(instruction->opcode, "dot") && left != NULL) {
+        for (uint32_t i = 0; i < instruction->contracted.count; i++) {
+            flops *=
+                dimension_of(&left->shape, module->ids.items[instruction->contracted.first + i]);
+        }
+        return flops;
+    }
+    if (span_is(instruction->opcode, "convolution") && right != NULL) {
+        return flops * elements_of(&right->shape) /
+               dimension_of(&right->shape, instruction->kernel_output_dimension);
+    }
+    return NAN;
+}
+
+/* A computation comes after those that it calls, so one pass is enough. */
+double *hlo_estimate_flops(const hlo_module *module)
+{
+    size_t count = module->instructions.count;
+    double *flops =
+        storage_resize(NULL, 0, (count + module->computations.count + 1) * sizeof *flops);
+    if (flops == NULL) {
+        return NULL;
+    }
+    double *of_computation = flops + count;
+    for (size_t i = 0; i <= module->computations.count; i++) {
+        of_computation[i] = NAN;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const hlo_instruction *instruction = &module->instructions.items[i];
+        bool runs_once =
+            span_is(instruction->opcode, "fusion") || span_is(instruction->opcode, "call");
+        flops[i] = own_flops(module, instruction);
+        for (uint32_t j = 0; j < instruction->callees.count && runs_once; j++) {
+            uint32_t callee =
+                id_map_get(&module->computation_by_id,
+                           (uint64_t)module->ids.items[instruction->callees.first + j]);
+            flops[i] = sum_of_known(flops[i], callee == NO_INDEX ? NAN : of_computation[callee]);
+        }
+        of_computation[instruction->computation] =
+            sum_of_known(of_computation[instruction->computation], flops[i]);
+    }
+    return flops;
+}
+
+double hlo_estimate_bytes(const hlo_module *module, const hlo_instruction *instruction)
+{
+    double bytes = instruction->shape.bytes;
+    for (uint32_t i = 0; i < instruction->operands.count; i++) {
+        const hlo_instruction *operand = hlo_operand(module, instruction, i);
+        bytes += operand == NULL ? 0 : operand->shape.bytes;
+    }
+    return bytes;
+}
+
+/* The numbers in each member of a list such as [[32, 784], [], "[1, 1]", "True"]. */
+static void read_members(span list, hlo_shape *members)
+{
+    size_t member = 0;
+    int depth = 0;
+    for (size_t at = 0; at < list.size && member < MAX_INPUTS; at++) {
+        char byte = list.data[at];
+        hlo_shape *shape = &members[member];
+        depth += (byte == '[') - (byte == ']');
+        member += byte == ',' && depth == 1;
+        bool is_digit = byte >= '0' && byte <= '9';
+        bool continues = is_digit && at > 0 && list.data[at - 1] >= '0' && list.data[at - 1] <= '9';
+        if (continues && shape->rank > 0 && shape->dimensions[shape->rank - 1] < INT64_MAX / 16) {
+            shape->dimensions[shape->rank - 1] =
+                shape->dimensions[shape->rank - 1] * 10 + (byte - '0');
+        } else if ((is_digit || byte == 'T' || byte == 'F') && shape->rank < HLO_MAX_RANK) {
+            shape->dimensions[shape->rank++] = is_digit ? byte - '0' : byte == 'T';
+        }
+    }
+}
+
+static double element_bytes(span types)
+{
+    span first = span_take_until(&types, ',');
+    return span_contains(first, "double")                                     ? 8
+           : span_contains(first, "Half") || span_contains(first, "BFloat16") ? 2
+           : span_contains(first, "Float8") || span_contains(first, "char")   ? 1
+                                                                              : 4;
+}
+
+static op_cost product_cost(const hlo_shape *left, const hlo_shape *right)
+{
+    double columns = dimension_of(right, (int64_t)right->rank - 1);
+    double inner = dimension_of(left, (int64_t)left->rank - 1);
+    return (op_cost){2 * elements_of(left) * columns,
+                     elements_of(left) + elements_of(right) + elements_of(left) / inner * columns};
+}
+
+/* The arguments are input, weight, bias, stride, padding, dilation and transposed. */
+static op_cost convolution_cost(const hlo_shape *shapes, const hlo_shape *values)
+{
+    const hlo_shape *input = &shapes[0];
+    const hlo_shape *weight = &shapes[1];
+    double places = dimension_of(input, 0);
+    for (int64_t i = 2; i < input->rank; i++) {
+        double reach = dimension_of(&values[5], i - 2) * (dimension_of(weight, i) - 1) + 1;
+        double size = floor((dimension_of(input, i) + 2 * dimension_of(&values[4], i - 2) - reach) /
+                            dimension_of(&values[3], i - 2)) +
+                      1;
+        places *= dimension_of(&values[6], 0) == 1 ? dimension_of(input, i) : size;
+    }
+    return (op_cost){2 * places * elements_of(weight),
+                     elements_of(input) + elements_of(weight) + places * dimension_of(weight, 0)};
+}
+
+/* The arguments start with the output's gradient, input and weight, and end with which gradients
+ * are wanted. */
+static op_cost convolution_backward_cost(const hlo_shape *shapes, const hlo_shape *values)
+{
+    double wanted =
+        values[10].rank < 2 ? 2 : dimension_of(&values[10], 0) + dimension_of(&values[10], 1);
+    double places = elements_of(&shapes[0]) / dimension_of(&shapes[0], 1);
+    return (op_cost){
+        wanted * 2 * places * elements_of(&shapes[2]),
+        wanted * (elements_of(&shapes[0]) + elements_of(&shapes[1]) + elements_of(&shapes[2]))};
+}
+
+bool torch_op_has_cost(span name)
+{
+    return span_is(name, "aten::mm") || span_is(name, "aten::addmm") ||
+           span_is(name, "aten::bmm") || span_is(name, "aten::baddbmm") ||
+           span_is(name, "aten::convolution") || span_is(name, "aten::convolution_backward");
+}
+
+op_cost torch_estimate_cost(span name, const arg_list *args)
+{
+    hlo_shape shapes[MAX_INPUTS] = {0};
+    hlo_shape values[MAX_INPUTS] = {0};
+    read_members(args_text(args, "Input Dims"), shapes);
+    read_members(args_text(args, "Concrete Inputs"), values);
+    size_t first = span_contains(name, "add") ? 1 : 0;
+    op_cost cost = span_is(name, "aten::convolution") ? convolution_cost(shapes, values)
+                   : span_is(name, "aten::convolution_backward")
+                       ? convolution_backward_cost(shapes, values)
+                       : product_cost(&shapes[first], &shapes[first + 1]);
+    cost.bytes *= element_bytes(args_text(args, "Input type"));
+    return cost;
+}

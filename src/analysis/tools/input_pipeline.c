@@ -1,0 +1,148 @@
+/* How long steps wait for input, and which stage of the pipeline they wait for. */
+#include "analysis/combined.h"
+#include "analysis/tools/tools.h"
+
+static void add_host_waits(const host_view *view, table *hosts, table *steps)
+{
+    const host_summary *summary = view->summary;
+    uint32_t series = host_summary_main_series(summary);
+    if (series == NO_INDEX || (summary->measured_parts & 1U << PART_INPUT) == 0) {
+        return;
+    }
+    cell_value name = CELL_SPAN(summary_name(summary, summary->series.items[series].name));
+    double count = 0;
+    double length_ps = 0;
+    double input_ps = 0;
+    int64_t most_ps = 0;
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        const step *one = &summary->steps.items[i];
+        if (one->series == series && one->cut == 0) {
+            int64_t turn_ps = one->duration_ps + step_after_total_ps(one);
+            int64_t wait_ps = one->part_ps[PART_INPUT] + one->after_ps[PART_INPUT];
+            table_add(steps, name, CELL_TEXT(view->name), CELL(one->number), CELL_US(turn_ps),
+                      CELL_US(wait_ps), CELL_PERCENT(wait_ps, turn_ps));
+            count++;
+            length_ps += (double)turn_ps;
+            input_ps += (double)wait_ps;
+            most_ps = MAX_OF(most_ps, wait_ps);
+        }
+    }
+    table_add(hosts, name, CELL_TEXT(view->name), CELL(count), CELL_US(length_ps / count),
+              CELL_US(input_ps / count), CELL_US(most_ps), CELL_PERCENT(input_ps, length_ps));
+}
+
+/* A repeated or interleaved stage numbers its inputs: "FlatMap[40]::Cache". */
+static name_id without_indices(name_table *names, span path, buffer *scratch)
+{
+    scratch->size = 0;
+    while (path.size > 0) {
+        span kept = span_take_until(&path, '[');
+        buffer_append(scratch, kept.data, kept.size);
+        (void)span_take_until(&path, ']');
+    }
+    return names_add(names, buffer_span(scratch));
+}
+
+/* Of "Iterator::Root::Map", the length of "Iterator::Root". */
+static size_t consumer_size(span path)
+{
+    const char *colon = path.size == 0 ? NULL : memrchr(path.data, ':', path.size);
+    return colon == NULL || colon == path.data ? 0 : (size_t)(colon - path.data - 1);
+}
+
+/* A stage's own time is its total less that of its inputs, on whichever thread those ran. */
+static void total_stages(const combined_totals *events, name_table *paths, combined_totals *stages)
+{
+    buffer scratch = {0};
+    /* The paths must stay put once rows point at them, so the first round only adds them. */
+    for (int round = 0; round < 3; round++) {
+        for (size_t i = 0; i < events->rows.count; i++) {
+            const combined_total *one = &events->rows.items[i];
+            if (one->first->role != ROLE_DATASET) {
+                continue;
+            }
+            span path = names_get(paths, without_indices(paths, one->name, &scratch));
+            combined_total own = {
+                path, SPAN(""), false, {one->time.count, one->time.total_ps, one->time.total_ps}};
+            combined_total consumer = {
+                {path.data, consumer_size(path)}, SPAN(""), false, {0, 0, -one->time.total_ps}};
+            if (round == 1 || (round == 2 && combined_find(stages, &consumer) != NULL)) {
+                combined_add(stages, round == 1 ? own : consumer);
+            }
+        }
+    }
+    stages->failed |= scratch.failed || paths->failed;
+    buffer_release(&scratch);
+}
+
+static void add_stages(const combined_totals *events, table_set *out)
+{
+    name_table paths = {0};
+    combined_totals stages = {0};
+    total_stages(events, &paths, &stages);
+    const combined_total *slowest = NULL;
+    for (size_t i = 0; i < stages.rows.count; i++) {
+        const combined_total *stage = &stages.rows.items[i];
+        bool only_waits =
+            span_ends_with(stage->name, "::Prefetch") || span_ends_with(stage->name, "::Root");
+        slowest = !only_waits && (slowest == NULL || stage->time.self_ps > slowest->time.self_ps)
+                      ? stage
+                      : slowest;
+    }
+    table *rows =
+        table_set_add(out, "stages", "tf.data stages, from the output end", INPUT_STAGE_COLUMNS);
+    for (size_t i = 0; i < stages.rows.count; i++) {
+        const combined_total *stage = &stages.rows.items[i];
+        size_t colons = 0;
+        for (size_t at = 0; at < stage->name.size; at++) {
+            colons += stage->name.data[at] == ':';
+        }
+        size_t skipped = MIN_OF(consumer_size(stage->name) + 2, stage->name.size);
+        span last = {stage->name.data + skipped, stage->name.size - skipped};
+        table_add(rows, CELL_SPAN(last), CELL_SPAN(stage->name), CELL(MAX_OF(colons / 2, 1) - 1),
+                  CELL(stage->time.count), CELL_US(stage->time.total_ps),
+                  CELL_US(fmax(stage->time.self_ps, 0)), CELL_TEXT(stage == slowest ? "yes" : ""));
+    }
+    table_sort(rows, "name", false);
+    if (slowest != NULL) {
+        table_set_note(out, "The slowest stage is %.*s.", SPAN_PRINT(slowest->name));
+    }
+    out->failed |= stages.failed;
+    combined_release(&stages);
+    names_release(&paths);
+}
+
+stepscope_status input_pipeline_run(const tool_input *input, table_set *out, stepscope_error *error)
+{
+    static const table_column WAIT_COLUMNS[] = {{"name", UNIT_TEXT},
+                                                {"count", UNIT_COUNT},
+                                                {"total_us", UNIT_US},
+                                                {"mean_us", UNIT_US},
+                                                {NULL}};
+    table *hosts = table_set_add(out, "input", "Wait for input", INPUT_SUMMARY_COLUMNS);
+    table *waits = table_set_add(out, "waits", "Events that stand for input", WAIT_COLUMNS);
+    combined_totals events = {0};
+    combine_events(input, &events);
+    for (size_t i = 0; i < events.rows.count; i++) {
+        const combined_total *one = &events.rows.items[i];
+        if (one->first->part == PART_INPUT) {
+            table_add(waits, CELL_SPAN(one->name), CELL(one->time.count),
+                      CELL_US(one->time.total_ps),
+                      CELL_US(one->time.total_ps / (double)one->time.count));
+        }
+    }
+    table_sort(waits, "total_us", true);
+    add_stages(&events, out);
+    table *steps = table_set_add(out, "per_step", "Each step", INPUT_STEP_COLUMNS);
+    FOR_EACH_HOST(view, input)
+    {
+        add_host_waits(view, hosts, steps);
+    }
+    if (hosts != NULL && hosts->row_count == 0) {
+        table_set_note(out,
+                       "The wait in each step is not measured: no step's thread waits for input.");
+    }
+    out->failed |= events.failed;
+    combined_release(&events);
+    return table_set_status(out, error);
+}

@@ -1,0 +1,383 @@
+/* XLA ops, and PyTorch's matrix products and convolutions, with their FLOPs, bytes and place
+ * under the device's roofline. */
+#include "analysis/groups.h"
+#include "analysis/op_costs.h"
+#include "analysis/tools/tools.h"
+#include "analysis/totals.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { KEY_PROGRAM, KEY_NAME, MAX_OP_SEARCH = 64 };
+
+typedef struct costed_op {
+    double runs;
+    double self_ps;
+    op_cost each;
+    name_id category; /* These three are in the profiling's `texts`. */
+    name_id program_name;
+    name_id op;
+    bool is_estimate;
+    bool is_described;
+    bool on_device;
+    const host *events; /* These two are set if the instruction may be looked up. */
+    const xla_program *program;
+} costed_op;
+
+typedef struct profiling {
+    const host_view *view;
+    group_table ops;
+    name_table texts;
+    arg_list args;
+    buffer scratch;
+    double peak_flops; /* For each second. */
+    double peak_bytes;
+} profiling;
+
+static const xla_program *find_program(const host *events, span module, const arg *id)
+{
+    char ending[32];
+    snprintf(ending, sizeof ending, "(%" PRIu64 ")", id == NULL ? 0 : (uint64_t)id->integer);
+    const xla_program *found = NULL;
+    for (size_t i = 0; i < events->programs.count; i++) {
+        span name = names_get(&events->names, events->programs.items[i].name);
+        bool has_id = id != NULL && span_ends_with(name, ending);
+        bool has_name = span_equal(span_take_until(&name, '('), module);
+        if (has_id && (has_name || module.size == 0)) {
+            return &events->programs.items[i];
+        }
+        found = has_name ? &events->programs.items[i] : found;
+    }
+    return found;
+}
+
+static void describe_xla_op(profiling *work, costed_op *op, span instruction)
+{
+    const arg_list *args = &work->args;
+    span category = args_text(args, "hlo_category");
+    op->each = (op_cost){args_real(args, "flops", NAN), args_real(args, "bytes_accessed", NAN)};
+    op->category =
+        names_add(&work->texts, category.size > 0 ? category : op_name_stem(instruction));
+    op->op = names_add(&work->texts, args_text(args, "tf_op"));
+    op->is_estimate = isnan(op->each.flops);
+    op->events = work->view->events;
+    op->program =
+        find_program(op->events, args_text(args, "hlo_module"), args_find(args, "program_id"));
+    if (op->program != NULL) {
+        op->program_name =
+            names_add(&work->texts, names_get(&op->events->names, op->program->name));
+    }
+    op->is_described = true;
+}
+
+/* NULL if the event is no XLA op. */
+static costed_op *xla_op_of(profiling *work, const track *line, uint32_t index)
+{
+    const host *events = work->view->events;
+    const arg_list *args = &work->args;
+    args_read(&work->args, events, line, index);
+    span instruction = args_text(args, "hlo_op");
+    if (instruction.size == 0 && args_find(args, "hlo_category") == NULL) {
+        return NULL;
+    }
+    const char *colon =
+        instruction.size == 0 ? NULL : memrchr(instruction.data, ':', instruction.size);
+    instruction =
+        instruction.size == 0 ? op_name_instruction(event_name(events, line, index))
+        : colon == NULL
+            ? instruction
+            : (span){colon + 1, (size_t)(instruction.data + instruction.size - colon - 1)};
+    work->scratch.size = 0;
+    buffer_printf(&work->scratch, "%.*s", SPAN_PRINT(args_text(args, "hlo_module")));
+    if (args_find(args, "program_id") != NULL) {
+        buffer_printf(&work->scratch, "(%" PRIu64 ")", (uint64_t)args_int(args, "program_id", 0));
+    }
+    costed_op *op = group_of(&work->ops, buffer_span(&work->scratch), instruction);
+    if (op != NULL && !op->is_described) {
+        describe_xla_op(work, op, instruction);
+        op->on_device = track_is_stream(line);
+    }
+    return op;
+}
+
+static bool may_be_xla_op(const host *events, const track *line, uint32_t index)
+{
+    event_role role = event_role_of(events, line, index);
+    return (line->marks[index] & MARK_XLA_OP) != 0
+               ? role != ROLE_BOOKKEEPING
+               : (role == ROLE_KERNEL || role == ROLE_COPY) &&
+                     event_kind_of(events, line, index)->args != 0;
+}
+
+static void add_xla_op(profiling *work, const track *line, uint32_t index, size_t *previous)
+{
+    costed_op *op = xla_op_of(work, line, index);
+    if (op == NULL) {
+        return;
+    }
+    /* On a GPU, one run of an op may be several different kernels in a row. */
+    size_t place = (size_t)(op - (costed_op *)group_record(&work->ops, 0));
+    op->runs +=
+        !track_is_stream(line) || place != *previous || line->kind[index] == line->kind[index - 1];
+    op->self_ps += (double)line->duration_ps[index];
+    *previous = place;
+    uint32_t parent = line->parent[index];
+    if (parent != NO_INDEX && may_be_xla_op(work->view->events, line, parent) &&
+        window_has(work->view->window, work->view->events, line, parent)) {
+        costed_op *outer = xla_op_of(work, line, parent);
+        if (outer != NULL) {
+            outer->self_ps -= (double)line->duration_ps[index];
+        }
+    }
+}
+
+/* NULL if the event has no cost. */
+static costed_op *torch_op_of(profiling *work, const track *line, uint32_t index)
+{
+    span name = event_name(work->view->events, line, index);
+    if (event_kind_of(work->view->events, line, index)->role != ROLE_OP ||
+        !torch_op_has_cost(name)) {
+        return NULL;
+    }
+    /* An op may call its own variant that takes the output as an argument. */
+    if (line->parent[index] != NO_INDEX && line->kind[line->parent[index]] == line->kind[index]) {
+        return NULL;
+    }
+    args_read(&work->args, work->view->events, line, index);
+    span shapes = args_text(&work->args, "Input Dims");
+    while (span_ends_with(shapes, "]") || span_ends_with(shapes, "[") ||
+           span_ends_with(shapes, ",") || span_ends_with(shapes, " ")) {
+        shapes.size--;
+    }
+    work->scratch.size = 0;
+    buffer_printf(&work->scratch, "%.*s %.*s]]", SPAN_PRINT(name), SPAN_PRINT(shapes));
+    costed_op *op = shapes.size == 0 ? NULL
+                                     : group_of(&work->ops, SPAN(""), buffer_span(&work->scratch),
+                                                args_text(&work->args, "Concrete Inputs"),
+                                                args_text(&work->args, "Input type"));
+    if (op != NULL && !op->is_described) {
+        *op = (costed_op){.each = torch_estimate_cost(name, &work->args),
+                          .is_estimate = true,
+                          .is_described = true};
+        op->category = names_add(&work->texts,
+                                 span_of(span_contains(name, "conv") ? "convolution" : "matmul"));
+    }
+    return op;
+}
+
+/* An op that launches kernels takes as long as they do, not as long as the launch. */
+static void add_torch_kernel(profiling *work, const track *line, uint32_t index)
+{
+    event_ref launch = line->launch[index];
+    const track *thread =
+        launch.track == NO_INDEX ? NULL : &work->view->events->tracks.items[launch.track];
+    for (int up = 0; thread != NULL && launch.index != NO_INDEX && up < MAX_OP_SEARCH; up++) {
+        costed_op *op = torch_op_of(work, thread, launch.index);
+        if (op != NULL) {
+            op->self_ps = (op->on_device ? op->self_ps : 0) + (double)line->duration_ps[index];
+            op->on_device = true;
+            return;
+        }
+        launch.index = thread->parent[launch.index];
+    }
+}
+
+static void add_track(profiling *work, const track *line)
+{
+    const host *events = work->view->events;
+    bool is_torch = events->facts.framework == FRAMEWORK_PYTORCH;
+    size_t previous = SIZE_MAX;
+    for (uint32_t i = 0; i < line->count; i++) {
+        if (!window_has(work->view->window, events, line, i)) {
+            continue;
+        }
+        costed_op *op = NULL;
+        if (may_be_xla_op(events, line, i) && !(is_torch && line->launch != NULL)) {
+            add_xla_op(work, line, i, &previous);
+        } else if (is_torch && line->launch != NULL) {
+            add_torch_kernel(work, line, i);
+        } else if (is_torch && (op = torch_op_of(work, line, i)) != NULL) {
+            op->runs++;
+            op->self_ps += op->on_device ? 0 : (double)line->duration_ps[i];
+        }
+    }
+}
+
+static void read_peak(const host *events, const track *line, const char *key, double scale,
+                      double *peak)
+{
+    double value = 0;
+    if (!(*peak > 0) && text_to_double(host_fact(events, line->process, key), &value)) {
+        *peak = value * scale;
+    }
+}
+
+static void add_host(profiling *work)
+{
+    const host *events = work->view->events;
+    for (size_t i = 0; i < events->tracks.count; i++) {
+        const track *line = &events->tracks.items[i];
+        if (track_is_stream(line)) {
+            read_peak(events, line, "peak_teraflops_per_second", 1e12, &work->peak_flops);
+            read_peak(events, line, "peak_hbm_bw_gigabytes_per_second", 1e9, &work->peak_bytes);
+            read_peak(events, line, "memory_bandwidth", 1, &work->peak_bytes);
+        }
+        if (track_is_stream(line) || track_is_thread(line)) {
+            add_track(work, line);
+        }
+    }
+}
+
+static void estimate_op(profiling *work, const hlo_module *module, const double *flops,
+                        size_t index)
+{
+    costed_op *op = group_record(&work->ops, index);
+    const hlo_instruction *instruction =
+        hlo_instruction_named(module, group_text(&work->ops, index, KEY_NAME));
+    if (instruction != NULL) {
+        op->each = (op_cost){flops[instruction - module->instructions.items],
+                             hlo_estimate_bytes(module, instruction)};
+        op->op = op->op != 0 ? op->op : names_add(&work->texts, instruction->op_name);
+        const char *fused = isnan(op->each.flops) ? "" : "matmul or convolution ";
+        op->category = names_format(&work->texts, "%s%.*s",
+                                    span_is(instruction->opcode, "fusion") ? fused : "",
+                                    SPAN_PRINT(instruction->opcode));
+    }
+    op->events = NULL;
+}
+
+/* Each program is decoded once, for all of its ops. */
+static void estimate_ops(profiling *work, table_set *out)
+{
+    for (size_t first = 0; first < work->ops.keys.count; first++) {
+        costed_op wanted = *(costed_op *)group_record(&work->ops, first);
+        if (!wanted.is_estimate || wanted.events == NULL || wanted.program == NULL) {
+            continue;
+        }
+        hlo_module module = {0};
+        stepscope_error error;
+        if (hlo_module_read(wanted.events, wanted.program, &module, &error) != STEPSCOPE_OK) {
+            table_set_note(out, "%s.", error.message);
+            hlo_module_release(&module);
+        }
+        double *flops = hlo_estimate_flops(&module);
+        out->failed |= flops == NULL;
+        for (size_t i = first; i < work->ops.keys.count && flops != NULL; i++) {
+            const costed_op *op = group_record(&work->ops, i);
+            if (op->program == wanted.program && op->is_estimate) {
+                estimate_op(work, &module, flops, i);
+            }
+        }
+        storage_free(flops);
+        hlo_module_release(&module);
+    }
+}
+
+/* What one row shows; its `each` is the cost of all its runs. */
+typedef struct cost_row {
+    span program;
+    span name;
+    span category;
+    span op;
+    costed_op sum;
+} cost_row;
+
+static void add_row(const profiling *work, table *rows, cost_row row, double total_ps)
+{
+    op_cost cost = row.sum.each;
+    double seconds = row.sum.self_ps / (double)PS_PER_SECOND;
+    double arithmetic = ratio_of(ratio_of(cost.flops, seconds), work->peak_flops);
+    double traffic = ratio_of(ratio_of(cost.bytes, seconds), work->peak_bytes);
+    bool has_roof = work->peak_flops > 0 && !isnan(traffic);
+    table_add(rows, CELL_SPAN(row.program), CELL_SPAN(row.name), CELL_SPAN(row.category),
+              CELL(row.sum.runs), CELL_US(row.sum.self_ps), CELL_PERCENT(row.sum.self_ps, total_ps),
+              CELL(cost.flops), CELL(cost.bytes), CELL(ratio_of(cost.flops, seconds) / 1e9),
+              CELL(ratio_of(cost.bytes, seconds) / 1e9), CELL(ratio_of(cost.flops, cost.bytes)),
+              CELL_TEXT(!has_roof              ? ""
+                        : arithmetic > traffic ? "compute"
+                                               : "memory"),
+              CELL(has_roof ? 100 * fmax(arithmetic, traffic) : NAN),
+              CELL_TEXT(isnan(cost.flops) && isnan(cost.bytes) ? ""
+                        : row.sum.is_estimate                  ? "estimate"
+                                                               : "profile"),
+              CELL_SPAN(row.op));
+}
+
+static void add_to_group(costed_op *group, const costed_op *sum)
+{
+    if (group == NULL) {
+        return;
+    }
+    group->each = group->is_described ? group->each : (op_cost){NAN, NAN};
+    group->is_described = true;
+    group->runs += sum->runs;
+    group->self_ps += sum->self_ps;
+    group->is_estimate |= sum->is_estimate;
+    group->each = (op_cost){sum_of_known(group->each.flops, sum->each.flops),
+                            sum_of_known(group->each.bytes, sum->each.bytes)};
+}
+
+static void add_tables(const profiling *work, table_set *out)
+{
+    double total_ps = 0;
+    for (size_t i = 0; i < work->ops.keys.count; i++) {
+        total_ps += fmax(((const costed_op *)group_record(&work->ops, i))->self_ps, 0);
+    }
+    table *tables[3] = {table_set_add(out, "ops", "Ops", OP_COST_COLUMNS)};
+    tables[1] = table_set_add(out, "categories", "By category", OP_COST_COLUMNS);
+    tables[2] = table_set_add(out, "programs", "By program", OP_COST_COLUMNS);
+    group_table groups[2] = {{.record_size = sizeof(costed_op)},
+                             {.record_size = sizeof(costed_op)}};
+    for (size_t i = 0; i < work->ops.keys.count; i++) {
+        costed_op sum = *(const costed_op *)group_record(&work->ops, i);
+        sum.each = (op_cost){sum.each.flops * sum.runs, sum.each.bytes * sum.runs};
+        sum.self_ps = fmax(sum.self_ps, 0);
+        cost_row row = {sum.program == NULL ? group_text(&work->ops, i, KEY_PROGRAM)
+                                            : names_get(&work->texts, sum.program_name),
+                        group_text(&work->ops, i, KEY_NAME), names_get(&work->texts, sum.category),
+                        names_get(&work->texts, sum.op), sum};
+        add_row(work, tables[0], row, total_ps);
+        add_to_group(group_of(&groups[0], SPAN(""), row.category), &sum);
+        add_to_group(row.program.size == 0 ? NULL : group_of(&groups[1], row.program), &sum);
+    }
+    for (size_t kind = 0; kind < ARRAY_COUNT(groups); kind++) {
+        for (size_t i = 0; i < groups[kind].keys.count; i++) {
+            cost_row row = {.program = group_text(&groups[kind], i, 0),
+                            .category = group_text(&groups[kind], i, 1),
+                            .sum = *(const costed_op *)group_record(&groups[kind], i)};
+            add_row(work, tables[kind + 1], row, total_ps);
+        }
+        out->failed |= !groups_release(&groups[kind]);
+    }
+    for (size_t i = 0; i < ARRAY_COUNT(tables); i++) {
+        table_sort(tables[i], "self_us", true);
+    }
+}
+
+stepscope_status op_profile_run(const tool_input *input, table_set *out, stepscope_error *error)
+{
+    profiling work = {.ops = {.record_size = sizeof(costed_op)},
+                      .peak_flops = input->options->peak_tflops * 1e12,
+                      .peak_bytes = input->options->peak_gb_per_s * 1e9};
+    FOR_EACH_HOST(view, input)
+    {
+        work.view = view;
+        add_host(&work);
+    }
+    estimate_ops(&work, out);
+    if (work.ops.keys.count > 0) {
+        add_tables(&work, out);
+    }
+    if (work.ops.keys.count > 0 && !(work.peak_flops > 0 && work.peak_bytes > 0)) {
+        table_set_note(
+            out, "The roofline position is not measured: the profile does not give the device's "
+                 "peak rates. Pass --peak-tflops and --peak-gbps.");
+    }
+    out->failed |= !groups_release(&work.ops);
+    out->failed |= work.texts.failed || work.args.failed || work.scratch.failed;
+    names_release(&work.texts);
+    args_release(&work.args);
+    buffer_release(&work.scratch);
+    return table_set_status(out, error);
+}

@@ -1,0 +1,17 @@
+/* Choosing among a profile's XLA programs. */
+#pragma once
+
+#include "analysis/tool.h"
+#include "model/hlo.h"
+
+typedef struct listed_program {
+    const host *events;
+    const xla_program *stored;
+    span name;
+} listed_program;
+
+typedef ARRAY_OF(listed_program) program_list;
+
+/* Each name once, the one that the options ask for first. An unknown name gives
+ * STEPSCOPE_BAD_ARGUMENT. Free `out->items` in either case. */
+stepscope_status programs_list(const tool_input *input, program_list *out, stepscope_error *error);
