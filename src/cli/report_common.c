@@ -125,13 +125,13 @@ int report_fail(const cli_call *call, const stepscope_error *error)
                                                    : cli_fail(error);
 }
 
-static text_style style_of(const cli_call *call)
+text_style report_text_style(const cli_call *call)
 {
     return (text_style){cli_has(call, "limit") ? 0 : TEXT_ROWS,
                         cli_has(call, "wide") ? 0 : TEXT_WIDTH};
 }
 
-static bool wants_csv(const cli_call *call)
+bool report_wants_csv(const cli_call *call)
 {
     return strcmp(cli_value(call, "format", "text"), "csv") == 0;
 }
@@ -148,12 +148,12 @@ static stepscope_status write_digest(const cli_call *call, const profile *captur
         render_digest_json(&json, &report);
         json_end_object(&json);
         buffer_append_char(out, '\n');
-    } else if (status == STEPSCOPE_OK && wants_csv(call)) {
+    } else if (status == STEPSCOPE_OK && report_wants_csv(call)) {
         render_csv(out, report.tables.tables.items[0]);
     } else if (status == STEPSCOPE_OK && which != NULL) {
         render_verdict_text(out, &report.reached);
     } else if (status == STEPSCOPE_OK) {
-        render_digest_text(out, &report, style_of(call));
+        render_digest_text(out, &report, report_text_style(call));
     }
     table_set_release(&report.tables);
     return status;
@@ -170,15 +170,15 @@ static void write_tables(const cli_call *call, const profile *capture, const too
         render_warnings_json(&json, capture);
         json_end_object(&json);
         buffer_append_char(out, '\n');
-    } else if (tables->not_measured != NULL && wants_csv(call)) {
+    } else if (tables->not_measured != NULL && report_wants_csv(call)) {
         log_line("%s: not measured. %s", which->name, tables->not_measured);
     } else if (tables->not_measured != NULL) {
         buffer_printf(out, "%s: not measured.\n", which->title);
         render_paragraph(out, 0, span_of(tables->not_measured));
-    } else if (wants_csv(call)) {
+    } else if (report_wants_csv(call)) {
         render_csv(out, tables->tables.items[0]);
     } else {
-        render_text(out, tables, style_of(call));
+        render_text(out, tables, report_text_style(call));
         buffer_append_text(out, out->size == 0 ? "No rows.\n" : "");
     }
 }
@@ -190,7 +190,8 @@ int report_print(const cli_call *call, const profile *capture, const tool *which
     table_set tables = {0};
     stepscope_error error;
     /* The verdict's sentences do not fit in columns. */
-    bool is_prose = which == tool_named("verdict") && !cli_wants_json(call) && !wants_csv(call);
+    bool is_prose =
+        which == tool_named("verdict") && !cli_wants_json(call) && !report_wants_csv(call);
     stepscope_status status = which == NULL || is_prose
                                   ? write_digest(call, capture, which, options, &out, &error)
                                   : tool_run(which, capture, options, &tables, &error);

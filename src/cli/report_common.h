@@ -4,6 +4,7 @@
 #include "analysis/tool.h"
 #include "cli/command.h"
 #include "library/library.h"
+#include "render/render.h"
 
 /* clang-format off */
 #define HOST_OPTION {"host", "NAME", "only this host"}
@@ -25,6 +26,8 @@ bool report_read_options(const cli_call *call, const tool **which, tool_options 
  * On false, the error is printed. Release `out` in either case. */
 bool report_load(const cli_call *call, const char *path, library_options options, profile *out);
 
+text_style report_text_style(const cli_call *call);
+bool report_wants_csv(const cli_call *call);
 void report_print_warnings(const profile *capture);
 
 /* Prints one tool's tables, or the digest if `which` is NULL. Returns the exit status. */

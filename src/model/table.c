@@ -153,11 +153,18 @@ static bool row_before(const void *context, uint32_t left, uint32_t right)
 void table_sort(table *rows, const char *key, bool falling)
 {
     row_order by = {rows, rows == NULL ? NO_INDEX : table_column_index(rows, key), falling};
-    if (by.column == NO_INDEX || rows->row_count < 2) {
+    if (by.column != NO_INDEX) {
+        table_sort_by(rows, row_before, &by);
+    }
+}
+
+void table_sort_by(table *rows, order_before before, const void *context)
+{
+    if (rows == NULL || rows->row_count < 2) {
         return;
     }
     size_t row_size = rows->column_count * sizeof(table_cell);
-    uint32_t *order = order_by(rows->row_count, row_before, &by);
+    uint32_t *order = order_by(rows->row_count, before, context);
     table_cell *sorted = order == NULL ? NULL : storage_resize(NULL, 0, rows->row_count * row_size);
     if (sorted == NULL) {
         rows->set->failed = true;

@@ -108,6 +108,8 @@ static inline span table_text(const table *rows, size_t row, size_t column)
 /* Stable; missing numbers go last. Does nothing without such a column. */
 void table_sort(table *rows, const char *key, bool falling);
 
+void table_sort_by(table *rows, order_before before, const void *context);
+
 /* Keeps the rows with `text` in any of their text, in either case. */
 void table_filter(table *rows, const char *text);
 void table_keep_first(table *rows, size_t count);
