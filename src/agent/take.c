@@ -210,37 +210,14 @@ static void wait_for_plugin(take *self, bool should_stop)
     }
 }
 
-/* The window runs from the first to the last of the first series to have enough whole steps. */
-static bool has_enough_steps(take *self)
-{
-    const record_list *steps = &self->collector.steps;
-    for (; self->tallied_steps < steps->count; self->tallied_steps++) {
-        const ring_record *step = &steps->items[self->tallied_steps];
-        step_tally *tally = self->tallies;
-        while (tally->count > 0 && tally->name != label_name(step->label) &&
-               tally < self->tallies + HISTORY_MAX_SERIES - 1) {
-            tally++;
-        }
-        if (step->start < self->start_ticks) {
-            continue;
-        }
-        if (tally->count++ == 0) {
-            *tally = (step_tally){label_name(step->label), 1, step->start};
-        }
-        if (tally->count == self->request->steps) {
-            self->start_ticks = tally->first_start;
-            self->end_ticks = MIN_OF(record_end(step), ticks_read(self->clock.source));
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool is_window_over(take *self, bool should_stop)
 {
     const capture_request *request = self->request;
     const trainer *source = self->trainer;
-    if (request->steps > 0 && has_enough_steps(self)) {
+    if (request->steps > 0 && step_count_update(&self->steps, source, &self->collector.steps,
+                                                self->start_ticks, request->steps)) {
+        self->start_ticks = self->steps.first_start;
+        self->end_ticks = MIN_OF(self->steps.last_end, ticks_read(self->clock.source));
         return true;
     }
     int64_t elapsed_ns = ns_since(self, self->start_ticks);

@@ -6,17 +6,10 @@
  * time is given up on, and the rings are delivered all the same. */
 #pragma once
 
-#include "agent/collector.h"
-#include "agent/trainer.h"
+#include "agent/step_count.h"
 #include "capture/result.h"
 
 typedef enum take_phase { TAKE_WAITING, TAKE_RECORDING, TAKE_STOPPING, TAKE_CLOSED } take_phase;
-
-typedef struct step_tally {
-    uint32_t name;
-    int64_t count;
-    uint64_t first_start;
-} step_tally;
 
 typedef struct take {
     trainer *trainer;
@@ -29,9 +22,7 @@ typedef struct take {
     uint64_t start_ticks;
     uint64_t end_ticks;
     bool holds_trainer;
-
-    step_tally tallies[HISTORY_MAX_SERIES];
-    size_t tallied_steps;
+    step_count steps;
 
     trainer_listener listener;
     char plugin[64];

@@ -83,12 +83,15 @@ def test_a_step_longer_than_the_window_appears_unfinished():
     assert step.duration_ps == pytest.approx(100e9, rel=0.01)
 
 
-def test_steps_records_that_many_whole_steps_on_every_worker():
+def test_steps_records_that_many_whole_training_steps_on_every_worker():
     with running_job() as job:
+        job.order("evaluate", rank=1)
+        job.wait_for_steps(12, rank=1)
         capture = job.capture("--steps", 7)["path"]
     for worker in BOTH_OK:
         trace = trace_of(capture, worker)
-        assert len(trace.steps) == len(trace.named("train")) == 7
+        assert ["step_num" in step.stats for step in trace.named("train")] == [True] * 7
+    assert [step.stats["step_num"] for step in trace.named("eval")] == [0, 1, 2, 3, 4] * 6
 
 
 def test_captures_in_one_second_never_overwrite():

@@ -4,7 +4,8 @@
  *
  * It writes "<rank>.pid" once it has joined. "<rank>.<order>" is obeyed once: stall (for a second,
  * in its input), crash, quit (with no exit handlers), threads (many short-lived ones), burst (of
- * scopes) or scribble. These last while the file does: hang, and dawdle (in every step). */
+ * scopes) or scribble. These last while the file does: hang, and dawdle and evaluate (with every
+ * step). */
 #include <stepscope.h>
 
 #include <pthread.h>
@@ -139,6 +140,9 @@ int main(int argc, char **argv)
     int64_t number = 0;
     for (; steps > 0 ? number < steps : access("finish", F_OK) != 0; number++) {
         train(number, step_us);
+        for (int batch = 0; batch < 5 && is_ordered("evaluate", false); batch++) {
+            STEPSCOPE_STEP("eval", batch);
+        }
     }
     printf("trained %lld steps\n", (long long)number);
     return 0;
