@@ -24,3 +24,7 @@ if(STEPSCOPE_SANITIZE)
                       -fno-omit-frame-pointer -O1)
   add_link_options(-fsanitize=${STEPSCOPE_SANITIZE})
 endif()
+
+if(STEPSCOPE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

@@ -6,5 +6,3 @@ target_compile_options(mnist PRIVATE -O3 -ffast-math)
 target_link_options(mnist PRIVATE -ffast-math)
 set_target_properties(mnist PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(mnist stepscope_program)
-
-add_subdirectory(${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/python)

@@ -3,5 +3,4 @@
 test: test-cloud
 
 test-cloud: all sanitized
-	scripts/offline $$(scripts/python-env cloud)/bin/python -m pytest tests/cloud \
-		--ignore tests/cloud/test_workflow.py $(PYTEST_ARGS)
+	scripts/offline $$(scripts/python-env cloud)/bin/python -m pytest tests/cloud $(PYTEST_ARGS)

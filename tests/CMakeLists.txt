@@ -20,8 +20,15 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
   if(name MATCHES "^recorder")
-    target_link_libraries(${name} PRIVATE stepscope)
-    add_dependencies(${name} stepscope_program)
+    # Built in, so that its allocations can be refused too.
+    file(GLOB recorder_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/record/*.c)
+    target_sources(${name} PRIVATE ${recorder_sources})
+    # ThreadSanitizer watches the trainer's side, so the ordinary build's agent will do.
+    set(agent ${PROJECT_BINARY_DIR}/stepscope)
+    if(STEPSCOPE_SANITIZE STREQUAL thread)
+      set(agent ${PROJECT_BINARY_DIR}/../stepscope)
+    endif()
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT STEPSCOPE_PROGRAM=${agent})
   endif()
 endforeach()
 

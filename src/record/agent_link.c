@@ -13,6 +13,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -75,7 +76,8 @@ static void find_program(const char *given, char path[PATH_MAX])
         for (size_t i = 0; i < ARRAY_COUNT(BESIDE_LIBRARY); i++) {
             snprintf(path, PATH_MAX, "%.*s/%sstepscope", folder_size, library.dli_fname,
                      BESIDE_LIBRARY[i]);
-            if (access(path, X_OK) == 0) {
+            struct stat facts;
+            if (stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && access(path, X_OK) == 0) {
                 return;
             }
         }

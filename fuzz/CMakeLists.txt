@@ -1,0 +1,21 @@
+# Each <parser>_fuzz.c becomes a libFuzzer program, or else a test that replays its seeds. An input
+# that once found a fault is kept among them.
+get_property(modules GLOBAL PROPERTY STEPSCOPE_MODULES)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_target(fuzzers)
+
+file(GLOB targets CONFIGURE_DEPENDS *_fuzz.c)
+foreach(source ${targets})
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE "_fuzz$" "" parser ${name})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${modules} Threads::Threads m)
+  add_dependencies(fuzzers ${name})
+  if(STEPSCOPE_FUZZ)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${name} PRIVATE replay.c)
+    file(GLOB seeds CONFIGURE_DEPENDS seeds/${parser}/*)
+    add_test(NAME ${name} COMMAND ${name} ${seeds})
+  endif()
+endforeach()

@@ -1,0 +1,91 @@
+"""`cmake --install`, and programs built against the result as users build them."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import RELEASE, ROOT, background, environment, stepscope
+from native_jobs import trace_of
+
+PROGRAM = ROOT / "tests/compatibility/0.1/program.c"
+STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
+USERS_PROJECT = f"""
+cmake_minimum_required(VERSION 3.16)
+project(user C)
+find_package(stepscope 0.1 REQUIRED)
+add_executable(program {PROGRAM})
+target_link_libraries(program stepscope::stepscope)
+"""
+
+
+def output_of(*command, env=None):
+    return subprocess.check_output(list(map(str, command)), env=environment(env), text=True)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    output_of("cmake", "--install", RELEASE, "--prefix", folder)
+    return folder
+
+
+def check_program(prefix):
+    env = {"LD_LIBRARY_PATH": prefix / "lib", "STEPSCOPE_JOB_ID": Path.cwd()}
+    with background(["./program"], env, stdout=subprocess.PIPE) as program:
+        assert program.stdout.readline()
+        saved = output_of(prefix / "bin/stepscope", "capture", "--steps", 2, env=env)
+        Path("finish").touch()
+        assert program.wait() == 0
+    trace = trace_of(re.match(r"Saved (.*/chosen/plugins/profile/.*)", saved)[1])
+    assert [step.name for step in trace.steps] == ["train", "eval", "test", "train"]
+    assert {event.name for event in trace.events if event.line == "main loop"} == {
+        *("train", "eval", "test", "input", "forward", "layer", "logged"),
+        *("MemoryAllocation", "MemoryDeallocation"),
+    }
+    assert trace.named("input")[0].stats == {"batch": 32, "fill": 0.5, "file": "part-0"}
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-std=gnu99"], ["c++", "-std=c++11", "-O2", "-xc++"]])
+def test_the_program_of_release_0_1_builds_with_pkg_config_and_records(prefix, compiler):
+    search = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+    flags = output_of("pkg-config", "--cflags", "--libs", "stepscope", env=search).split()
+    output_of(*compiler, *STRICT, PROGRAM, "-o", "program", *flags)
+    check_program(prefix)
+
+
+def test_cmake_finds_the_package(prefix):
+    Path("CMakeLists.txt").write_text(USERS_PROJECT)
+    output_of("cmake", "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", ".")
+    output_of("cmake", "--build", ".")
+    check_program(prefix)
+
+
+def test_the_library_needs_only_libc_and_shows_only_its_own_names(prefix):
+    library = prefix / "lib/libstepscope.so"
+    needed = re.findall(r"NEEDED.*\[(.*)\]", output_of("readelf", "-d", library))
+    assert all(name.startswith(("libc.so", "ld-linux")) for name in needed) and needed
+    names = output_of("nm", "-D", "--defined-only", "--just-symbols", library).split()
+    assert all(name.startswith("stepscope_") for name in names) and "stepscope_init" in names
+
+
+def test_bash_completes_commands_options_and_choices(prefix):
+    def completions(*words):
+        script = (
+            f'source {prefix}/share/bash-completion/completions/stepscope; COMP_WORDS=("$@");'
+            ' COMP_CWORD=$(($# - 1)); _stepscope_complete; echo "${COMPREPLY[@]}"'
+        )
+        return output_of("bash", "-c", script, "bash", "stepscope", *words).split()
+
+    assert completions("cap") == ["capture"]
+    assert completions("capture", "--du") == ["--duration"]
+    assert completions("capture", "--format", "") == ["text", "json"]
+    assert completions("report", "lo") == []
+    assert "the shells are" in stepscope("completion", "csh", status=2).stderr
+
+
+def test_the_man_page_renders_with_every_command(prefix):
+    command = ["groff", "-man", "-ww", "-Tascii", "-P-cbou", prefix / "share/man/man1/stepscope.1"]
+    page = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert page.stderr == ""
+    assert "stepscope capture --last 30s" in page.stdout and "--replicas N" in page.stdout
