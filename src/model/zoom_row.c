@@ -103,7 +103,8 @@ static void descend(row_walk *walk, size_t level, size_t parent)
 {
     const zoom_row *row = walk->row;
     if (level == 0) {
-        for (size_t i = parent * LEAF_ITEMS; i < MIN_OF((parent + 1) * LEAF_ITEMS, row->count); i++) {
+        for (size_t i = parent * LEAF_ITEMS; i < MIN_OF((parent + 1) * LEAF_ITEMS, row->count);
+             i++) {
             zoom_box item = item_box(row, i);
             if (touches(&item, walk->window)) {
                 take(walk, &item);

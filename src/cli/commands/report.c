@@ -1,4 +1,17 @@
 #include "cli/report_common.h"
+#include "server/html_report.h"
+
+static int print_html(const cli_call *call, const profile *capture, const tool *which,
+                      const tool_options *options)
+{
+    buffer out = {0};
+    stepscope_error error;
+    if (html_report_write(capture, which, options, &out, &error) != STEPSCOPE_OK) {
+        buffer_release(&out);
+        return report_fail(call, &error);
+    }
+    return cli_print(&out, capture->is_partial ? EXIT_PARTIAL : EXIT_DONE);
+}
 
 static int run(const cli_call *call)
 {
@@ -7,12 +20,13 @@ static int run(const cli_call *call)
     if (!report_read_options(call, &which, &options)) {
         return EXIT_USAGE;
     }
-    library_options wanted = {.with_events =
-                                  options.steps.is_set || (which != NULL && which->reads_events),
+    bool as_html = strcmp(cli_value(call, "format", ""), "html") == 0;
+    library_options wanted = {.with_events = as_html || options.steps.is_set ||
+                                             (which != NULL && which->reads_events),
                               .host = options.host};
     profile capture;
     int status = report_load(call, call->operands[0], wanted, &capture)
-                     ? report_print(call, &capture, which, &options)
+                     ? (as_html ? print_html : report_print)(call, &capture, which, &options)
                      : EXIT_FAILED;
     profile_release(&capture);
     return status;
@@ -32,7 +46,8 @@ const cli_command report_command = {
     .example = "stepscope report logs\n"
                "stepscope report logs --tool op_stats --host worker1 --steps 10:20 --format csv",
     .options = {{"tool", "NAME", "show one tool's tables instead of the summary"},
-                {"format", "text|json|csv", "how to print it"},
+                {"format", "text|json|csv|html",
+                 "how to print it; html is the dashboard in one file"},
                 HOST_OPTION,
                 STEPS_OPTION,
                 TABLE_OPTIONS,

@@ -1,0 +1,110 @@
+/* The routes that list runs and show their tables. */
+#include "analysis/diff.h"
+#include "base/clock.h"
+#include "render/render.h"
+#include "server/call.h"
+#include "server/replies.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* No page can hold more; `report --format csv` gives them all. */
+enum { MAX_ROWS = 250000 };
+
+static stepscope_status write_listed(json_writer *json, const logdir_capture *capture,
+                                     stepscope_error *error)
+{
+    char stamp[20];
+    snprintf(stamp, sizeof stamp, "%" PRIx64, capture->stamp);
+    library_names hosts = {0};
+    stepscope_status status = library_list_hosts(capture, &hosts, error);
+    json_begin_object(json, NULL);
+    json_write_text(json, "run", capture->run);
+    json_write_int(json, "time_unix_ms", capture->time_unix_ns / NS_PER_MS);
+    json_write_int(json, "bytes", (int64_t)capture->size);
+    json_write_int(json, "hosts", (int64_t)hosts.count);
+    json_write_text(json, "stamp", stamp);
+    json_end_object(json);
+    library_names_release(&hosts);
+    return status;
+}
+
+stepscope_status api_runs(api_call *call, stepscope_error *error)
+{
+    logdir_listing listing;
+    stepscope_status status = run_cache_list(&call->owner->runs, &listing, error);
+    json_begin_object(&call->json, NULL);
+    json_write_text(&call->json, "logdir", call->owner->options.logdir);
+    json_begin_array(&call->json, "runs");
+    for (size_t i = 0; i < listing.count && status == STEPSCOPE_OK; i++) {
+        if (logdir_capture_has_profile(&listing.items[i])) {
+            status = write_listed(&call->json, &listing.items[i], error);
+        }
+    }
+    json_end_array(&call->json);
+    json_end_object(&call->json);
+    logdir_listing_release(&listing);
+    return status;
+}
+
+stepscope_status api_run(api_call *call, stepscope_error *error)
+{
+    open_run *run = NULL;
+    TRY(call_run(call, "run", RUN_AS_STORED, &run, error));
+    reply_write_run(&call->json, NULL, &run->capture);
+    return STEPSCOPE_OK;
+}
+
+stepscope_status api_progress(api_call *call, stepscope_error *error)
+{
+    uint64_t done_bytes = 0;
+    uint64_t total_bytes = 0;
+    run_cache_progress(&call->owner->runs, span_of(call_text(call, "run")).data, &done_bytes,
+                       &total_bytes);
+    json_begin_object(&call->json, NULL);
+    json_write_int(&call->json, "done_bytes", (int64_t)done_bytes);
+    json_write_int(&call->json, "total_bytes", (int64_t)total_bytes);
+    json_end_object(&call->json);
+    return buffer_status(&call->body, error);
+}
+
+stepscope_status api_tool(api_call *call, stepscope_error *error)
+{
+    const char *name = span_of(call_text(call, "tool")).data;
+    const tool *which = tool_named(name);
+    if (which == NULL) {
+        return error_set(error, STEPSCOPE_NOT_FOUND, "no tool is called '%s'", name);
+    }
+    int64_t limit = MAX_ROWS;
+    open_run *run = NULL;
+    TRY(call_number(call, "limit", 1, MAX_ROWS, &limit, error));
+    TRY(call_run(call, "run", RUN_AS_LOADED, &run, error));
+    tool_options options = {.host = call_text(call, "host"),
+                            .program = call_text(call, "program"),
+                            .sort = call_text(call, "sort"),
+                            .limit = (size_t)limit};
+    return reply_write_tool(&call->json, NULL, which, &run->capture, &options, error);
+}
+
+stepscope_status api_diff(api_call *call, stepscope_error *error)
+{
+    open_run *before = NULL;
+    open_run *after = NULL;
+    TRY(call_run(call, "before", RUN_AS_STORED, &before, error));
+    TRY(call_run(call, "after", RUN_AS_LOADED, &after, error));
+    tool_options options = {.host = call_text(call, "host"), .limit = MAX_ROWS};
+    step_change change;
+    table_set tables = {0};
+    stepscope_status status =
+        diff_run(&before->capture, &after->capture, &options, &change, &tables, error);
+    if (status == STEPSCOPE_OK) {
+        json_begin_object(&call->json, NULL);
+        json_write_text(&call->json, "summary", change.summary);
+        json_write_double(&call->json, "change_percent", change.percent);
+        json_write_double(&call->json, "margin_percent", change.margin_percent);
+        render_set_json(&call->json, &tables);
+        json_end_object(&call->json);
+    }
+    table_set_release(&tables);
+    return status;
+}

@@ -1,0 +1,96 @@
+#include "server/replies.h"
+
+#include "render/digest.h"
+
+static void add_programs(const host *events, name_table *out)
+{
+    for (size_t i = 0; events != NULL && i < events->programs.count; i++) {
+        names_add(out, names_get(&events->names, events->programs.items[i].name));
+    }
+}
+
+void profile_list_programs(const profile *capture, name_table *out)
+{
+    for (size_t i = 0; i < capture->hosts.count; i++) {
+        add_programs(capture->hosts.items[i].events, out);
+    }
+    for (size_t i = 0; i < capture->saved.count; i++) {
+        add_programs(capture->saved.items[i]->programs, out);
+    }
+}
+
+uint64_t profile_event_count(const profile *capture)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < capture->hosts.count; i++) {
+        count += capture->hosts.items[i].summary.facts.event_count;
+    }
+    return count;
+}
+
+static void write_names(json_writer *json, const char *key, name_table *names)
+{
+    json_begin_array(json, key);
+    for (name_id i = 1; i < names_count(names); i++) {
+        json_write_span(json, NULL, names_get(names, i));
+    }
+    json_end_array(json);
+    json->out->failed |= names->failed;
+    names_release(names);
+}
+
+static void write_tools(json_writer *json, const profile *capture)
+{
+    json_begin_array(json, "tools");
+    for (const tool *which = TOOLS; which->name != NULL; which++) {
+        json_begin_object(json, NULL);
+        json_write_text(json, "name", which->name);
+        json_write_text(json, "title", which->title);
+        json_write_text(json, "not_measured",
+                        tool_has_data(which, capture) ? NULL : which->how_to_record);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void reply_write_run(json_writer *json, const char *key, const profile *capture)
+{
+    json_begin_object(json, key);
+    json_write_text(json, "run", capture->run);
+    json_write_int(json, "events", (int64_t)profile_event_count(capture));
+    json_write_int(json, "span_ps", capture->span_ps);
+    json_write_bool(json, "partial", capture->is_partial);
+    json_write_text(json, "trigger", capture->trigger_kind);
+    json_write_text(json, "reason", capture->trigger_reason);
+    name_table names = {0};
+    for (size_t i = 0; i < capture->hosts.count; i++) {
+        names_add(&names, span_of(capture->hosts.items[i].name));
+    }
+    for (size_t i = 0; i < capture->saved.count; i++) {
+        if (capture->saved.items[i]->programs == NULL) {
+            names_add(&names, span_of(capture->saved.items[i]->host_name));
+        }
+    }
+    write_names(json, "hosts", &names);
+    profile_list_programs(capture, &names);
+    write_names(json, "programs", &names);
+    write_tools(json, capture);
+    render_warnings_json(json, capture);
+    json_end_object(json);
+}
+
+stepscope_status reply_write_tool(json_writer *json, const char *key, const tool *which,
+                                  const profile *capture, const tool_options *options,
+                                  stepscope_error *error)
+{
+    table_set tables = {0};
+    stepscope_status status = tool_run(which, capture, options, &tables, error);
+    if (status == STEPSCOPE_OK) {
+        json_begin_object(json, key);
+        json_write_text(json, "tool", which->name);
+        render_set_json(json, &tables);
+        json_end_object(json);
+    }
+    table_set_release(&tables);
+    return status;
+}

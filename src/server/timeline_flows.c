@@ -1,0 +1,105 @@
+#include "server/timeline_flows.h"
+
+enum { NAME_BYTES = 96 };
+
+typedef enum flow_side { SIDE_FROM, SIDE_TO, SIDE_COUNT } flow_side;
+
+typedef struct flow_end {
+    uint32_t track;
+    int64_t time_ps;
+} flow_end;
+
+typedef struct flow_sorting {
+    const flow *flows;
+    flow_side side;
+} flow_sorting;
+
+static flow_end end_of(const flow *arrow, flow_side side)
+{
+    return side == SIDE_FROM ? (flow_end){arrow->from_track, arrow->from_ps}
+                             : (flow_end){arrow->to_track, arrow->to_ps};
+}
+
+static bool end_before(flow_end left, flow_end right)
+{
+    return left.track != right.track ? left.track < right.track : left.time_ps < right.time_ps;
+}
+
+static bool flow_before(const void *context, uint32_t left, uint32_t right)
+{
+    const flow_sorting *by = context;
+    return end_before(end_of(&by->flows[left], by->side), end_of(&by->flows[right], by->side));
+}
+
+static bool find_flows(timeline_host *owner)
+{
+    column_release(&owner->flows);
+    bool done = host_find_flows(owner->source->events, &owner->flows, NULL) == STEPSCOPE_OK;
+    for (flow_side side = 0; side < SIDE_COUNT && done; side++) {
+        storage_free(owner->flow_order[side]);
+        owner->flow_order[side] =
+            order_by(owner->flows.count, flow_before, &(flow_sorting){owner->flows.items, side});
+        done = owner->flow_order[side] != NULL;
+    }
+    return done;
+}
+
+static const flow *first_from(const timeline_host *owner, flow_side side, flow_end wanted)
+{
+    const uint32_t *order = owner->flow_order[side];
+    size_t low = 0;
+    for (size_t high = owner->flows.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (end_before(end_of(&owner->flows.items[order[middle]], side), wanted)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < owner->flows.count ? &owner->flows.items[order[low]] : NULL;
+}
+
+static void write_end(json_writer *json, const char *key, const timeline *layout,
+                      const timeline_host *owner, flow_end end)
+{
+    const timeline_track *shown = &layout->tracks.items[owner->first_track + end.track];
+    uint32_t index = track_event_at(shown->line, end.time_ps);
+    json_begin_object(json, key);
+    json_write_int(json, "track", owner->first_track + end.track);
+    json_write_int(json, "row", zoom_track_row_of(&shown->zoom, index));
+    json_write_int(json, "time_ps", end.time_ps + owner->source->shift_ps);
+    if (index != NO_INDEX) {
+        span name = event_name(owner->source->events, shown->line, index);
+        json_write_int(json, "event", index);
+        json_write_span(json, "name", (span){name.data, MIN_OF(name.size, NAME_BYTES)});
+    }
+    json_end_object(json);
+}
+
+bool timeline_write_flows(json_writer *json, timeline *layout, uint32_t track_number,
+                          zoom_window window)
+{
+    const timeline_track *shown = &layout->tracks.items[track_number];
+    timeline_host *owner = shown->owner;
+    if (shown->line == NULL || timeline_track_is_steps(shown)) {
+        return true;
+    }
+    pthread_mutex_lock(&layout->flows_lock);
+    bool has_flows = owner->has_flows = owner->has_flows || find_flows(owner);
+    pthread_mutex_unlock(&layout->flows_lock);
+
+    int64_t shift_ps = owner->source->shift_ps;
+    flow_end last = {track_number - owner->first_track, window.end_ps - shift_ps};
+    for (flow_side side = 0; side < SIDE_COUNT && has_flows; side++) {
+        flow_end next = {last.track, window.begin_ps - shift_ps};
+        for (const flow *arrow; (arrow = first_from(owner, side, next)) != NULL &&
+                                !end_before(last, end_of(arrow, side));) {
+            json_begin_object(json, NULL);
+            write_end(json, "from", layout, owner, end_of(arrow, SIDE_FROM));
+            write_end(json, "to", layout, owner, end_of(arrow, SIDE_TO));
+            json_end_object(json);
+            next.time_ps = end_of(arrow, side).time_ps + MAX_OF(window.grain_ps, 1);
+        }
+    }
+    return has_flows;
+}

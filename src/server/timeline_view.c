@@ -1,0 +1,194 @@
+/* What a viewport shows. Boxes are flat runs of numbers, with times from the window's start:
+ *
+ *     events     start, length, count, largest event, its name, its step_part, percent busy
+ *     counters   start, length, least, most, last
+ */
+#include "base/text.h"
+#include "server/timeline_flows.h"
+
+#include <stdlib.h>
+
+enum { LABEL_BYTES = 96, MAX_ROWS = 512, GRAINS_BETWEEN_FLOWS = 12 };
+
+typedef struct view_writer {
+    json_writer *json;
+    const timeline_track *shown;
+    zoom_window window; /* On the shared axis. */
+    name_table labels;
+    buffer scratch;
+} view_writer;
+
+typedef struct row_range {
+    int64_t track;
+    int64_t first;
+    int64_t last;
+} row_range;
+
+static span label_of(view_writer *writer, uint32_t index)
+{
+    const timeline_track *shown = writer->shown;
+    if (timeline_track_is_steps(shown)) {
+        writer->scratch.size = 0;
+        timeline_append_step_name(&writer->scratch, shown, index);
+        return buffer_span(&writer->scratch);
+    }
+    const host *events = shown->owner->source->events;
+    const event_kind *kind = event_kind_of(events, shown->line, index);
+    return names_get(&events->names, kind->label != 0 ? kind->label : kind->name);
+}
+
+static void write_extent(const view_writer *writer, const zoom_box *box)
+{
+    int64_t shift_ps = writer->shown->owner->source->shift_ps;
+    json_write_int(writer->json, NULL, box->begin_ps + shift_ps - writer->window.begin_ps);
+    json_write_int(writer->json, NULL, box->end_ps - box->begin_ps);
+}
+
+static void write_event_box(void *context, const zoom_box *box)
+{
+    view_writer *writer = context;
+    const timeline_track *shown = writer->shown;
+    span label = label_of(writer, box->largest);
+    label.size = MIN_OF(label.size, LABEL_BYTES);
+    double length_ps = (double)(box->end_ps - box->begin_ps);
+    write_extent(writer, box);
+    json_write_int(writer->json, NULL, box->count);
+    json_write_int(writer->json, NULL, box->largest);
+    json_write_int(writer->json, NULL, names_add(&writer->labels, label));
+    json_write_int(writer->json, NULL,
+                   timeline_track_is_steps(shown)
+                       ? PART_OTHER
+                       : event_part_of(shown->owner->source->events, shown->line, box->largest));
+    json_write_int(writer->json, NULL, length_ps > 0 ? (int64_t)(100 * box->sum / length_ps) : 0);
+}
+
+/* The last sample at or before the time, or else the first. */
+static const counter_sample *sample_at(const counter *series, int64_t time_ps)
+{
+    size_t low = 0;
+    for (size_t high = series->samples.count; low + 1 < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (series->samples.items[middle].time_ps <= time_ps) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    return &series->samples.items[low];
+}
+
+static void write_counter_box(void *context, const zoom_box *box)
+{
+    view_writer *writer = context;
+    write_extent(writer, box);
+    json_write_double(writer->json, NULL, box->least);
+    json_write_double(writer->json, NULL, box->most);
+    json_write_double(writer->json, NULL, sample_at(writer->shown->series, box->end_ps)->value);
+}
+
+static void write_row(view_writer *writer, int64_t track_number, int64_t row)
+{
+    const timeline_track *shown = writer->shown;
+    zoom_window own = writer->window;
+    own.begin_ps -= shown->owner->source->shift_ps;
+    own.end_ps -= shown->owner->source->shift_ps;
+    if (shown->series != NULL) {
+        own.begin_ps = MIN_OF(own.begin_ps, sample_at(shown->series, own.begin_ps)->time_ps);
+    }
+    json_begin_object(writer->json, NULL);
+    json_write_int(writer->json, "track", track_number);
+    json_write_int(writer->json, "row", row);
+    json_begin_array(writer->json, "boxes");
+    zoom_row_query(&shown->zoom.rows.items[row], own,
+                   shown->series != NULL ? write_counter_box : write_event_box, writer);
+    json_end_array(writer->json);
+    json_end_object(writer->json);
+}
+
+typedef ARRAY_OF(row_range) row_ranges;
+
+static stepscope_status parse_rows(const timeline *layout, span text, row_ranges *out,
+                                   stepscope_error *error)
+{
+    for (int64_t total = 0; text.size > 0;) {
+        span item = span_take_until(&text, ',');
+        span rest = item;
+        row_range range;
+        if (!text_to_int(span_take_until(&rest, ':'), &range.track) ||
+            !text_to_int(span_take_until(&rest, '-'), &range.first) ||
+            !text_to_int(rest, &range.last) || range.track < 0 ||
+            range.track >= (int64_t)layout->tracks.count || range.first > range.last ||
+            range.last >= (int64_t)layout->tracks.items[range.track].zoom.rows.count) {
+            return error_set(error, STEPSCOPE_BAD_ARGUMENT,
+                             "'%.*s' is not track:first-last of this run's rows", SPAN_PRINT(item));
+        }
+        if ((total += range.last - range.first + 1) > MAX_ROWS) {
+            return error_set(error, STEPSCOPE_BAD_ARGUMENT, "ask for at most %d rows", MAX_ROWS);
+        }
+        if (!array_push(out, range)) {
+            return error_no_memory(error);
+        }
+    }
+    return STEPSCOPE_OK;
+}
+
+static stepscope_status list_all_rows(const timeline *layout, row_ranges *out,
+                                      stepscope_error *error)
+{
+    for (int64_t i = 0; i < (int64_t)layout->tracks.count; i++) {
+        int64_t count = (int64_t)layout->tracks.items[i].zoom.rows.count;
+        if (!array_push(out, (row_range){i, 0, count - 1})) {
+            return error_no_memory(error);
+        }
+    }
+    return STEPSCOPE_OK;
+}
+
+static bool write_ranges(json_writer *json, timeline *layout, const timeline_view *view,
+                         const row_ranges *ranges)
+{
+    view_writer writer = {.json = json, .window = view->window};
+    json_write_int(json, "begin_ps", view->window.begin_ps);
+    json_begin_array(json, "rows");
+    for (size_t i = 0; i < ranges->count; i++) {
+        writer.shown = &layout->tracks.items[ranges->items[i].track];
+        for (int64_t row = ranges->items[i].first; row <= ranges->items[i].last; row++) {
+            write_row(&writer, ranges->items[i].track, row);
+        }
+    }
+    json_end_array(json);
+    json_begin_array(json, "names");
+    for (name_id i = 0; i < names_count(&writer.labels); i++) {
+        json_write_span(json, NULL, names_get(&writer.labels, i));
+    }
+    json_end_array(json);
+    bool done = !writer.labels.failed && !writer.scratch.failed;
+    names_release(&writer.labels);
+    buffer_release(&writer.scratch);
+
+    zoom_window sparse = view->window;
+    sparse.grain_ps =
+        MIN_OF(sparse.grain_ps, TIME_LIMIT_PS / GRAINS_BETWEEN_FLOWS) * GRAINS_BETWEEN_FLOWS;
+    json_begin_array(json, "flows");
+    for (size_t i = 0; i < ranges->count && view->with_flows && done; i++) {
+        done = timeline_write_flows(json, layout, ranges->items[i].track, sparse);
+    }
+    json_end_array(json);
+    return done;
+}
+
+stepscope_status timeline_write_view(json_writer *json, const char *key, timeline *layout,
+                                     const timeline_view *view, stepscope_error *error)
+{
+    row_ranges ranges = {0};
+    stepscope_status status = view->rows == NULL
+                                  ? list_all_rows(layout, &ranges, error)
+                                  : parse_rows(layout, span_of(view->rows), &ranges, error);
+    if (status == STEPSCOPE_OK) {
+        json_begin_object(json, key);
+        status = write_ranges(json, layout, view, &ranges) ? STEPSCOPE_OK : error_no_memory(error);
+        json_end_object(json);
+    }
+    free(ranges.items);
+    return status;
+}

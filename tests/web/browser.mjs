@@ -1,0 +1,36 @@
+// Debian's Chromium, through the playwright-core that web/ installs.
+import { execFileSync } from "node:child_process";
+import { createRequire } from "node:module";
+
+const { chromium } = createRequire(new URL("../../web/", import.meta.url))("playwright-core");
+
+export function launch() {
+  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" });
+  return chromium.launch({
+    executablePath: executablePath.trim(),
+    args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"],
+  });
+}
+
+/** A page the size of a laptop's. `faults` gathers what it logs as errors. */
+export async function newPage(browser, options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1366, height: 768 }, ...options });
+  const faults = [];
+  page.setDefaultTimeout(60_000);
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  page.on("pageerror", (error) => faults.push(error.message));
+  return { page, faults };
+}
+
+/** Waits until a page or a frame shows something and loads nothing more. */
+export async function settled(page) {
+  const isQuiet = () =>
+    document.querySelector("main > *") && !document.querySelector("[aria-busy=true]");
+  const frames = () =>
+    new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+  for (let quiet = 0; quiet < 2; quiet = (await page.evaluate(isQuiet)) ? quiet + 1 : 0) {
+    await page.locator("main > *").first().waitFor();
+    await page.locator("[aria-busy=true]").first().waitFor({ state: "detached" });
+    await page.evaluate(frames);
+  }
+}

@@ -1,0 +1,90 @@
+import { useEffect, useState } from "preact/hooks";
+import { adjust, encode, place } from "./place";
+import type { SavedReport } from "./replies";
+import { remembered, Store } from "./store";
+
+export type Query = Readonly<Record<string, string | number | undefined>>;
+
+const savedText = document.getElementById("report")?.textContent;
+
+/** Set when this page is a saved report, which has no server. */
+export const saved = savedText ? (JSON.parse(savedText) as SavedReport) : undefined;
+
+export const needsToken = new Store(false);
+
+// Relative to the page, whether or not a proxy's URL for it ends in a slash.
+const base = `${location.origin}${location.pathname.replace(/\/(index\.html)?$/, "")}/api/`;
+let token = remembered("sessionStorage", "token", place.value.token);
+if (place.value.token !== undefined) adjust({ token: undefined });
+
+export function setToken(given: string) {
+  token = remembered("sessionStorage", "token", given);
+  needsToken.value = false;
+}
+
+function answerFrom(report: SavedReport, route: string, query: Query): unknown {
+  const tools = report.tools.find(({ host }) => host === query.host) ?? report.tools[0];
+  const answers: Record<string, unknown> = {
+    runs: { logdir: "", runs: [{ run: report.run.run, stamp: "" }] },
+    run: report.run,
+    tool: tools?.[String(query.tool)],
+    tracks: report.tracks,
+    view: report.view,
+  };
+  if (answers[route] === undefined) throw new Error("A saved report does not hold this.");
+  return answers[route];
+}
+
+export async function ask<T>(route: string, query: Query = {}, init?: RequestInit): Promise<T> {
+  if (saved) return answerFrom(saved, route, query) as T;
+  const headers = token ? { Authorization: `Bearer ${token}` } : undefined;
+  const response = await fetch(`${base}${route}?${encode(query)}`, { ...init, headers }).catch(
+    () => {
+      throw new Error("The server does not answer. Is stepscope serve still running?");
+    },
+  );
+  if (response.status === 401) needsToken.value = true;
+  if (response.ok) return (await response.json()) as T;
+  const refusal = (await response.json().catch(() => ({}))) as { error?: string };
+  throw new Error(refusal.error ?? `The server answered ${response.status}.`);
+}
+
+export const messageOf = (error: unknown) =>
+  error instanceof Error ? error.message : String(error);
+
+/** Neither member is set while it loads. A poll that fails keeps the value before it. */
+export interface Answer<T> {
+  value?: T;
+  error?: string;
+}
+
+/** Asks whenever the query changes, and again `everyMs` after each answer. */
+export function useAnswer<T>(route: string, query: Query | undefined, everyMs?: number): Answer<T> {
+  const key = query && `${route}?${encode(query)}`;
+  const [answer, setAnswer] = useState<Answer<T> & { key?: string }>({});
+  useEffect(() => {
+    if (!query) return;
+    const control = new AbortController();
+    let timer: number | undefined;
+    const settle = (next: Answer<T>) => {
+      if (control.signal.aborted) return;
+      setAnswer((old) => ({ value: old.key === key ? old.value : undefined, ...next, key }));
+      if (everyMs !== undefined && !saved) timer = setTimeout(askIfShown, everyMs);
+    };
+    const askNow = () =>
+      void ask<T>(route, query, { signal: control.signal }).then(
+        (value) => settle({ value }),
+        (error: unknown) => settle({ error: messageOf(error) }),
+      );
+    const askIfShown = () => {
+      if (document.hidden) timer = setTimeout(askIfShown, everyMs);
+      else askNow();
+    };
+    askNow();
+    return () => {
+      control.abort();
+      clearTimeout(timer);
+    };
+  }, [key, everyMs]);
+  return answer.key === key ? answer : {};
+}

@@ -1,0 +1,116 @@
+import { useEffect, useErrorBoundary } from "preact/hooks";
+import { messageOf, needsToken, saved, useAnswer, type Answer } from "./api";
+import { Header } from "./parts/header";
+import { Navigation, viewsOf } from "./parts/navigation";
+import { Failure, Loading, Message, Warnings } from "./parts/states";
+import { Tooltip, hideTip } from "./parts/tooltip";
+import { adjust, linkTo, place } from "./place";
+import type { Run, RunList } from "./replies";
+import { TimelineView } from "./timeline/view";
+import { CompareView } from "./views/compare";
+import { lastCapture } from "./views/capture";
+import { LiveView } from "./views/live";
+import { OverviewView } from "./views/overview";
+import { TokenForm } from "./views/token";
+import { ToolView } from "./views/tool";
+
+const LOCAL_POLL_MS = 2000;
+const REMOTE_POLL_MS = 15000;
+
+export function App() {
+  return needsToken.use() ? <TokenForm /> : <Dashboard />;
+}
+
+let pollMs = LOCAL_POLL_MS;
+let lastList: RunList | undefined;
+
+function useRunList(): Answer<RunList> {
+  const { value, error } = useAnswer<RunList>("runs", { after: lastCapture.use()?.path }, pollMs);
+  lastList = value ?? lastList;
+  pollMs = lastList?.logdir.startsWith("gs://") ? REMOTE_POLL_MS : LOCAL_POLL_MS;
+  return { value: lastList, error };
+}
+
+function Dashboard() {
+  const here = place.use();
+  const list = useRunList();
+  const runs = list.value?.runs ?? [];
+  const newest = runs[0]?.run;
+  useEffect(() => {
+    if (here.run === undefined && newest !== undefined) adjust({ run: newest });
+  }, [here.run, newest]);
+
+  const stamp = runs.find(({ run }) => run === here.run)?.stamp;
+  const run = useAnswer<Run>("run", list.value && here.run ? { run: here.run, stamp } : undefined);
+  const views = viewsOf(run.value);
+  const view = here.view ?? saved?.first_view ?? views[0]?.name ?? "overview";
+  useEffect(() => {
+    document.title = [here.run, view.replace("_", " "), "stepscope"].filter(Boolean).join(" · ");
+    hideTip();
+  }, [here.run, view]);
+
+  return (
+    <div class="shell">
+      <Navigation run={run.value} current={view} />
+      <Header runs={runs} run={run.value} view={view} />
+      <main
+        class={view === "timeline" ? "full" : ""}
+        key={`${view}/${view === "live" ? "" : here.run}`}
+      >
+        {list.error && list.value && <Warnings title={list.error} items={[]} />}
+        <Content list={list} run={run} view={view} />
+      </main>
+      <Tooltip />
+    </div>
+  );
+}
+
+function Content({ list, run, view }: { list: Answer<RunList>; run: Answer<Run>; view: string }) {
+  const [fault] = useErrorBoundary() as [unknown, () => void];
+  const name = place.use().run;
+  if (fault) return <Failure title="This view could not be drawn" error={messageOf(fault)} />;
+  if (view === "live" && !saved) return <LiveView runs={list.value?.runs ?? []} />;
+  if (!list.value) {
+    return list.error ? (
+      <Failure title="The runs cannot be listed" error={list.error} />
+    ) : (
+      <Loading />
+    );
+  }
+  if (name === undefined) return <NoRuns logdir={list.value.logdir} />;
+  if (run.error) return <Failure title={`${name} cannot be opened`} error={run.error} />;
+  if (!run.value) return <Loading run={name} />;
+  const title = run.value.partial
+    ? "Part of this capture is missing or damaged"
+    : "Notes on reading this capture";
+  return (
+    <>
+      {run.value.warnings.length > 0 && (
+        <Warnings title={title} items={run.value.warnings} serious={run.value.partial} />
+      )}
+      {view === "overview" ? (
+        <OverviewView run={run.value} />
+      ) : view === "timeline" ? (
+        <TimelineView />
+      ) : view === "compare" ? (
+        <CompareView runs={list.value.runs} />
+      ) : (
+        <ToolView run={run.value} tool={view} />
+      )}
+    </>
+  );
+}
+
+function NoRuns({ logdir }: { logdir: string }) {
+  return (
+    <Message title="No captures yet">
+      <p>
+        Captures in <code>{logdir}</code> appear here by themselves. Start a job with
+      </p>
+      <pre>stepscope run --logdir {logdir} -- python train.py</pre>
+      <a class="button primary" href={linkTo({ view: "live" })}>
+        Capture a running job
+      </a>
+    </Message>
+  );
+}

@@ -1,0 +1,45 @@
+// Where the user is. All of it lives in the URL's fragment, so that every view can be linked to.
+import { Store } from "./store";
+
+export type Place = Readonly<Record<string, string | undefined>>;
+
+/** Browsers limit how often the URL may change. */
+const URL_DELAY_MS = 150;
+
+const fromUrl = (): Place => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+export const place = new Store(fromUrl());
+let pendingWrite: number | undefined;
+
+export function encode(values: Readonly<Record<string, string | number | undefined>>): string {
+  const pairs = Object.entries(values).filter(([, value]) => value !== undefined && value !== "");
+  return new URLSearchParams(pairs.map(([key, value]) => [key, String(value)])).toString();
+}
+
+function writeUrl() {
+  clearTimeout(pendingWrite);
+  pendingWrite = undefined;
+  history.replaceState(null, "", `#${encode(place.value)}`);
+}
+
+/** Changes the current view's settings, without a new entry in the history. */
+export function adjust(changes: Place) {
+  place.value = { ...place.value, ...changes };
+  pendingWrite ??= setTimeout(writeUrl, URL_DELAY_MS);
+}
+
+/** A view of the same run and host, with none of the current view's settings. */
+export function linkTo(target: Place): string {
+  const { run, host } = place.value;
+  return `#${encode({ run, host, ...target })}`;
+}
+
+export function go(target: Place) {
+  writeUrl();
+  location.hash = linkTo(target);
+}
+
+addEventListener("click", () => pendingWrite !== undefined && writeUrl(), true);
+addEventListener("popstate", () => {
+  place.value = fromUrl();
+});

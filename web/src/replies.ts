@@ -1,0 +1,168 @@
+// The shapes of the server's replies. docs/dashboard.md lists the routes.
+
+export type Unit = "text" | "count" | "id" | "bytes" | "us" | "ms" | "percent" | "number";
+export type Row = Readonly<Record<string, string | number | null | undefined>>;
+
+export interface Column {
+  key: string;
+  unit: Unit;
+}
+
+export interface TableHead {
+  name: string;
+  title: string;
+  hidden_rows: number;
+  columns: Column[];
+}
+
+/** The first table's rows are under "rows", and the others' under their names. */
+export interface ToolReply extends Record<string, unknown> {
+  tables: TableHead[];
+  notes: string[];
+  not_measured: string | null;
+}
+
+export interface ListedRun {
+  run: string;
+  time_unix_ms: number;
+  bytes: number;
+  hosts: number;
+  stamp: string;
+}
+
+export interface RunList {
+  logdir: string;
+  runs: ListedRun[];
+}
+
+export interface ToolEntry {
+  name: string;
+  title: string;
+  not_measured: string | null;
+}
+
+export interface Run {
+  run: string;
+  events: number;
+  span_ps: number;
+  partial: boolean;
+  trigger: string | null;
+  reason: string | null;
+  hosts: string[];
+  programs: string[];
+  tools: ToolEntry[];
+  warnings: string[];
+}
+
+export interface Track {
+  id: number;
+  host: string;
+  kind: "steps" | "thread" | "stream" | "counter" | "other";
+  rows: number;
+  count: number;
+  name?: string;
+  process?: string;
+  thread?: number;
+  on_device?: boolean;
+  runs_steps?: boolean;
+  busy_ps?: number;
+  min?: number | null;
+  max?: number | null;
+}
+
+export interface TrackList {
+  span_ps: number;
+  clocks_agree: boolean;
+  tracks: Track[];
+}
+
+export interface FlowEnd {
+  track: number;
+  row: number;
+  time_ps: number;
+  event?: number;
+  name?: string;
+}
+
+export interface Flow {
+  from: FlowEnd;
+  to: FlowEnd;
+}
+
+export interface ViewReply {
+  begin_ps: number;
+  rows: { track: number; row: number; boxes: number[] }[];
+  names: string[];
+  flows: Flow[];
+}
+
+export interface EventPlace {
+  track: number;
+  event: number;
+  row: number;
+  start_ps: number;
+  duration_ps: number;
+}
+
+export interface EventDetails extends EventPlace {
+  name: string;
+  category?: string;
+  part?: string;
+  cut?: boolean;
+  parent?: { event: number; name: string };
+  args?: [string, string][];
+  parts_ps?: Record<string, number>;
+  flows: Flow[];
+}
+
+export type SearchReply = { count: number; position?: undefined } | (EventPlace & Match);
+
+interface Match {
+  count: number;
+  position: number;
+}
+
+export interface LiveSeries {
+  name: string;
+  count: number;
+  number?: number;
+  total_ms: number;
+  per_second: number;
+  p50_ms: number;
+  p95_ms: number;
+  split_ms: Record<string, number>;
+  recent_ms: number[];
+}
+
+export interface LiveWorker {
+  name: string;
+  state: string;
+  message?: string;
+  plugin?: string;
+  recording?: boolean;
+  steps?: LiveSeries[];
+  slow_steps?: { name: string; number: number; ms: number; usual_ms: number; ago_ms: number }[];
+}
+
+export interface LiveReply {
+  jobs: { chief: string; logdir: string; chosen: boolean }[];
+  status?: { logdir?: string; launcher?: string; capturing?: boolean; workers?: LiveWorker[] };
+  trouble?: string;
+}
+
+export interface CaptureReply {
+  error?: string;
+  path?: string;
+  partial?: boolean;
+  workers?: { name: string; status: string; message: string; events?: number; steps?: number }[];
+}
+
+/** What `report --format html` puts in the page. */
+export interface SavedReport {
+  first_view: string | null;
+  run: Run;
+  tools: ({ host: string } & Record<string, unknown>)[];
+  tracks: TrackList;
+  view: ViewReply;
+  grain_ps: number;
+}

@@ -1,0 +1,218 @@
+import { useMemo } from "preact/hooks";
+import { cell, count, microseconds, milliseconds, percent } from "../format";
+import { Bars, Legend, partsOf } from "../parts/bars";
+import { Card, Choice, Facts, type Fact } from "../parts/card";
+import { DataTables } from "../parts/data-table";
+import { Awaited, Notes } from "../parts/states";
+import { placeOfStep, StepChart, stepName } from "../parts/step-chart";
+import { adjust, linkTo, place } from "../place";
+import type { Row, Run } from "../replies";
+import { largest, numberIn, rowsOf, textIn, useTool, type Result } from "../tables";
+import { searchLink } from "./links";
+
+const TOP_COUNT = 8;
+const HOSTS_SHOWN = 8;
+
+/** For each cause: its name, its colour, and the tool that tells more. */
+const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
+  input: ["Waiting for input", "input", "input_pipeline"],
+  straggler: ["Straggler", "communication", "pod_viewer"],
+  checkpoint: ["Checkpoint stalls", "checkpoint"],
+  communication: ["Exposed communication", "communication", "pod_viewer"],
+  compile: ["Recompilation", "compile"],
+  host: ["Host overhead", "input", "devices"],
+  none: ["Healthy", "good"],
+};
+
+const toolIn = (run: Run, name: string | undefined) =>
+  run.tools.find((tool) => tool.name === name && tool.not_measured === null);
+
+export function OverviewView({ run }: { run: Run }) {
+  const verdict = useTool(toolIn(run, "verdict")?.name);
+  const overview = useTool(toolIn(run, "overview")?.name);
+  const findings = rowsOf(verdict.value, "causes");
+  return (
+    <>
+      {toolIn(run, "verdict") && (
+        <Awaited answer={verdict}>{() => <Verdict run={run} findings={findings} />}</Awaited>
+      )}
+      {toolIn(run, "overview") ? (
+        <Awaited answer={overview}>
+          {(result) => <Steps run={run} result={result} suspect={textIn(findings[0], "host")} />}
+        </Awaited>
+      ) : (
+        <TopOps run={run} />
+      )}
+    </>
+  );
+}
+
+function Verdict({ run, findings }: { run: Run; findings: readonly Row[] }) {
+  const [first, ...others] = findings;
+  const [title, tint, toolName] = CAUSES[textIn(first, "cause")] ?? ["No verdict", "other"];
+  const tool = toolIn(run, toolName);
+  const cost = numberIn(first, "ms_per_step");
+  return (
+    <section class="card verdict" aria-label="Verdict" style={{ "--tint": `var(--${tint})` }}>
+      <div>
+        <span class="cause">{title}</span>
+        <h1>{first?.summary}</h1>
+        {first?.remedy && <p>{first.remedy}</p>}
+        <p class="muted">
+          {first?.evidence} {tool && <a href={linkTo({ view: tool.name })}>{tool.title} →</a>}
+        </p>
+        {others.map((other) => (
+          <details key={other.cause}>
+            <summary>Also: {other.summary}</summary>
+            <p>{other.remedy}</p>
+            <p class="muted">{other.evidence}</p>
+          </details>
+        ))}
+        {run.trigger !== null && run.trigger !== "request" && (
+          <p class="muted">
+            Saved by the {run.trigger.replace("_", " ")} trigger: {run.reason}
+          </p>
+        )}
+      </div>
+      {cost > 0 && (
+        <Facts
+          look="tiles"
+          items={[
+            ["Cost per step", milliseconds(cost)],
+            ["Share of the time", cell(first?.percent, "percent")],
+          ]}
+        />
+      )}
+    </section>
+  );
+}
+
+const seriesName = (row: Row) => [row.name, row.host].filter(Boolean).join(" on ");
+
+function Steps({ run, result, suspect }: { run: Run; result: Result; suspect: string }) {
+  const series = rowsOf(result, "steps");
+  const wanted = place.use().series;
+  const weight = (row: Row) => numberIn(row, "count") * numberIn(row, "mean_us");
+  const suspects = series.filter((row) => row.host === suspect);
+  const chosen =
+    series.find((row) => seriesName(row) === wanted) ??
+    largest(suspects.length > 0 ? suspects : series, weight);
+  const steps = useMemo(
+    () =>
+      rowsOf(result, "per_step").filter((row) => chosen && seriesName(row) === seriesName(chosen)),
+    [result, chosen],
+  );
+  const levels = ["p50", "p95"].map((name) => [name, numberIn(chosen, `${name}_us`)] as const);
+  const figures = ["mean", "p50", "p95", "max"].map((name): Fact => [
+    name,
+    cell(chosen?.[`${name}_us`], "us"),
+  ]);
+  return (
+    <>
+      {chosen && (
+        <Card
+          title="Steps"
+          hint={series.length === 1 && seriesName(chosen)}
+          controls={
+            <>
+              <Legend slices={steps.slice(0, 5000).flatMap(partsOf)} />
+              <Choice
+                label="Steps to show"
+                value={seriesName(chosen)}
+                options={series.map(seriesName)}
+                onChange={(name) => adjust({ series: name })}
+              />
+            </>
+          }
+        >
+          <div class="with-tiles">
+            <Facts
+              look="tiles"
+              items={[
+                [
+                  chosen.source === "inferred" ? "steps, inferred" : "steps",
+                  count(numberIn(chosen, "count")),
+                ],
+                ...figures,
+              ]}
+            />
+            {steps.length > 0 && (
+              <StepChart steps={steps} levels={levels.filter(([, us]) => us > 0)} />
+            )}
+          </div>
+        </Card>
+      )}
+      <div class="pair">
+        {chosen && steps.length > 0 && (
+          <SlowestStep
+            steps={steps}
+            typicalUs={numberIn(chosen, "p50_us")}
+            means={rowsOf(result, "breakdown").filter((row) => row.name === chosen.name)}
+          />
+        )}
+        <TopOps run={run} />
+      </div>
+      <Notes items={result.notes} />
+      <DataTables tables={result.tables} visibleRows={8} linkOf={(row) => stepLink(row)} />
+    </>
+  );
+}
+
+function stepLink(row: Row): string | undefined {
+  const target = placeOfStep(row);
+  return target && linkTo(target);
+}
+
+function SlowestStep(props: { steps: Row[]; typicalUs: number; means: Row[] }) {
+  const slowest = largest(props.steps, (row) => numberIn(row, "step_us")) ?? {};
+  const typical =
+    largest(props.steps, (row) => -Math.abs(numberIn(row, "step_us") - props.typicalUs)) ?? {};
+  const barOf = (label: string, row: Row) => ({ label, slices: partsOf(row), link: stepLink(row) });
+  const pair = [
+    barOf(`Slowest: ${stepName(slowest)}`, slowest),
+    barOf(`Typical: ${stepName(typical)}`, typical),
+  ];
+  const means = props.means.length > 1 ? props.means.slice(0, HOSTS_SHOWN) : [];
+  const differences = partsOf(slowest)
+    .map(({ name, value }) => ({ name, value, usual: numberIn(typical, `${name}_us`) }))
+    .map(({ name, value, usual }): Fact => [
+      name,
+      `${microseconds(value)}, against ${microseconds(usual)}`,
+    ]);
+  return (
+    <Card title="The slowest step beside a typical one">
+      <Bars bars={[...pair, ...means.map((row) => barOf(`Mean on ${textIn(row, "host")}`, row))]} />
+      <Facts items={differences} />
+    </Card>
+  );
+}
+
+function TopOps({ run }: { run: Run }) {
+  const tool = toolIn(run, "op_stats") ?? toolIn(run, "events");
+  const { value } = useTool(tool?.name, {
+    limit: TOP_COUNT,
+    sort: tool?.name === "events" ? "self_us" : undefined,
+  });
+  const rows = value?.tables[0]?.rows
+    .slice(0, TOP_COUNT)
+    .sort((a, b) => numberIn(b, "self_us") - numberIn(a, "self_us"));
+  if (!tool || !rows?.length) return null;
+  const bars = rows.map((row) => ({
+    label: textIn(row, "name"),
+    slices: [{ name: "self time", value: numberIn(row, "self_us"), color: "compute" }],
+    note:
+      typeof row.self_percent === "number"
+        ? percent(row.self_percent)
+        : `×${cell(row.count, "count")}`,
+    link: run.events > 0 ? searchLink(row) : undefined,
+  }));
+  return (
+    <Card
+      title={tool.name === "events" ? "Top scopes" : "Top ops"}
+      hint="by self time"
+      controls={<a href={linkTo({ view: tool.name })}>All →</a>}
+    >
+      <Bars bars={bars} />
+    </Card>
+  );
+}
