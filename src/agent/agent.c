@@ -7,7 +7,9 @@
 #include "agent/scratch.h"
 #include "agent/trainer.h"
 #include "agent/triggers.h"
+#include "base/log.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -16,6 +18,7 @@
 
 #define TICK_NS (100 * NS_PER_MS)
 #define FIRST_TRAINER_PATIENCE_NS (15 * NS_PER_SECOND)
+#define STDERR_KEPT_NS (10 * NS_PER_SECOND)
 #define DEPARTED_KEPT_NS (10 * NS_PER_SECOND)
 
 /* When one worker dies its peers often fail at once; their past must still be there to save. */
@@ -83,6 +86,19 @@ static bool may_exit(agent *self, bool any_runs, int64_t now_ns)
            (self->http == NULL || !http_server_is_sending(self->http));
 }
 
+/* Whoever reads the job's output waits for the last writer, and must not wait for an upload. */
+static void release_stderr(void)
+{
+    static bool is_released;
+    int nothing = is_released ? -1 : open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (nothing >= 0) {
+        log_line("the job has ended, and its agent is still saving or uploading a capture");
+        dup2(nothing, STDERR_FILENO);
+        close(nothing);
+        is_released = true;
+    }
+}
+
 static void on_tick(void *context)
 {
     agent *self = context;
@@ -94,6 +110,8 @@ static void on_tick(void *context)
     }
     if (may_exit(self, any_runs, now_ns)) {
         net_loop_stop(self->loop);
+    } else if (self->holds > 0 && now_ns - self->idle_since_ns > STDERR_KEPT_NS) {
+        release_stderr();
     }
     net_timer_set(&self->tick, TICK_NS);
 }

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* Vertex AI's page refreshes as soon as it has the reply, so a quick upload is waited for. */
-#define UPLOAD_PATIENCE_NS (20 * NS_PER_SECOND)
+#define UPLOAD_PATIENCE_NS (10 * NS_PER_SECOND)
 #define UPLOAD_RETRY_NS (60 * NS_PER_SECOND)
 
 typedef struct delivery {

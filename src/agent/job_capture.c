@@ -5,7 +5,6 @@
 #include "capture/fanout.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 enum { MAX_CAPTURES_AT_ONCE = 8 };
 
@@ -24,10 +23,9 @@ static bool list_names_node(const char *list, const cluster_node *node)
     for (span rest = span_of(list); rest.size > 0;) {
         span entry = span_take_until(&rest, ',');
         net_address address;
-        if (span_is(entry, node->name) ||
-            (address_parse(entry, &address, NULL) == STEPSCOPE_OK &&
-             strcasecmp(address.host, node->address.host) == 0 &&
-             (address.port == 0 || address.port == node->address.port))) {
+        bool is_address = address_parse(entry, &address, NULL) == STEPSCOPE_OK;
+        address.port = is_address && address.port != 0 ? address.port : node->address.port;
+        if (span_is(entry, node->name) || (is_address && address_equal(&address, &node->address))) {
             return true;
         }
     }

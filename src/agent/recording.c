@@ -31,7 +31,6 @@ static void encode(void *context)
     bool has_data = false;
     for (size_t i = 0; i < self->take_count; i++) {
         has_data |= take_add_to_reply(&self->takes[i], form, &self->reply);
-        collector_release(&self->takes[i].collector);
     }
     profile_reply_end(&self->reply, !has_data);
 }

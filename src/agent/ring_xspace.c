@@ -8,6 +8,8 @@
 /* Above every thread id, which is what JAX numbers its own lines by. */
 enum { LINE_ID_BASE = 1 << 23, COUNTERS_LINE_ID = LINE_ID_BASE };
 
+enum { USUAL_EVENT_BYTES = 20 };
+
 typedef struct metadata_table {
     uint32_t *ids; /* By name; 0 until it is used. */
     ARRAY_OF(uint32_t) names;
@@ -222,7 +224,7 @@ static void write_event(writer *self, const ring_record *record)
 
 static size_t begin_line(writer *self, uint64_t id, span name)
 {
-    size_t mark = proto_begin(self->out, XPLANE_LINES);
+    size_t mark = proto_begin_large(self->out, XPLANE_LINES);
     proto_write_varint(self->out, XLINE_ID, id);
     proto_write_string(self->out, XLINE_NAME, name);
     return mark;
@@ -240,7 +242,7 @@ static void write_ring(writer *self, record_list *events)
             continue;
         }
         if (line != 0 && label_tid(record->label) != tid) {
-            proto_end(self->out, line);
+            proto_end_large(self->out, line);
             line = 0;
         }
         if (line == 0) {
@@ -255,7 +257,7 @@ static void write_ring(writer *self, record_list *events)
         write_event(self, record);
     }
     if (line != 0) {
-        proto_end(self->out, line);
+        proto_end_large(self->out, line);
     }
 }
 
@@ -271,7 +273,7 @@ static void write_counters(writer *self, record_list *counters)
             write_event(self, &counters->items[i]);
         }
     }
-    proto_end(self->out, line);
+    proto_end_large(self->out, line);
 }
 
 static void write_table(writer *self, uint32_t field, metadata_table *table)
@@ -289,7 +291,7 @@ static void write_host_plane(writer *self, span framework_plane)
         qsort(source->arguments.items, source->arguments.count, sizeof(collected_argument),
               compare_arguments);
     }
-    size_t plane = proto_begin(self->out, XSPACE_PLANES);
+    size_t plane = proto_begin_large(self->out, XSPACE_PLANES);
     buffer_append(self->out, framework_plane.data, framework_plane.size);
     if (framework_plane.size == 0) {
         proto_write_string(self->out, XPLANE_NAME, SPAN(XPLANE_HOST));
@@ -300,7 +302,7 @@ static void write_host_plane(writer *self, span framework_plane)
     write_counters(self, &source->counters);
     write_table(self, XPLANE_EVENT_METADATA, &self->events);
     write_table(self, XPLANE_STAT_METADATA, &self->stats);
-    proto_end(self->out, plane);
+    proto_end_large(self->out, plane);
 }
 
 xspace_totals ring_xspace_write(collector *source, const xspace_plan *plan, buffer *out)
@@ -326,6 +328,9 @@ xspace_totals ring_xspace_write(collector *source, const xspace_plan *plan, buff
                    .start_ps = lead_ns * 1000,
                    .ps_per_tick = plan->clock->ns_per_tick * 1000};
     out->failed |= self.events.ids == NULL || self.stats.ids == NULL;
+    size_t framework_size =
+        framework.before.size + framework.host_plane.size + framework.after.size;
+    buffer_expect(out, framework_size + source->record_count * USUAL_EVENT_BYTES);
     buffer_append(out, framework.before.data, framework.before.size);
     if (!out->failed) {
         write_host_plane(&self, framework.host_plane);

@@ -113,28 +113,25 @@ bool take_add_to_reply(take *self, reply_form form, buffer *reply)
     if (self->plugin_stopped_ns != 0 && self->folder != NULL) {
         find_plugin_files(self->folder, 0, found);
     }
-    buffer xspace = {0};
-    buffer stacks = {0};
-    bool has_framework = write_xspace(self, found, &xspace);
-    if (self->wants_stacks) {
-        describe_open_scopes(self, &stacks);
+    reply_file marks = profile_reply_begin_file(reply, form, report->name, WORKER_XSPACE);
+    bool has_framework = write_xspace(self, found, reply);
+    profile_reply_end_file(reply, marks);
+    for (worker_file kind = 0; kind < WORKER_FILE_COUNT; kind++) {
+        if (kind != WORKER_XSPACE && found[kind].bytes.size > 0) {
+            marks = profile_reply_begin_file(reply, form, report->name, kind);
+            buffer_append(reply, found[kind].bytes.data, found[kind].bytes.size);
+            profile_reply_end_file(reply, marks);
+        }
+        mapped_file_release(&found[kind]);
     }
-    if (xspace.failed) {
-        worker_report_set(report, WORKER_FAILED, "its agent ran out of memory");
-    } else if (!has_framework && report->events == 0 && !self->wants_stacks) {
+    if (self->wants_stacks) {
+        marks = profile_reply_begin_file(reply, form, report->name, WORKER_STACKS);
+        describe_open_scopes(self, reply);
+        profile_reply_end_file(reply, marks);
+    } else if (!has_framework && report->events == 0) {
         report->status = WORKER_EMPTY;
         take_note(self, "no step or scope ran during the capture");
     }
     profile_reply_add_worker(reply, report);
-    span files[WORKER_FILE_COUNT] = {buffer_span(&xspace), found[WORKER_TORCH_TRACE].bytes,
-                                     found[WORKER_TORCH_TRACE_GZIP].bytes, buffer_span(&stacks)};
-    for (worker_file kind = 0; kind < WORKER_FILE_COUNT; kind++) {
-        if (files[kind].size > 0 && report->status != WORKER_FAILED) {
-            profile_reply_add_file(reply, form, report->name, kind, files[kind]);
-        }
-        mapped_file_release(&found[kind]);
-    }
-    buffer_release(&xspace);
-    buffer_release(&stacks);
     return report->status == WORKER_OK;
 }

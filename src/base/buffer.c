@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 char *buffer_room(buffer *out, size_t extra)
 {
@@ -15,6 +16,16 @@ char *buffer_room(buffer *out, size_t extra)
         return NULL;
     }
     return out->data + out->size;
+}
+
+void buffer_expect(buffer *out, size_t extra)
+{
+    const uintptr_t huge_page = 2 << 20;
+    char *room = buffer_room(out, extra);
+    if (room != NULL && extra > 2 * huge_page) {
+        size_t skipped = -(uintptr_t)room % huge_page;
+        madvise(room + skipped, (extra - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+    }
 }
 
 void buffer_append(buffer *out, const void *data, size_t size)

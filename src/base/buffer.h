@@ -15,6 +15,9 @@ typedef struct buffer {
 /* Room for `extra` more bytes and a terminator, or NULL. The caller then advances `size`. */
 char *buffer_room(buffer *out, size_t extra);
 
+/* Makes room for much data at once, in huge pages where the system has them. */
+void buffer_expect(buffer *out, size_t extra);
+
 void buffer_append(buffer *out, const void *data, size_t size);
 void buffer_append_text(buffer *out, const char *text);
 void buffer_append_char(buffer *out, char byte);

@@ -145,25 +145,27 @@ void profile_reply_add_worker(buffer *reply, const worker_report *worker)
     buffer_release(&facts);
 }
 
-void profile_reply_add_file(buffer *reply, reply_form form, const char *worker, worker_file file,
-                            span bytes)
+reply_file profile_reply_begin_file(buffer *reply, reply_form form, const char *worker,
+                                    worker_file file)
 {
     if (form == REPLY_XSPACE && file == WORKER_XSPACE) {
-        proto_write_bytes(reply, REPLY_XSPACE_FIELD, bytes);
-        return;
+        return (reply_file){.data = proto_begin_large(reply, REPLY_XSPACE_FIELD)};
     }
     /* The stock client saves each as <address>.<name>. */
     file_name full_name = worker_file_name(worker, file);
     const char *name = form == REPLY_MANY_WORKERS ? full_name.text : WORKER_FILE_SUFFIXES[file];
-    /* The length is worked out first, so that the data need not be moved to make room for it. */
-    buffer head = {0};
-    proto_write_string(&head, TOOL_NAME, span_of(name));
-    proto_write_header(&head, TOOL_DATA, bytes.size);
-    proto_write_header(reply, REPLY_TOOL_DATA, head.size + bytes.size);
-    buffer_append(reply, head.data, head.size);
-    buffer_append(reply, bytes.data, bytes.size);
-    reply->failed |= head.failed;
-    buffer_release(&head);
+    reply_file marks = {.outer = proto_begin_large(reply, REPLY_TOOL_DATA)};
+    proto_write_string(reply, TOOL_NAME, span_of(name));
+    marks.data = proto_begin_large(reply, TOOL_DATA);
+    return marks;
+}
+
+void profile_reply_end_file(buffer *reply, reply_file marks)
+{
+    proto_end_large(reply, marks.data);
+    if (marks.outer != 0) {
+        proto_end_large(reply, marks.outer);
+    }
 }
 
 void profile_reply_end(buffer *reply, bool is_empty)
@@ -205,33 +207,39 @@ static stepscope_status decode_tool_data(proto_reader in, reply_worker *worker,
     return proto_status(&in, error);
 }
 
+/* Leaves `worker` zeroed, for the next. */
+static stepscope_status add_worker(reply_workers *workers, reply_worker *worker,
+                                   stepscope_error *error)
+{
+    if (workers->count == MAX_WORKERS_IN_REPLY) {
+        return error_set(error, STEPSCOPE_TOO_LARGE, "over %d workers on one node",
+                         MAX_WORKERS_IN_REPLY);
+    }
+    if (!array_push(workers, *worker)) {
+        return error_no_memory(error);
+    }
+    *worker = (reply_worker){0};
+    return STEPSCOPE_OK;
+}
+
 stepscope_status profile_reply_decode(span reply, const char *node_name, reply_workers *out,
                                       stepscope_error *error)
 {
-    reply_worker stock = {0};
-    text_copy(stock.report.name, sizeof stock.report.name, span_of(node_name));
+    reply_worker current = {0};
     proto_reader in = proto_reader_of(reply);
     for (proto_field field; proto_next(&in, &field);) {
-        reply_worker *current = out->count == 0 ? &stock : &out->items[out->count - 1];
-        if (field.number == OUR_FIELD && out->count == MAX_WORKERS_IN_REPLY) {
-            return error_set(error, STEPSCOPE_TOO_LARGE, "over %d workers on one node",
-                             MAX_WORKERS_IN_REPLY);
-        }
         if (field.number == OUR_FIELD) {
-            if (!array_push(out, (reply_worker){.report = decode_facts(field.bytes)})) {
-                return error_no_memory(error);
-            }
+            current.report = decode_facts(field.bytes);
+            TRY(add_worker(out, &current, error));
         } else if (field.number == REPLY_TOOL_DATA) {
-            TRY(decode_tool_data(proto_enter(&in, &field), current, error));
+            TRY(decode_tool_data(proto_enter(&in, &field), &current, error));
         } else if (field.number == REPLY_XSPACE_FIELD) {
-            current->files[WORKER_XSPACE] = field.bytes;
+            current.files[WORKER_XSPACE] = field.bytes;
         } else if (field.number == REPLY_EMPTY_TRACE && field.value != 0) {
-            worker_report_set(&stock.report, WORKER_EMPTY, "nothing ran during the capture");
+            worker_report_set(&current.report, WORKER_EMPTY, "nothing ran during the capture");
         }
     }
     TRY(proto_status(&in, error));
-    if (out->count == 0 && node_name != NULL && !array_push(out, stock)) {
-        return error_no_memory(error);
-    }
-    return STEPSCOPE_OK;
+    text_copy(current.report.name, sizeof current.report.name, span_of(node_name));
+    return out->count == 0 && node_name != NULL ? add_worker(out, &current, error) : STEPSCOPE_OK;
 }

@@ -36,12 +36,20 @@ void profile_call_encode(const profile_call *call, const char *repository_root,
 /* The caller's paths are ignored: data goes back in the reply. */
 stepscope_status profile_call_decode(span message, profile_call *out, stepscope_error *error);
 
-/* A reply is each worker's report followed by its files, and then whether all were empty. */
+/* A reply is each worker's files followed by its report, and then whether all were empty. */
 typedef enum reply_form { REPLY_ONE_WORKER, REPLY_MANY_WORKERS, REPLY_XSPACE } reply_form;
 
+typedef struct reply_file {
+    size_t outer; /* 0 for an XSpace in its own field. */
+    size_t data;
+} reply_file;
+
+/* The caller appends the file's bytes between these two. */
+reply_file profile_reply_begin_file(buffer *reply, reply_form form, const char *worker,
+                                    worker_file file);
+void profile_reply_end_file(buffer *reply, reply_file marks);
+
 void profile_reply_add_worker(buffer *reply, const worker_report *worker);
-void profile_reply_add_file(buffer *reply, reply_form form, const char *worker, worker_file file,
-                            span bytes);
 void profile_reply_end(buffer *reply, bool is_empty);
 
 typedef struct reply_worker {

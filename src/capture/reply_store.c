@@ -18,7 +18,7 @@
 /* A file whose structure is read through a mapping and whose data is copied in pieces, so that
  * memory does not grow with its size. */
 typedef struct source_file {
-    int descriptor;
+    int descriptor; /* -1 if the bytes are in memory anyway. */
     span mapped;
 } source_file;
 
@@ -59,6 +59,9 @@ static void source_release(source_file *source)
 static stepscope_status copy_part(const source_file *source, span part, int file,
                                   stepscope_error *error)
 {
+    if (source->descriptor < 0) {
+        return file_write_all(file, part, error);
+    }
     char piece[64 << 10];
     for (size_t done = 0; done < part.size;) {
         ssize_t size = pread(source->descriptor, piece, MIN_OF(sizeof piece, part.size - done),
@@ -145,14 +148,13 @@ static stepscope_status adopt_stock_file(const capture_draft *draft, const node_
     return status;
 }
 
-stepscope_status reply_store(const capture_draft *draft, const node_reply *reply,
-                             worker_reports *out, stepscope_error *error)
+static stepscope_status store_from(const capture_draft *draft, const node_reply *reply,
+                                   const source_file *source, worker_reports *out,
+                                   stepscope_error *error)
 {
-    source_file source;
-    TRY(source_open(&source, reply->spool, error));
     reply_workers workers = {0};
     stepscope_status status =
-        profile_reply_decode(source.mapped, reply->stock_name, &workers, error);
+        profile_reply_decode(source->mapped, reply->stock_name, &workers, error);
     for (size_t i = 0; i < workers.count && status == STEPSCOPE_OK; i++) {
         reply_worker *worker = &workers.items[i];
         worker_name_clean(worker->report.name);
@@ -160,12 +162,21 @@ stepscope_status reply_store(const capture_draft *draft, const node_reply *reply
                               worker->files[WORKER_XSPACE].size == 0;
         stepscope_error fault;
         if ((is_on_its_disk ? adopt_stock_file(draft, reply, worker, &fault)
-                            : save_worker(draft, &source, worker, &fault)) != STEPSCOPE_OK) {
+                            : save_worker(draft, source, worker, &fault)) != STEPSCOPE_OK) {
             worker_report_set(&worker->report, WORKER_FAILED, "%s", fault.message);
         }
         status = array_push(out, worker->report) ? status : error_no_memory(error);
     }
     free(workers.items);
+    return status;
+}
+
+stepscope_status reply_store(const capture_draft *draft, const node_reply *reply,
+                             worker_reports *out, stepscope_error *error)
+{
+    source_file source;
+    TRY(source_open(&source, reply->spool, error));
+    stepscope_status status = store_from(draft, reply, &source, out, error);
     source_release(&source);
     return status;
 }
@@ -174,14 +185,10 @@ void reply_save_as_capture(span reply, const char *logdir, capture_result *resul
 {
     stepscope_error *error = &result->failure;
     capture_draft draft = {0};
-    node_reply spooled = {.spool = -1, .session_id = ""};
     if (capture_draft_open(&draft, logdir, error) == STEPSCOPE_OK &&
-        capture_draft_open_spool(&draft, &spooled.spool, error) == STEPSCOPE_OK) {
-        if (file_write_all(spooled.spool, reply, error) == STEPSCOPE_OK &&
-            reply_store(&draft, &spooled, &result->workers, error) == STEPSCOPE_OK) {
-            capture_result_conclude(result);
-        }
-        close(spooled.spool);
+        store_from(&draft, &(node_reply){.session_id = ""}, &(source_file){-1, reply},
+                   &result->workers, error) == STEPSCOPE_OK) {
+        capture_result_conclude(result);
     }
     if (error->status == STEPSCOPE_OK) {
         capture_draft_commit(&draft, result);

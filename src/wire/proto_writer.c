@@ -63,3 +63,19 @@ void proto_end(buffer *out, size_t mark)
     memcpy(out->data + mark - 1, length, extra + 1);
     out->size += extra;
 }
+
+enum { LARGE_LENGTH_BYTES = 5 };
+
+size_t proto_begin_large(buffer *out, uint32_t number)
+{
+    proto_write_header(out, number, UINT64_C(1) << 7 * (LARGE_LENGTH_BYTES - 1));
+    return out->size;
+}
+
+void proto_end_large(buffer *out, size_t mark)
+{
+    size_t size = out->size - mark;
+    for (size_t left = LARGE_LENGTH_BYTES; left > 0 && !out->failed; left--, size >>= 7) {
+        out->data[mark - left] = (char)((size & 0x7f) | (left > 1 ? 0x80 : 0));
+    }
+}

@@ -29,3 +29,7 @@ void proto_write_header(buffer *out, uint32_t number, uint64_t size);
 /* A nested message: pass what proto_begin() returned to proto_end(). */
 size_t proto_begin(buffer *out, uint32_t number);
 void proto_end(buffer *out, size_t mark);
+
+/* The same for a message of up to 32 GiB, which is never moved: its length is padded instead. */
+size_t proto_begin_large(buffer *out, uint32_t number);
+void proto_end_large(buffer *out, size_t mark);

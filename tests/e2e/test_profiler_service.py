@@ -159,15 +159,8 @@ def test_a_stock_workers_faults_are_told_apart():
 def test_a_workers_reply_cannot_name_a_path_outside_the_logdir():
     facts = urlencode({"name": "../../../escape", "status": "ok"}).encode()
 
-    class Raw:
-        def SerializeToString(self):
-            files = [{"name": "../../../x.xplane.pb", "data": XSPACE}, {"name": "/etc/x"}]
-            return b"".join(
-                part.SerializeToString()
-                for part in (Response(ours=facts), Response(tool_data=files))
-            )
-
-    reply = capture_from(lambda *_: Raw())
+    files = [{"name": "../../../x.xplane.pb", "data": XSPACE}, {"name": "/etc/x", "data": b"x"}]
+    reply = capture_from(lambda *_: Response(tool_data=files, ours=facts))
     assert statuses(reply) == {"_._.._.._escape": "ok"}
     written = sorted(path for path in Path().rglob("*") if path.is_file())
     assert written == [

@@ -6,13 +6,15 @@
 #include "cli/local_cluster.h"
 #include "cli/python_site.h"
 #include "cli/supervisor.h"
-#include "store/publish.h"
+#include "store/store.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define AGENT_PATIENCE_NS (15 * NS_PER_SECOND)
+
+/* Until it is in the bucket, a capture has only a container's disk, which ends with us. */
 #define UPLOAD_PATIENCE_NS (180 * NS_PER_SECOND)
 
 /* As a shell gives them. */
@@ -134,7 +136,7 @@ static int run(const cli_call *call)
         log_line("for a profile, run `stepscope capture` in another terminal; it goes to %s",
                  place.logdir);
     }
-    int64_t patience_ns = publish_is_needed(place.logdir) ? UPLOAD_PATIENCE_NS : AGENT_PATIENCE_NS;
+    int64_t patience_ns = store_is_remote(place.logdir) ? UPLOAD_PATIENCE_NS : AGENT_PATIENCE_NS;
     cluster_release(&place);
     return supervisor_wait(&parent, patience_ns);
 }
