@@ -6,6 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Programs that are already built have these sizes in them. */
+typedef char scope_keeps_its_size[sizeof(stepscope_scope) == 24 ? 1 : -1];
+typedef char error_keeps_its_size[sizeof(stepscope_error) == 1024 ? 1 : -1];
+typedef char statuses_keep_their_numbers[STEPSCOPE_TOO_LARGE == 11 ? 1 : -1];
+
 static void step(int64_t number)
 {
     STEPSCOPE_STEP("train", number);

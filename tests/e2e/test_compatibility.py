@@ -1,0 +1,45 @@
+"""What was written for a release, or stored by it, keeps working. See docs/compatibility.md.
+
+The C program is built and run by test_install.py.
+"""
+
+import subprocess
+import sys
+
+import pytest
+from harness import RELEASE, ROOT, environment, stepscope_json
+
+RELEASE_0_1 = ROOT / "tests/compatibility/0.1"
+STORED = RELEASE_0_1 / "stored"
+
+
+def test_the_python_program_of_release_0_1_runs():
+    env = environment({"PYTHONPATH": RELEASE / "site"})
+    subprocess.run([sys.executable, RELEASE_0_1 / "program.py"], env=env, check=True)
+
+
+def test_captures_of_format_1_are_listed():
+    listed = stepscope_json("ls", STORED)["captures"]
+    assert {capture["run"]: capture["hosts"] for capture in listed} == {
+        "2026_12_25_04_38_27": ["worker0", "worker1"],
+        "2026_12_25_04_38_28": ["worker1"],
+    }
+
+
+def test_a_capture_of_format_1_opens_whole():
+    capture = STORED / "plugins/profile/2026_12_25_04_38_27"
+    report = stepscope_json("report", capture)
+    assert (report["events"], report["warnings"]) == (56, [])
+    assert [(row["host"], row["count"]) for row in report["steps"]] == [
+        ("worker0", 4),
+        ("worker1", 4),
+    ]
+    rows = stepscope_json("report", capture, "--tool", "events")["rows"]
+    assert [row["count"] for row in rows if row["name"] in ("train", "input", "forward")] == [8] * 3
+
+
+def test_a_capture_of_the_past_in_format_1_keeps_its_cut_and_its_oldest_steps():
+    report = stepscope_json("report", STORED / "plugins/profile/2026_12_25_04_38_28")
+    (steps,) = report["steps"]
+    assert (report["events"], steps["count"]) == (1057, 155)
+    assert steps["mean_us"] == pytest.approx(7700, abs=10)
