@@ -1,6 +1,7 @@
 /* The routes that list runs and show their tables. */
 #include "analysis/diff.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "render/render.h"
 #include "server/call.h"
 #include "server/replies.h"
@@ -68,6 +69,13 @@ stepscope_status api_progress(api_call *call, stepscope_error *error)
     return buffer_status(&call->body, error);
 }
 
+/* 0 leaves it to the profile. */
+static double rate_of(api_call *call, const char *name)
+{
+    double rate = 0;
+    return text_to_double(span_of(call_text(call, name)), &rate) && rate > 0 ? rate : 0;
+}
+
 stepscope_status api_tool(api_call *call, stepscope_error *error)
 {
     const char *name = span_of(call_text(call, "tool")).data;
@@ -82,7 +90,9 @@ stepscope_status api_tool(api_call *call, stepscope_error *error)
     tool_options options = {.host = call_text(call, "host"),
                             .program = call_text(call, "program"),
                             .sort = call_text(call, "sort"),
-                            .limit = (size_t)limit};
+                            .limit = (size_t)limit,
+                            .peak_tflops = rate_of(call, "peak_tflops"),
+                            .peak_gb_per_s = rate_of(call, "peak_gbps")};
     return reply_write_tool(&call->json, NULL, which, &run->capture, &options, error);
 }
 

@@ -25,7 +25,6 @@ typedef struct api_call {
     json_writer json;         /* Writes to `body`. */
     const char *content_type; /* JSON unless a handler sets it. */
     const char *disposition;  /* May be NULL. */
-    int status;               /* If a handler sets it, it overrides the one that follows. */
     ARRAY_OF(char *) values;
     ARRAY_OF(open_run *) runs;
 } api_call;

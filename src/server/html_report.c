@@ -71,6 +71,8 @@ static stepscope_status write_data(json_writer *json, const profile *capture, co
     tool_options options = {.host = given->host,
                             .steps = given->steps,
                             .program = given->program,
+                            .peak_tflops = given->peak_tflops,
+                            .peak_gb_per_s = given->peak_gb_per_s,
                             .limit = given->limit > 0 ? given->limit : TABLE_ROWS};
     json_begin_object(json, NULL);
     json_write_text(json, "first_view", first == NULL ? NULL : first->name);

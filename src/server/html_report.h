@@ -4,7 +4,7 @@
 #include "analysis/tool.h"
 
 /* `capture` must have its events. The page opens at the tool `first`, which may be NULL. Of the
- * options, the host, steps, program and limit apply. */
+ * options, the table, filter and sort do not apply. */
 stepscope_status html_report_write(const profile *capture, const tool *first,
                                    const tool_options *options, buffer *out,
                                    stepscope_error *error);

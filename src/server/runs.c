@@ -59,8 +59,8 @@ stepscope_status run_cache_list(const run_cache *cache, logdir_listing *out, ste
     return STEPSCOPE_OK;
 }
 
-static stepscope_status find_files(const run_cache *cache, const char *name, logdir_capture *out,
-                                   stepscope_error *error)
+stepscope_status run_cache_find(const run_cache *cache, const char *name, logdir_capture *out,
+                                stepscope_error *error)
 {
     if (!cache->is_one_file) {
         return logdir_open_run(cache->logdir, name, out, error);
@@ -146,7 +146,7 @@ stepscope_status run_cache_open(run_cache *cache, const char *name, run_freshnes
     open_run *run = freshness == RUN_AS_LOADED ? hold(cache, name, NULL) : NULL;
     if (run == NULL) {
         logdir_capture files = {0};
-        TRY(find_files(cache, name, &files, error));
+        TRY(run_cache_find(cache, name, &files, error));
         run = hold(cache, name, &files);
         logdir_capture_release(&files);
     }

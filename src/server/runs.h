@@ -39,6 +39,10 @@ void run_cache_release(run_cache *cache);
 stepscope_status run_cache_list(const run_cache *cache, logdir_listing *out,
                                 stepscope_error *error);
 
+/* A run's files, without loading it. On success release `out`. */
+stepscope_status run_cache_find(const run_cache *cache, const char *name, logdir_capture *out,
+                                stepscope_error *error);
+
 /* Callers that want the same run at once wait for one load. On success, close `*out`. */
 stepscope_status run_cache_open(run_cache *cache, const char *name, run_freshness freshness,
                                 open_run **out, stepscope_error *error);

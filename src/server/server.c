@@ -37,6 +37,14 @@ static const route ROUTES[] = {
     {"/api/live", api_live},
     {"/api/capture", api_capture, "POST"},
     {"/api/stop_capture", api_stop_capture, "POST"},
+    {PLUGIN "runs", plugin_runs, .fails_in_text = true},
+    {PLUGIN "run_tools", plugin_run_tools, .fails_in_text = true},
+    {PLUGIN "tools", plugin_tools, .fails_in_text = true},
+    {PLUGIN "hosts", plugin_hosts, .fails_in_text = true},
+    {PLUGIN "module_list", plugin_module_list, .fails_in_text = true},
+    {PLUGIN "data", plugin_data, .fails_in_text = true},
+    {PLUGIN "data_csv", plugin_data_csv, .fails_in_text = true},
+    {PLUGIN "version", plugin_version, .fails_in_text = true},
     {PLUGIN "capture_profile", plugin_capture, "GET"},
 };
 
@@ -82,7 +90,7 @@ static void finish_call(void *context)
 {
     pending_call *pending = context;
     api_call *call = &pending->call;
-    int failure = call->status != 0 ? call->status : http_status_of(pending->status);
+    int failure = http_status_of(pending->status);
     if (pending->status == STEPSCOPE_OK) {
         if (call->disposition != NULL) {
             add_header(pending->request, "Content-Disposition", call->disposition);

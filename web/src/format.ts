@@ -82,6 +82,7 @@ const SPELLINGS: Record<string, string> = {
 
 /** "total_us" is "Total": each cell shows its own unit. */
 export function heading(key: string): string {
+  if (key === "step_us") return "Step time";
   const words = key.replace(/_(us|ms|bytes)$/, "").split("_");
   const text = words.map((word) => (Object.hasOwn(SPELLINGS, word) ? SPELLINGS[word] : word));
   return text

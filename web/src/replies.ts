@@ -22,6 +22,12 @@ export interface ToolReply extends Record<string, unknown> {
   not_measured: string | null;
 }
 
+export interface DiffReply extends ToolReply {
+  summary: string;
+  change_percent: number | null;
+  margin_percent: number | null;
+}
+
 export interface ListedRun {
   run: string;
   time_unix_ms: number;

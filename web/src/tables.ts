@@ -13,21 +13,18 @@ export interface Result {
   notMeasured: string | null;
 }
 
+export const resultOf = (reply: ToolReply): Result => ({
+  tables: reply.tables.map((head, index) => ({
+    ...head,
+    rows: reply[index === 0 ? "rows" : head.name] as Row[],
+  })),
+  notes: reply.notes,
+  notMeasured: reply.not_measured,
+});
+
 export function useResult(route: string, query: Query | undefined): Answer<Result> {
   const { value: reply, error } = useAnswer<ToolReply>(route, query);
-  const value = useMemo(
-    () =>
-      reply && {
-        tables: reply.tables.map((head, index) => ({
-          ...head,
-          rows: reply[index === 0 ? "rows" : head.name] as Row[],
-        })),
-        notes: reply.notes,
-        notMeasured: reply.not_measured,
-      },
-    [reply],
-  );
-  return { value, error };
+  return { value: useMemo(() => reply && resultOf(reply), [reply]), error };
 }
 
 /** A tool's tables for the current run and host. */

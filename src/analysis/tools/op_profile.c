@@ -369,6 +369,12 @@ stepscope_status op_profile_run(const tool_input *input, table_set *out, stepsco
     if (work.ops.keys.count > 0) {
         add_tables(&work, out);
     }
+    if (work.ops.keys.count > 0 && work.peak_flops > 0 && work.peak_bytes > 0) {
+        static const table_column COLUMNS[] = {
+            {"peak_gflops_per_s", UNIT_NUMBER}, {"peak_gb_per_s", UNIT_NUMBER}, {NULL}};
+        table_add(table_set_add(out, "roof", "The device's peak rates", COLUMNS),
+                  CELL(work.peak_flops / 1e9), CELL(work.peak_bytes / 1e9));
+    }
     if (work.ops.keys.count > 0 && !(work.peak_flops > 0 && work.peak_bytes > 0)) {
         table_set_note(
             out, "The roofline position is not measured: the profile does not give the device's "

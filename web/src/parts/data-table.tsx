@@ -8,6 +8,7 @@ import { Card } from "./card";
 import { downloadCsv } from "./csv";
 
 const ROW_HEIGHT = 26;
+const INDENT = 10;
 const SPARE_ROWS = 8;
 const WIDTH_SAMPLE = 300;
 
@@ -82,7 +83,7 @@ export function DataTable({ table, visibleRows = 14, linkOf }: Props) {
     rows.length - visibleRows,
   );
   const order = parseSort(table, sort);
-  const linked = columns.find(({ key }) => key === "name") ?? columns[0];
+  const linked = columns.find(({ key }) => key === "name");
 
   const header = (column: Column) => (
     <div
@@ -100,13 +101,15 @@ export function DataTable({ table, visibleRows = 14, linkOf }: Props) {
     const value = row[column.key];
     const link = column === linked ? linkOf?.(row) : undefined;
     const bar = column.key === barred && barLimit > 0 ? (100 * Number(value)) / barLimit : 0;
+    const indent =
+      column === linked && sort === "" ? INDENT * Math.min(numberIn(row, "depth"), 24) : 0;
     const text = cell(value, column.unit);
     return (
       <div
         role="cell"
         key={column.key}
         class={`${column.unit}${value ? "" : " muted"}${bar > 0 ? " barred" : ""}`}
-        style={{ "--bar": `${bar}%` }}
+        style={{ "--bar": `${bar}%`, textIndent: px(indent) }}
         title={String(value ?? "not measured")}
       >
         {link === undefined ? text : <a href={link}>{text}</a>}

@@ -4,6 +4,12 @@ import { saved } from "../api";
 import { Choice } from "../parts/card";
 import { DataTables } from "../parts/data-table";
 import { Awaited, Notes, NotMeasured } from "../parts/states";
+import { FlameGraph } from "../pictures/flame";
+import { BufferPicture, MemoryPicture } from "../pictures/memory";
+import { Neighbourhood, nodeLink } from "../pictures/neighbourhood";
+import { PodPicture } from "../pictures/pod";
+import { ChartPicture, DevicePicture, InputPicture, OpPicture } from "../pictures/rankings";
+import { OpProfilePicture } from "../pictures/roofline";
 import { adjust, place } from "../place";
 import type { Row, Run } from "../replies";
 import { useTool, type Result } from "../tables";
@@ -17,13 +23,27 @@ interface Presentation {
 }
 
 const PRESENTATIONS: Record<string, Presentation | undefined> = {
+  input_pipeline: { Picture: InputPicture },
+  op_stats: { Picture: OpPicture, linkOf: searchLink },
   events: { linkOf: searchLink },
+  call_tree: { Picture: FlameGraph, linkOf: searchLink },
+  kernel_stats: { Picture: DevicePicture, linkOf: searchLink },
+  devices: { Picture: DevicePicture },
+  op_profile: { Picture: OpProfilePicture },
+  memory_profile: { Picture: MemoryPicture },
+  memory_viewer: { Picture: BufferPicture, byProgram: true },
+  graph: { Picture: Neighbourhood, linkOf: nodeLink, byProgram: true },
+  pod_viewer: { Picture: PodPicture },
+  chart: { Picture: ChartPicture },
 };
+
+/** A note may end by naming a flag of `report`, for which the page has a control. */
+const withoutFlags = (note: string) => note.replace(/[;.] [^;.]*--[a-z][^;.]*\.$/, ".");
 
 export function ToolView({ run, tool }: { run: Run; tool: string }) {
   const { Picture, linkOf, byProgram } = PRESENTATIONS[tool] ?? {};
-  const { program = "" } = place.use();
-  const answer = useTool(tool, { program });
+  const { program = "", peak_tflops, peak_gbps } = place.use();
+  const answer = useTool(tool, { program, peak_tflops, peak_gbps });
   return (
     <>
       {byProgram && !saved && run.programs.length > 1 && (
@@ -44,7 +64,7 @@ export function ToolView({ run, tool }: { run: Run; tool: string }) {
           ) : (
             <>
               {Picture && <Picture result={result} />}
-              <Notes items={result.notes} />
+              <Notes items={result.notes.map(withoutFlags)} />
               <DataTables
                 tables={result.tables}
                 visibleRows={Picture ? 14 : 24}
