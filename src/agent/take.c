@@ -234,8 +234,9 @@ static bool is_window_over(take *self, bool should_stop)
     } else if (request->steps > 0 && source->history.count == 0 && !is_listening(self) &&
                elapsed_ns > FIRST_STEP_PATIENCE_NS) {
         take_note(self, "it has marked no step");
-    } else if (request->steps > 0 && left_ns <= 0) {
-        take_note(self, "%" PRId64 " steps did not finish in time", request->steps);
+    } else if (request->steps > 0 && (left_ns <= 0 || should_stop)) {
+        take_note(self, "%" PRId64 " steps had not finished when the capture ended",
+                  request->steps);
     } else {
         return should_stop || left_ns <= 0;
     }

@@ -17,11 +17,20 @@
 #define LEAD_NS (20 * NS_PER_MS)
 #define LEAD_PER_NODE_NS (400 * NS_PER_US)
 
+/* Once some nodes have delivered, the rest get this long, and three times what those needed beyond
+ * the duration. They are then told to stop, which keeps their data, and soon left behind. */
+#define STRAGGLER_PATIENCE_NS (5 * NS_PER_SECOND)
+#define STOPPED_AGENT_PATIENCE_NS (15 * NS_PER_SECOND)
+#define STOPPED_STOCK_PATIENCE_NS (2 * NS_PER_SECOND)
+
+/* With no node to compare with. Our own agents bound their waiting themselves. */
+#define LONE_STOCK_PATIENCE_NS (60 * NS_PER_SECOND)
+
 typedef struct node_call {
     capture_fanout *fanout;
     cluster_node node;
     int spool;
-    bool is_recording;
+    grpc_client *client; /* NULL unless it is being called. */
     bool is_stepscope;
     int64_t clock_offset_ns;
     worker_report fault; /* Stands for the node's workers when it delivers none. */
@@ -37,6 +46,8 @@ struct capture_fanout {
     profile_call call;
     capture_result result;
     net_work disk_work;
+    net_timer patience;
+    bool has_delivery;
     bool is_stopped;
     int64_t attempts;
     size_t unfinished;
@@ -51,6 +62,7 @@ static void finish(void *context)
     capture_fanout *fanout = context;
     fanout->plan.done(&fanout->result, fanout->plan.context);
     capture_result_release(&fanout->result);
+    net_timer_release(&fanout->patience);
     free(fanout->logdir);
     free(fanout);
 }
@@ -84,42 +96,6 @@ static void commit_draft(void *context)
     capture_draft_release(&fanout->draft);
 }
 
-static int compare_name_to_worker(const void *name, const void *worker)
-{
-    return strverscmp(name, ((const worker_report *)worker)->name);
-}
-
-/* The first `sorted_count` workers are in order. */
-static bool report_if_absent(worker_reports *workers, size_t sorted_count, span name,
-                             const char *why)
-{
-    worker_report absent = {0};
-    text_copy(absent.name, sizeof absent.name, name);
-    worker_report_set(&absent, WORKER_UNREACHABLE, "%s", why);
-    return (sorted_count > 0 && bsearch(absent.name, workers->items, sorted_count,
-                                        sizeof *workers->items, compare_name_to_worker) != NULL) ||
-           array_push(workers, absent);
-}
-
-static bool report_absentees(capture_fanout *fanout)
-{
-    worker_reports *workers = &fanout->result.workers;
-    size_t sorted_count = workers->count;
-    span chosen = span_of(fanout->call.request.workers);
-    bool has_room = true;
-    for (int rank = 0; chosen.size == 0 && rank < fanout->plan.world_size; rank++) {
-        char name[CLUSTER_NAME_CAPACITY];
-        snprintf(name, sizeof name, "worker%d", rank);
-        has_room &= report_if_absent(workers, sorted_count, span_of(name),
-                                     "no agent that answered has this worker");
-    }
-    while (chosen.size > 0) {
-        has_room &= report_if_absent(workers, sorted_count, span_take_until(&chosen, ','),
-                                     "no agent that answered has a worker of this name");
-    }
-    return has_room;
-}
-
 static bool gather_reports(capture_fanout *fanout)
 {
     worker_reports *all = &fanout->result.workers;
@@ -148,7 +124,7 @@ static void conclude(capture_fanout *fanout)
     bool has_room = gather_reports(fanout);
     capture_result_conclude(result);
     bool was_idle = result->failure.status == STEPSCOPE_NOT_FOUND && result->workers.count > 0;
-    has_room &= report_absentees(fanout);
+    has_room &= capture_result_add_absentees(result, fanout->plan.world_size);
     capture_result_conclude(result);
     if (!has_room) {
         (void)error_no_memory(&result->failure);
@@ -157,6 +133,60 @@ static void conclude(capture_fanout *fanout)
         submit_disk_work(fanout, open_draft, call_nodes);
     } else {
         submit_disk_work(fanout, commit_draft, finish);
+    }
+}
+
+static void ignore_outcome(grpc_outcome *outcome, void *context)
+{
+    (void)outcome;
+    (void)context;
+}
+
+static void terminate_nodes(const capture_fanout *fanout)
+{
+    buffer message = {0};
+    proto_write_string(&message, TERMINATE_SESSION_ID, span_of(fanout->call.session_id));
+    for (const node_call *node = fanout->nodes; node < fanout->nodes + fanout->node_count; node++) {
+        grpc_request request = {.address = node->node.address,
+                                .path = RPC_TERMINATE,
+                                .token = fanout->plan.token,
+                                .message = buffer_span(&message),
+                                .timeout_ns = GRPC_SILENCE_SECONDS * NS_PER_SECOND,
+                                .done = ignore_outcome};
+        if (node->client != NULL) {
+            (void)grpc_client_call(fanout->loop, &request, NULL);
+        }
+    }
+    buffer_release(&message);
+}
+
+static int64_t window_end_ns(const capture_fanout *fanout)
+{
+    const capture_request *request = &fanout->call.request;
+    bool is_timed = request->steps == 0 && request->last_ms == 0;
+    return fanout->call.start_unix_ns + (is_timed ? request->duration_ms * NS_PER_MS : 0);
+}
+
+static void note_delivery(capture_fanout *fanout)
+{
+    int64_t late_ns = clock_unix_ns() - window_end_ns(fanout);
+    fanout->has_delivery = true;
+    net_timer_set(&fanout->patience,
+                  STRAGGLER_PATIENCE_NS + (late_ns > 0 ? 3 * late_ns : -late_ns));
+}
+
+static void on_impatience(void *context)
+{
+    capture_fanout *fanout = context;
+    for (node_call *node = fanout->nodes; node < fanout->nodes + fanout->node_count; node++) {
+        if (node->client != NULL && !grpc_client_is_stepscope(node->client)) {
+            grpc_client_hurry(node->client, STOPPED_STOCK_PATIENCE_NS);
+        } else if (node->client != NULL && fanout->has_delivery) {
+            grpc_client_hurry(node->client, STOPPED_AGENT_PATIENCE_NS);
+        }
+    }
+    if (fanout->has_delivery) {
+        terminate_nodes(fanout);
     }
 }
 
@@ -169,6 +199,15 @@ static void finish_node(void *context)
     if (--node->fanout->unfinished == 0) {
         conclude(node->fanout);
     }
+}
+
+static void on_stored(void *context)
+{
+    node_call *node = context;
+    if (node->workers.count > 0 && node->workers.items[0].status == WORKER_OK) {
+        note_delivery(node->fanout);
+    }
+    finish_node(node);
 }
 
 static void store_reply(void *context)
@@ -205,11 +244,11 @@ static worker_status status_of(const grpc_outcome *outcome)
 static void on_reply(grpc_outcome *outcome, void *context)
 {
     node_call *node = context;
-    node->is_recording = false;
+    node->client = NULL;
     node->is_stepscope = outcome->is_stepscope;
     node->clock_offset_ns = outcome->clock_offset_ns;
     if (outcome->code == GRPC_OK) {
-        node->store = (net_work){.run = store_reply, .done = finish_node, .context = node};
+        node->store = (net_work){.run = store_reply, .done = on_stored, .context = node};
         net_loop_submit(node->fanout->loop, &node->store);
         return;
     }
@@ -236,7 +275,8 @@ static stepscope_status call_node(node_call *node, stepscope_error *error)
                             .timeout_ns = capture_request_patience_ns(&fanout->call.request),
                             .reply_file = node->spool,
                             .done = on_reply,
-                            .context = node};
+                            .context = node,
+                            .handle = &node->client};
     stepscope_status status = stock_root.failed || message.failed
                                   ? error_no_memory(error)
                                   : grpc_client_call(fanout->loop, &request, error);
@@ -265,12 +305,15 @@ static void call_nodes(void *context)
     snprintf(fanout->call.session_id, sizeof fanout->call.session_id, "stepscope_%d_%" PRId64,
              getpid(), result->start_unix_ns);
     fanout->unfinished = fanout->node_count;
+    fanout->has_delivery = false;
+    net_timer_set(&fanout->patience, window_end_ns(fanout) - clock_unix_ns() +
+                                         LONE_STOCK_PATIENCE_NS +
+                                         result->request.duration_ms * NS_PER_MS);
     for (node_call *node = fanout->nodes; node < fanout->nodes + fanout->node_count; node++) {
         stepscope_error error;
         node->spool = -1;
         node->fault = (worker_report){0};
-        node->is_recording = call_node(node, &error) == STEPSCOPE_OK;
-        if (!node->is_recording) {
+        if (call_node(node, &error) != STEPSCOPE_OK) {
             worker_report_set(&node->fault, WORKER_FAILED, "%s", error.message);
             finish_node(node);
         }
@@ -286,7 +329,12 @@ stepscope_status capture_fanout_start(net_loop *loop, const fanout_plan *plan, c
                          plan->node_count);
     }
     capture_fanout *fanout = calloc(1, sizeof *fanout + plan->node_count * sizeof(node_call));
-    if (fanout == NULL || (fanout->logdir = strdup(plan->logdir)) == NULL) {
+    if (fanout == NULL || !net_timer_init(&fanout->patience, loop, on_impatience, fanout)) {
+        free(fanout);
+        return error_no_memory(error);
+    }
+    if ((fanout->logdir = strdup(plan->logdir)) == NULL) {
+        net_timer_release(&fanout->patience);
         free(fanout);
         return error_no_memory(error);
     }
@@ -303,27 +351,8 @@ stepscope_status capture_fanout_start(net_loop *loop, const fanout_plan *plan, c
     return STEPSCOPE_OK;
 }
 
-static void ignore_outcome(grpc_outcome *outcome, void *context)
-{
-    (void)outcome;
-    (void)context;
-}
-
 void capture_fanout_stop(capture_fanout *fanout)
 {
     fanout->is_stopped = true;
-    buffer message = {0};
-    proto_write_string(&message, TERMINATE_SESSION_ID, span_of(fanout->call.session_id));
-    for (node_call *node = fanout->nodes; node < fanout->nodes + fanout->node_count; node++) {
-        grpc_request request = {.address = node->node.address,
-                                .path = RPC_TERMINATE,
-                                .token = fanout->plan.token,
-                                .message = buffer_span(&message),
-                                .timeout_ns = GRPC_SILENCE_SECONDS * NS_PER_SECOND,
-                                .done = ignore_outcome};
-        if (node->is_recording) {
-            (void)grpc_client_call(fanout->loop, &request, NULL);
-        }
-    }
-    buffer_release(&message);
+    terminate_nodes(fanout);
 }

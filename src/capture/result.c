@@ -71,6 +71,42 @@ void capture_result_conclude(capture_result *result)
     }
 }
 
+static int compare_name_to_worker(const void *name, const void *worker)
+{
+    return strverscmp(name, ((const worker_report *)worker)->name);
+}
+
+/* The first `sorted_count` workers are in order. */
+static bool report_if_absent(worker_reports *workers, size_t sorted_count, span name,
+                             const char *why)
+{
+    worker_report absent = {0};
+    text_copy(absent.name, sizeof absent.name, name);
+    worker_report_set(&absent, WORKER_UNREACHABLE, "%s", why);
+    return (sorted_count > 0 && bsearch(absent.name, workers->items, sorted_count,
+                                        sizeof *workers->items, compare_name_to_worker) != NULL) ||
+           array_push(workers, absent);
+}
+
+bool capture_result_add_absentees(capture_result *result, int world_size)
+{
+    worker_reports *workers = &result->workers;
+    size_t sorted_count = workers->count;
+    span chosen = span_of(result->request.workers);
+    bool has_room = true;
+    for (int rank = 0; chosen.size == 0 && rank < world_size; rank++) {
+        char name[CLUSTER_NAME_CAPACITY];
+        snprintf(name, sizeof name, "worker%d", rank);
+        has_room &= report_if_absent(workers, sorted_count, span_of(name),
+                                     "no agent that answered has this worker");
+    }
+    while (chosen.size > 0) {
+        has_room &= report_if_absent(workers, sorted_count, span_take_until(&chosen, ','),
+                                     "no agent that answered has a worker of this name");
+    }
+    return has_room;
+}
+
 static void write_worker(json_writer *json, const worker_report *worker)
 {
     json_begin_object(json, NULL);

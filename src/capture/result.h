@@ -71,6 +71,10 @@ void worker_report_set(worker_report *worker, worker_status status, const char *
 /* Sorts the workers, and sets `failure` if none of them gave data. */
 void capture_result_conclude(capture_result *result);
 
+/* Reports the workers that were asked for, or are of a rank below `world_size`, and that no node
+ * has spoken of. The workers must be sorted. False if memory ran out. */
+bool capture_result_add_absentees(capture_result *result, int world_size);
+
 void capture_result_write_manifest(const capture_result *result, buffer *out);
 
 typedef enum upload_state { UPLOAD_NONE, UPLOAD_DONE, UPLOAD_PENDING, UPLOAD_FAILED } upload_state;

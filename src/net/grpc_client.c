@@ -19,7 +19,7 @@ enum {
     MAX_BUFFERED_REPLY_BYTES = 16 << 20,
 };
 
-typedef struct client_call {
+struct grpc_client {
     net_loop *loop;
     grpc_request request;
     buffer message;
@@ -41,14 +41,15 @@ typedef struct client_call {
     size_t received;
 
     net_timer tick;
+    int64_t started_ns;
     int64_t deadline_ns;
     int silent_ticks; /* Counted, not timed, so that a stall of ours blames no server. */
     int64_t ping_sent_ns;
     int64_t quickest_trip_ns;
     int ping_count;
-} client_call;
+};
 
-static void free_call(client_call *call)
+static void free_call(grpc_client *call)
 {
     if (call->places != NULL) {
         freeaddrinfo(call->places);
@@ -60,7 +61,7 @@ static void free_call(client_call *call)
 }
 
 /* The first cause is the one reported. */
-static void PRINTF_LIKE(3) set_outcome(client_call *call, grpc_code code, const char *format, ...)
+static void PRINTF_LIKE(3) set_outcome(grpc_client *call, grpc_code code, const char *format, ...)
 {
     if (call->has_outcome) {
         return;
@@ -73,7 +74,7 @@ static void PRINTF_LIKE(3) set_outcome(client_call *call, grpc_code code, const 
     va_end(arguments);
 }
 
-static void finish(client_call *call)
+static void finish(grpc_client *call)
 {
     call->is_over = true;
     http2_release(&call->link);
@@ -84,14 +85,14 @@ static void finish(client_call *call)
     }
 }
 
-static void send_ping(client_call *call)
+static void send_ping(grpc_client *call)
 {
     call->ping_sent_ns = clock_unix_ns();
     nghttp2_submit_ping(call->link.session, NGHTTP2_FLAG_NONE, (const uint8_t *)CLOCK_PING);
     http2_wake(&call->link);
 }
 
-static void take_clock_reading(client_call *call, const uint8_t *payload)
+static void take_clock_reading(grpc_client *call, const uint8_t *payload)
 {
     uint64_t server_ns = 0;
     memcpy(&server_ns, payload, sizeof server_ns);
@@ -116,7 +117,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
     (void)session;
     (void)frame;
     (void)flags;
-    client_call *call = context;
+    grpc_client *call = context;
     span name = {(const char *)name_data, name_size};
     span value = {(const char *)value_data, value_size};
     int64_t code = GRPC_UNKNOWN;
@@ -143,11 +144,13 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, cons
     (void)session;
     (void)flags;
     (void)stream;
-    client_call *call = context;
+    grpc_client *call = context;
     for (; size > 0 && call->received < GRPC_PREFIX_BYTES; size--) {
         call->prefix[call->received++] = *data++;
     }
     call->received += size;
+    int64_t soonest_ns = clock_monotonic_ns() + GRPC_SILENCE_SECONDS * NS_PER_SECOND;
+    call->deadline_ns = MAX_OF(call->deadline_ns, soonest_ns);
     size_t declared = grpc_read_prefix(call->prefix);
     stepscope_error error;
     if (call->prefix[0] != 0 || call->received > GRPC_PREFIX_BYTES + declared) {
@@ -168,7 +171,7 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, cons
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
     (void)session;
-    client_call *call = context;
+    grpc_client *call = context;
     call->has_greeting = true;
     if (frame->hd.type == NGHTTP2_PING && !(frame->hd.flags & NGHTTP2_FLAG_ACK) &&
         call->ping_sent_ns != 0 && !call->has_outcome) {
@@ -181,7 +184,7 @@ static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t co
 {
     (void)session;
     (void)stream;
-    client_call *call = context;
+    grpc_client *call = context;
     bool is_whole = call->received == GRPC_PREFIX_BYTES + grpc_read_prefix(call->prefix) &&
                     !call->outcome.reply.failed;
     if (call->outcome.code == GRPC_OK && !is_whole) {
@@ -200,7 +203,7 @@ static ssize_t read_message(nghttp2_session *session, int32_t stream, uint8_t *o
     (void)session;
     (void)stream;
     (void)source;
-    client_call *call = context;
+    grpc_client *call = context;
     size_t size = grpc_copy_framed(buffer_span(&call->message), &call->message_sent, out, capacity);
     if (call->message_sent == GRPC_PREFIX_BYTES + call->message.size) {
         *flags |= NGHTTP2_DATA_FLAG_EOF;
@@ -208,7 +211,7 @@ static ssize_t read_message(nghttp2_session *session, int32_t stream, uint8_t *o
     return (ssize_t)size;
 }
 
-static bool open_session(client_call *call)
+static bool open_session(grpc_client *call)
 {
     nghttp2_session_callbacks *callbacks = NULL;
     if (nghttp2_session_callbacks_new(&callbacks) != 0) {
@@ -223,7 +226,7 @@ static bool open_session(client_call *call)
     return failure == 0;
 }
 
-static bool submit_request(client_call *call)
+static bool submit_request(grpc_client *call)
 {
     nghttp2_session *session = call->link.session;
     nghttp2_settings_entry window = {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, WINDOW_BYTES};
@@ -247,7 +250,7 @@ static bool submit_request(client_call *call)
     return stream > 0;
 }
 
-static void report_broken(client_call *call)
+static void report_broken(grpc_client *call)
 {
     set_outcome(call, GRPC_UNAVAILABLE,
                 call->has_greeting ? "the connection broke before it had answered"
@@ -258,7 +261,7 @@ static void report_broken(client_call *call)
 static void on_writable(struct bufferevent *socket, void *context)
 {
     (void)socket;
-    client_call *call = context;
+    grpc_client *call = context;
     if (call->is_connected && !http2_pump(&call->link)) {
         report_broken(call);
     }
@@ -269,15 +272,15 @@ static void on_writable(struct bufferevent *socket, void *context)
 
 static void on_readable(struct bufferevent *socket, void *context)
 {
-    ((client_call *)context)->silent_ticks = 0;
+    ((grpc_client *)context)->silent_ticks = 0;
     on_writable(socket, context);
 }
 
-static void connect_to_next_place(client_call *call, int last_failure);
+static void connect_to_next_place(grpc_client *call, int last_failure);
 
 static void on_event(struct bufferevent *socket, short what, void *context)
 {
-    client_call *call = context;
+    grpc_client *call = context;
     if (what & BEV_EVENT_CONNECTED) {
         call->is_connected = true;
         http2_tune_socket(bufferevent_getfd(socket));
@@ -295,7 +298,7 @@ static void on_event(struct bufferevent *socket, short what, void *context)
     }
 }
 
-static void connect_to_next_place(client_call *call, int last_failure)
+static void connect_to_next_place(grpc_client *call, int last_failure)
 {
     while (call->next_place != NULL) {
         const struct addrinfo *place = call->next_place;
@@ -318,7 +321,7 @@ static void connect_to_next_place(client_call *call, int last_failure)
 
 static void look_up(void *context)
 {
-    client_call *call = context;
+    grpc_client *call = context;
     char port[8];
     snprintf(port, sizeof port, "%u", call->request.address.port);
     call->lookup_failure =
@@ -328,7 +331,7 @@ static void look_up(void *context)
 
 static void on_looked_up(void *context)
 {
-    client_call *call = context;
+    grpc_client *call = context;
     call->is_looking_up = false;
     if (call->is_over) {
         free_call(call);
@@ -345,13 +348,13 @@ static void on_looked_up(void *context)
 
 static void on_tick(void *context)
 {
-    client_call *call = context;
+    grpc_client *call = context;
     if (++call->silent_ticks > GRPC_SILENCE_SECONDS * TICKS_PER_SECOND) {
         set_outcome(call, GRPC_DEADLINE_EXCEEDED, "%s for %d s (hung, stopped or cut off?)",
                     call->is_connected ? "no answer" : "no connection", GRPC_SILENCE_SECONDS);
     } else if (clock_monotonic_ns() > call->deadline_ns) {
-        set_outcome(call, GRPC_DEADLINE_EXCEEDED, "it did not finish in %.0f s",
-                    (double)call->request.timeout_ns / NS_PER_SECOND);
+        set_outcome(call, GRPC_DEADLINE_EXCEEDED, "it is alive, but had not finished after %.0f s",
+                    (double)(clock_monotonic_ns() - call->started_ns) / NS_PER_SECOND);
     }
     if (call->has_outcome) {
         finish(call);
@@ -370,7 +373,7 @@ static void on_tick(void *context)
 stepscope_status grpc_client_call(net_loop *loop, const grpc_request *request,
                                   stepscope_error *error)
 {
-    client_call *call = calloc(1, sizeof *call);
+    grpc_client *call = calloc(1, sizeof *call);
     if (call == NULL) {
         return error_no_memory(error);
     }
@@ -382,10 +385,25 @@ stepscope_status grpc_client_call(net_loop *loop, const grpc_request *request,
     call->loop = loop;
     call->request = *request;
     call->outcome.code = GRPC_UNKNOWN;
-    call->deadline_ns = clock_monotonic_ns() + request->timeout_ns;
+    call->started_ns = clock_monotonic_ns();
+    call->deadline_ns = call->started_ns + request->timeout_ns;
+    if (request->handle != NULL) {
+        *request->handle = call;
+    }
     call->lookup = (net_work){.run = look_up, .done = on_looked_up, .context = call};
     call->is_looking_up = true;
     net_timer_set(&call->tick, NS_PER_SECOND / TICKS_PER_SECOND);
     net_loop_submit(loop, &call->lookup);
     return STEPSCOPE_OK;
+}
+
+bool grpc_client_is_stepscope(const grpc_client *call)
+{
+    return call->outcome.is_stepscope;
+}
+
+void grpc_client_hurry(grpc_client *call, int64_t patience_ns)
+{
+    int64_t wanted_ns = clock_monotonic_ns() + patience_ns;
+    call->deadline_ns = MIN_OF(call->deadline_ns, wanted_ns);
 }

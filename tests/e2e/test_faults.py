@@ -71,6 +71,16 @@ def test_a_hung_agent_is_named_and_the_others_are_saved(when):
         assert job.finish() == 0
 
 
+def test_a_worker_that_finishes_no_step_does_not_hold_up_a_capture_by_steps():
+    with running_job() as job:
+        job.order("hang", rank=1)
+        wait_until(lambda: job.workers()[1]["quiet_ms"] > 200, "the hang")
+        reply = job.capture("--steps", 3)
+    assert [worker["steps"] for worker in reply["workers"]] == [3, 0]
+    assert "3 steps had not finished" in worker_in(reply, "worker1")["message"]
+    assert trace_of(reply["path"], "worker1").named("all_reduce")
+
+
 def test_a_hung_chief_does_not_hang_the_command():
     with running_job(1) as job:
         os.kill(job.agent(), signal.SIGSTOP)

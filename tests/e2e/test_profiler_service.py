@@ -1,6 +1,7 @@
 """The agent's gRPC port, as Google's gRPC library sees it."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from urllib.parse import urlencode
 
 import grpc
 import pytest
-from harness import stepscope, wait_until
+from harness import STEPSCOPE, background, stepscope, wait_until
 from native_jobs import SERVICE, captures, profile_request, running_job, statuses, trace_of
 from protos import MESSAGES, Trace
 
@@ -154,6 +155,25 @@ def test_a_stock_workers_faults_are_told_apart():
         (worker,) = capture_from(answer, status=1)["workers"]
         assert worker["status"] == status and words in worker["message"]
     assert captures() == []
+
+
+def test_a_slow_worker_is_waited_for_alone_but_does_not_hold_up_the_others():
+    released = threading.Event()
+
+    def answer_late(seconds):
+        return lambda *_: (released.wait(seconds), Response(xspace=XSPACE))[1]
+
+    with (
+        stand_in_worker(answer_late(7)) as slow,
+        stand_in_worker(answer_late(600)) as endless,
+        stand_in_worker(answer_late(0)) as quick,
+        background([STEPSCOPE, "capture", slow, "--duration", "10ms"]) as alone,
+    ):
+        done = stepscope("capture", f"{quick},{endless}", "--duration", "10ms", status=3)
+        assert alone.wait() == 0
+        released.set()
+    assert f"at {endless}: timed_out: it is alive, but had not finished" in done.stderr
+    assert len(captures()) == 2
 
 
 def test_a_workers_reply_cannot_name_a_path_outside_the_logdir():
