@@ -71,7 +71,8 @@ static stepscope_status find_the_job(net_address *chief, stepscope_error *error)
         *chief = jobs.items[0].chief;
     } else if (status == STEPSCOPE_OK && jobs.count == 0) {
         status = error_set(error, STEPSCOPE_NOT_FOUND,
-                           "no job's chief is running on this machine. Start one with `stepscope "
+                           "no job's chief is running on this machine (a Python job appears at its "
+                           "first step). Start one with `stepscope "
                            "run -- COMMAND`, or name a chief, http://host:port");
     } else if (status == STEPSCOPE_OK) {
         status =
