@@ -1,9 +1,8 @@
 #include "analysis/statistics.h"
 
-#include "base/array.h"
+#include "model/id_map.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 void moments_add(moments *sample, double value)
 {
@@ -47,24 +46,41 @@ double difference_margin(double left_error, double left_count, double right_erro
     return student_t(degrees >= 1 ? degrees : 1) * sqrt(left + right);
 }
 
-static int compare_doubles(const void *left, const void *right)
+/* Moves the value of that rank to its place, with none larger before it and none smaller after. */
+static void select_rank(double *values, size_t count, size_t rank)
 {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-void sort_doubles(double *values, size_t count)
-{
-    if (count > 1) {
-        qsort(values, count, sizeof *values, compare_doubles);
+    uint64_t seed = count;
+    for (ptrdiff_t low = 0, high = (ptrdiff_t)count - 1; low < high;) {
+        seed = id_mix(seed, (uint64_t)low);
+        double pivot = values[low + (ptrdiff_t)(seed % (uint64_t)(high - low + 1))];
+        ptrdiff_t left = low;
+        ptrdiff_t right = high;
+        while (left <= right) {
+            while (values[left] < pivot) {
+                left++;
+            }
+            while (values[right] > pivot) {
+                right--;
+            }
+            if (left <= right) {
+                double moved = values[left];
+                values[left++] = values[right];
+                values[right--] = moved;
+            }
+        }
+        high = right < (ptrdiff_t)rank ? high : right;
+        low = right < (ptrdiff_t)rank ? (left > (ptrdiff_t)rank ? high : left) : low;
     }
 }
 
-double percentile_of(const double *sorted, size_t count, double percent)
+double percentile_of(double *values, size_t count, double percent)
 {
     double rank = percent / 100 * (double)(count - 1);
     size_t below = (size_t)rank;
-    size_t above = MIN_OF(below + 1, count - 1);
-    return sorted[below] + (sorted[above] - sorted[below]) * (rank - (double)below);
+    select_rank(values, count, below);
+    double above = values[MIN_OF(below + 1, count - 1)];
+    for (size_t i = below + 2; i < count; i++) {
+        above = MIN_OF(above, values[i]);
+    }
+    return values[below] + (above - values[below]) * (rank - (double)below);
 }

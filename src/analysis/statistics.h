@@ -21,7 +21,6 @@ double moments_standard_error(const moments *sample);
 double difference_margin(double left_error, double left_count, double right_error,
                          double right_count);
 
-void sort_doubles(double *values, size_t count);
-
-/* Interpolated between neighbours, as NumPy does. `sorted` must not be empty. */
-double percentile_of(const double *sorted, size_t count, double percent);
+/* Interpolated between neighbours, as NumPy does. Reorders `values`, of which there must be some.
+ */
+double percentile_of(double *values, size_t count, double percent);

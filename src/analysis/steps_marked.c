@@ -66,7 +66,10 @@ static void read_saved_split(const arg_list *args, step *found)
 static bool add_marker(marker_search *search, const track *line, uint32_t index)
 {
     const arg_list *args = &search->args;
-    args_read(&search->args, search->events, line, index);
+    search->args.count = 0;
+    if ((line->marks[index] & (MARK_STEP | MARK_CUT)) != 0) {
+        args_read(&search->args, search->events, line, index);
+    }
     bool is_kineto = event_kind_of(search->events, line, index)->is_step;
     span name = event_name(search->events, line, index);
     int64_t number_in_name = (int64_t)search->markers.count;
@@ -76,7 +79,7 @@ static bool add_marker(marker_search *search, const track *line, uint32_t index)
         .start_ps = line->start_ps[index],
         .duration_ps = line->duration_ps[index]};
     bool is_numbered = is_kineto || line->role == TRACK_DEVICE_STEPS ||
-                       (found.number == number_in_name && args_find(args, "long_name") != NULL);
+                       (found.number == number_in_name && args_find(args, "step_name") != NULL);
     found.series = series_named(search, is_numbered ? stem : name);
     if ((line->marks[index] & MARK_CUT) != 0) {
         found.cut = args_find(args, "began_earlier") != NULL ? STEP_BEGAN_EARLIER : 0;

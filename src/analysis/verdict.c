@@ -125,6 +125,34 @@ static bool judge_saved_input(inquiry *facts, const tool_input *input)
     return is_bound;
 }
 
+/* A step after the first that is as long as all the others together, or NULL. */
+static const cycle *find_outlier(const inquiry *facts)
+{
+    for (size_t i = 0; i < facts->hosts.count; i++) {
+        const host_cycles *one = &facts->hosts.items[i];
+        for (size_t j = 1; j < one->turns.count; j++) {
+            if (2 * one->turns.items[j].length_ps >
+                one->mean.length_ps * (double)one->turns.count) {
+                return &one->turns.items[j];
+            }
+        }
+    }
+    return NULL;
+}
+
+static void say_outlier(inquiry *facts, const cycle *outlier)
+{
+    step_part most = 0;
+    for (step_part part = 0; part < PART_COUNT; part++) {
+        most = outlier->part_ps[part] > outlier->part_ps[most] ? part : most;
+    }
+    say_unknown(facts, "One step took longer than all the others together, which shows no pattern.",
+                "Look at that step with --steps, or capture more of them.");
+    finding_write(facts->out->findings[0].evidence,
+                  "Step %lld took %.4g ms, of which %.4g ms was %s.", (long long)outlier->number,
+                  in_ms(outlier->length_ps), in_ms(outlier->part_ps[most]), step_part_name(most));
+}
+
 static void explain_silence(inquiry *facts, const tool_input *input, size_t step_count,
                             uint32_t measured_parts)
 {
@@ -143,6 +171,8 @@ static void explain_silence(inquiry *facts, const tool_input *input, size_t step
     } else if (step_count < STEPS_FOR_HEALTH) {
         say_unknown(facts, "Too few steps were captured to judge.",
                     "Capture at least three whole steps.");
+    } else if (find_outlier(facts) != NULL) {
+        say_outlier(facts, find_outlier(facts));
     } else if (measured_parts == 0) {
         say_unknown(facts, "The steps have nothing in them that says what the time goes on.",
                     "Add scopes such as \"input\", \"forward\" and \"all_reduce\", or capture with "

@@ -89,14 +89,24 @@ void find_input(inquiry *facts)
     /* A straggler's own wait is already counted, as the reason that it is late. */
     const host_cycles *most = host_with_most(facts, PART_INPUT, facts->straggler);
     part_spread spread = spread_of(most, PART_INPUT);
-    if (!(spread.steady_share >= INPUT_SHARE || spread.later_share >= ONE_OFF_SHARE)) {
+    bool is_steady = spread.steady_share >= INPUT_SHARE;
+    if (!is_steady &&
+        !(spread.later_share >= ONE_OFF_SHARE && most->turns.count >= STEPS_FOR_A_ONE_OFF)) {
         return;
     }
     finding *found = add_finding(
         facts, CAUSE_INPUT, facts->straggler == NULL ? if_alone(facts, most, PART_INPUT) : NULL,
         most->mean.part_ps[PART_INPUT]);
-    finding_write(found->summary, "Steps wait %.3g ms each for input (%.0f%% of the time).",
-                  found->ms_per_step, found->percent);
+    if (is_steady) {
+        finding_write(found->summary, "Steps wait %.3g ms each for input (%.0f%% of the time).",
+                      found->ms_per_step, found->percent);
+    } else {
+        finding_write(found->summary,
+                      "Step %lld stalled for %.4g ms waiting for input. With it, input takes "
+                      "%.0f%% of the time.",
+                      (long long)spread.worst->number, in_ms(spread.worst->part_ps[PART_INPUT]),
+                      found->percent);
+    }
     give_evidence(found, most, PART_INPUT);
 }
 
@@ -153,7 +163,7 @@ static double median_communication_ps(inquiry *facts, const host_cycles *one)
     for (size_t i = 0; i < one->turns.count; i++) {
         values[i] = one->turns.items[i].part_ps[PART_COMMUNICATION];
     }
-    sort_doubles(values, one->turns.count);
+
     double median_ps = percentile_of(values, one->turns.count, 50);
     storage_free(values);
     return median_ps;

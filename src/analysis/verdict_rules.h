@@ -15,6 +15,9 @@
 #define UNEXPLAINED_SHARE 0.7
 #define COLLECTOR_SHARE 0.25
 
+/* It takes this many steps to know that one of them is out of the ordinary. */
+enum { STEPS_FOR_A_ONE_OFF = 8 };
+
 typedef struct inquiry {
     cycle_list hosts;
     double period_ps; /* From one step to the next, averaged over the hosts. */

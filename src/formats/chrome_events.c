@@ -49,14 +49,11 @@ static size_t append_text(chrome_events *reader, json_value value, const chrome_
     return reader->scratch.size;
 }
 
-static uint32_t kind_of(chrome_events *reader, const chrome_event *event)
+/* Twice one more than the kind, plus one if the category is known. */
+static uint32_t find_kind_entry(chrome_events *reader, const chrome_event *event)
 {
-    if (!span_equal(event->category.raw, reader->recent.category)) {
-        reader->recent.category = event->category.raw;
-        reader->recent.category_id = names_add(&reader->raw_names, event->category.raw);
-    }
-    uint64_t key =
-        id_pair(reader->recent.category_id, names_add(&reader->raw_names, event->name.raw));
+    name_id category_id = names_add(&reader->raw_names, event->category.raw);
+    uint64_t key = id_pair(category_id, names_add(&reader->raw_names, event->name.raw));
     uint32_t entry = id_map_get(&reader->kinds, key);
     if (entry == NO_INDEX) {
         reader->scratch.size = 0;
@@ -65,12 +62,20 @@ static uint32_t kind_of(chrome_events *reader, const chrome_event *event)
         const char *text = buffer_span(&reader->scratch).data;
         span category = {text + name_size, size - name_size};
         uint32_t kind = vocabulary_add_kind(reader->builder, (span){text, name_size}, category);
-        /* The lowest bit saves looking the category up for each event. */
-        entry = kind << 1 | vocabulary_category_is_known(category);
+        entry = (kind + 1) << 1 | vocabulary_category_is_known(category);
         remember(reader, &reader->kinds, key, entry);
     }
-    reader->recent.category_is_known = (entry & 1) != 0;
-    return entry >> 1;
+    return entry;
+}
+
+static uint32_t kind_of(chrome_events *reader, chrome_event *event)
+{
+    chrome_event *twin = event - event->twin_distance;
+    if (twin->kind_entry == 0) {
+        twin->kind_entry = find_kind_entry(reader, event);
+    }
+    reader->recent.category_is_known = (twin->kind_entry & 1) != 0;
+    return (twin->kind_entry >> 1) - 1;
 }
 
 static int64_t number_of_id(span id)
@@ -91,15 +96,19 @@ static uint32_t process_of(chrome_events *reader, span pid)
 }
 
 /* NO_INDEX without memory. */
-static uint32_t track_of(chrome_events *reader, span pid, span tid, lane which)
+static uint32_t track_of(chrome_events *reader, const chrome_event *event, lane which)
 {
     static const track_role ROLES[] = {TRACK_THREAD, TRACK_INSTANTS, TRACK_ASYNC};
-    if (which == LANE_THREAD && reader->recent.track != 0 && span_equal(tid, reader->recent.tid) &&
-        span_equal(pid, reader->recent.pid)) {
-        return reader->recent.track - 1;
+    if (which == LANE_THREAD && event->packed_pid != 0 && event->packed_tid != 0 &&
+        event->packed_pid == reader->recent.packed_pid &&
+        event->packed_tid == reader->recent.packed_tid) {
+        return reader->recent.track;
     }
+    span tid = which != LANE_ASYNC            ? event->tid
+               : event->category.raw.size > 0 ? event->category.raw
+                                              : event->name.raw;
     host *events = reader->builder->events;
-    uint32_t owner = process_of(reader, pid);
+    uint32_t owner = process_of(reader, event->pid);
     uint64_t key = id_pair(owner, names_add(&reader->raw_names, tid));
     uint32_t index = id_map_get(&reader->tracks[which], key);
     if (index == NO_INDEX) {
@@ -110,9 +119,9 @@ static uint32_t track_of(chrome_events *reader, span pid, span tid, lane which)
         }
     }
     if (which == LANE_THREAD) {
-        reader->recent.pid = pid;
-        reader->recent.tid = tid;
-        reader->recent.track = index + 1;
+        reader->recent.packed_pid = event->packed_pid;
+        reader->recent.packed_tid = event->packed_tid;
+        reader->recent.track = index;
     }
     return index;
 }
@@ -221,7 +230,7 @@ static bool is_device_work(chrome_events *reader, event_kind *kind)
 }
 
 /* Returns where the event went; its track is NO_INDEX if nowhere. */
-static event_ref add_span(chrome_events *reader, const chrome_event *event, lane which,
+static event_ref add_span(chrome_events *reader, chrome_event *event, lane which,
                           int64_t duration_ps)
 {
     host_builder *builder = reader->builder;
@@ -231,9 +240,8 @@ static event_ref add_span(chrome_events *reader, const chrome_event *event, lane
         return (event_ref){NO_INDEX, 0};
     }
     uint32_t kind = kind_of(reader, event);
-    span lane_name = event->category.raw.size > 0 ? event->category.raw : event->name.raw;
-    uint32_t index =
-        track_of(reader, event->pid, which == LANE_ASYNC ? lane_name : event->tid, which);
+
+    uint32_t index = track_of(reader, event, which);
     if (builder->failed) {
         return (event_ref){NO_INDEX, 0};
     }
@@ -246,7 +254,7 @@ static event_ref add_span(chrome_events *reader, const chrome_event *event, lane
         line->role = TRACK_STREAM;
         events->processes.items[line->process].device = names_add(&events->names, event->pid);
     }
-    if ((marks & MARK_LAUNCH) != 0 && start_ps != CHROME_TIME_ZERO) {
+    if ((marks & MARK_LAUNCH) != 0) {
         builder->failed |=
             !column_push(&builder->launches, (launch_point){correlation, start_ps, args, index});
     }
@@ -258,12 +266,12 @@ static event_ref add_span(chrome_events *reader, const chrome_event *event, lane
 static uint64_t pairing_key(chrome_events *reader, const chrome_event *event, lane which)
 {
     if (which == LANE_THREAD) {
-        return track_of(reader, event->pid, event->tid, which);
+        return track_of(reader, event, which);
     }
     return id_mix(name_hash(event->category.raw), name_hash(event->id)) | UINT64_C(1) << 63;
 }
 
-static void begin_span(chrome_events *reader, const chrome_event *event, lane which)
+static void begin_span(chrome_events *reader, chrome_event *event, lane which)
 {
     uint64_t key = pairing_key(reader, event, which);
     open_span opened = {add_span(reader, event, which, CHROME_STILL_OPEN),
@@ -342,7 +350,7 @@ static void add_flow_point(chrome_events *reader, const chrome_event *event)
         return;
     }
     point.key = id_mix(name_hash(event->category.raw), name_hash(event->id));
-    point.track = track_of(reader, event->pid, event->tid, LANE_THREAD);
+    point.track = track_of(reader, event, LANE_THREAD);
     point.name = names_add(&events->names, event->name.raw);
     /* A "t" event ends one arrow and starts the next, a picosecond later so that it sorts so. */
     if (event->phase != 's') {
@@ -363,15 +371,15 @@ static void add_metadata(chrome_events *reader, const chrome_event *event)
         return;
     }
     name_id name = names_add(&events->names, args_text(decode_args(reader, event), "name"));
-    uint32_t index = of_thread ? track_of(reader, event->pid, event->tid, LANE_THREAD)
-                               : process_of(reader, event->pid);
+    uint32_t index =
+        of_thread ? track_of(reader, event, LANE_THREAD) : process_of(reader, event->pid);
     if (index != NO_INDEX && name != 0) {
         *(of_thread ? &events->tracks.items[index].name : &events->processes.items[index].name) =
             name;
     }
 }
 
-void chrome_events_add(chrome_events *reader, const chrome_event *event)
+void chrome_events_add(chrome_events *reader, chrome_event *event)
 {
     if (event->was_repaired) {
         count_one(reader, &reader->repaired, event);

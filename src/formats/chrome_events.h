@@ -43,11 +43,9 @@ typedef struct chrome_events {
     ARRAY_OF(open_span) open_spans;
     uint32_t free_span; /* One more than the first unused one, which `below` chains; or 0. */
     struct {
-        span pid;
-        span tid;
-        uint32_t track; /* One more than its index. */
-        span category;
-        name_id category_id;
+        uint64_t packed_pid;
+        uint64_t packed_tid;
+        uint32_t track;
         bool category_is_known;
     } recent;
     arg_list args;
@@ -66,7 +64,8 @@ typedef struct chrome_events {
 /* Until there is an origin, takes the median of the first times, so that one absurd time does
  * not put all the others out of range. Call it before adding those events. */
 void chrome_events_choose_origin(chrome_events *reader, const chrome_event *events, size_t count);
-void chrome_events_add(chrome_events *reader, const chrome_event *event);
+/* `event` must be in its piece. */
+void chrome_events_add(chrome_events *reader, chrome_event *event);
 
 /* `base_unix_ns` is what the file's times count from, or 0. */
 void chrome_events_finish(chrome_events *reader, int64_t base_unix_ns);

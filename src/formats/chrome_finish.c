@@ -83,7 +83,11 @@ static void settle_links(settling *work, host_builder *builder)
     }
     events->flow_points.count = kept;
     for (size_t i = work->reader->first_launch; i < builder->launches.count; i++) {
-        builder->launches.items[i].start_ps += work->shift_ps;
+        /* One that was set aside is counted with its event, and will not be found. */
+        int64_t *start_ps = &builder->launches.items[i].start_ps;
+        if (*start_ps != CHROME_TIME_ZERO || work->keeps_zero) {
+            (void)settle_time(work, start_ps);
+        }
     }
 }
 

@@ -222,8 +222,10 @@ static stepscope_status read_text(chrome_reader *reader, stepscope_error *error)
                              : "the file is cut short or damaged before its first event");
     }
     if (count == 0 && stop == STOP_IN_EVENT) {
-        return error_set(error, STEPSCOPE_BAD_DATA,
-                         "byte %zu: the file is cut short before its first event", offset);
+        return error_set(error, STEPSCOPE_BAD_DATA, "byte %zu: %s", offset,
+                         json_peek(&in) == '{' || in.at == in.end
+                             ? "the file is cut short before its first event"
+                             : "this is not a trace event");
     }
     if (count == 0 && reader->events.broken.count + reader->events.unsupported.count > 0) {
         return error_set(

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "formats/readers.h"
 
+enum { RECENT_NAMES = 1024 };
+
 static inline bool key_is(span key, const char *name, size_t size)
 {
     return key.size == size && memcmp(key.data, name, size) == 0;
@@ -48,7 +50,7 @@ static inline void set_member(chrome_event *event, span key, const json_value *v
     }
 }
 
-static inline bool read_event(json_reader *in, chrome_event *event)
+__attribute__((flatten)) static inline bool read_members(json_reader *in, chrome_event *event)
 {
     *event = (chrome_event){.at = in->at, .duration_ps = -1, .was_repaired = in->lenient};
     if (!json_take(in, '{')) {
@@ -64,6 +66,41 @@ static inline bool read_event(json_reader *in, chrome_event *event)
     /* A name that ends in an unescaped quote and a brace looks like the end of the event. */
     char next = json_peek(in);
     return next == ',' || next == ']' || next == '{' || next == '\0';
+}
+
+static bool read_event(json_reader *in, chrome_event *event)
+{
+    json_reader own = *in;
+    bool read = read_members(&own, event);
+    in->at = own.at;
+    return read;
+}
+
+static uint64_t packed(span id)
+{
+    uint64_t word = id.size < sizeof word ? id.size + 1 : 0;
+    for (size_t i = 0; i < id.size && word != 0; i++) {
+        word = word << 8 | (unsigned char)id.data[i];
+    }
+    return word;
+}
+
+/* Compares while the text is still in this processor's cache, which spares whoever adds the
+ * events from reading it again. `recent` holds one more than an event's index, by hash. */
+static void find_likeness(chrome_piece *piece, uint32_t *recent)
+{
+    chrome_event *event = &piece->events.items[piece->events.count];
+    uint32_t *slot =
+        &recent[(name_hash(event->name.raw) + event->category.raw.size) % RECENT_NAMES];
+    const chrome_event *other = *slot == 0 ? NULL : &piece->events.items[*slot - 1];
+    if (other != NULL && span_equal(other->name.raw, event->name.raw) &&
+        span_equal(other->category.raw, event->category.raw)) {
+        event->twin_distance = (uint32_t)(event - other);
+    } else {
+        *slot = (uint32_t)piece->events.count + 1;
+    }
+    event->packed_pid = packed(event->pid);
+    event->packed_tid = packed(event->tid);
 }
 
 static bool is_event_key(span key)
@@ -119,6 +156,7 @@ static const char *find_last_bracket(const char *at, const char *end)
 
 static chrome_stop scan_events(chrome_piece *piece, json_reader *in)
 {
+    uint32_t recent[RECENT_NAMES] = {0};
     for (;;) {
         while (json_take(in, ',')) {
         }
@@ -143,6 +181,7 @@ static chrome_stop scan_events(chrome_piece *piece, json_reader *in)
                 return STOP_IN_EVENT;
             }
         }
+        find_likeness(piece, recent);
         piece->events.count++;
     }
 }

@@ -15,7 +15,11 @@ typedef struct chrome_event {
     span tid;
     span id;
     span args;
-    char phase; /* CHROME_BROKEN if the event could not be read. */
+    uint64_t packed_pid; /* Equal only for equal ids. 0 if the id is too long for that. */
+    uint64_t packed_tid;
+    uint32_t twin_distance; /* How far back in the piece an event with this name and category is. */
+    uint32_t kind_entry;    /* 0 at first; for whoever adds the events. */
+    char phase;             /* CHROME_BROKEN if the event could not be read. */
     bool has_time;
     bool was_repaired;
 } chrome_event;

@@ -145,11 +145,11 @@ static void read_allocation(hlo_reader *reader, proto_reader in)
     hlo_allocation found = {find_number(in, HLO_ALLOCATION_INDEX),
                             find_number(in, HLO_ALLOCATION_SIZE),
                             find_number(in, HLO_ALLOCATION_COLOR)};
-    found.lifelong_as = find_number(in, HLO_ALLOCATION_IS_PARAMETER) != 0      ? "parameter"
-                        : find_number(in, HLO_ALLOCATION_IS_OUTPUT) != 0       ? "output"
-                        : find_number(in, HLO_ALLOCATION_IS_CONSTANT) != 0     ? "constant"
-                        : find_number(in, HLO_ALLOCATION_IS_THREAD_LOCAL) != 0 ? "thread-local"
-                                                                               : NULL;
+    found.lifelong_as = find_number(in, HLO_ALLOCATION_IS_PARAMETER) != 0  ? "parameter"
+                        : find_number(in, HLO_ALLOCATION_IS_OUTPUT) != 0   ? "output"
+                        : find_number(in, HLO_ALLOCATION_IS_CONSTANT) != 0 ? "constant"
+
+                                                                           : NULL;
     found.buffers.first = (uint32_t)module->ids.count;
     for (proto_field field; next(reader, &in, &field);) {
         if (field.number == HLO_ALLOCATION_ASSIGNED) {

@@ -47,7 +47,7 @@ static const json_field ASSIGNED[] = {{"logicalBufferId", HLO_ASSIGNED_BUFFER_ID
 static const json_field ALLOCATION[] = {
     {"index", HLO_ALLOCATION_INDEX},
     {"size", HLO_ALLOCATION_SIZE},
-    {"isThreadLocal", HLO_ALLOCATION_IS_THREAD_LOCAL},
+
     {"isEntryComputationParameter", HLO_ALLOCATION_IS_PARAMETER},
     {"maybeLiveOut", HLO_ALLOCATION_IS_OUTPUT},
     {"color", HLO_ALLOCATION_COLOR},

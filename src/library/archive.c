@@ -101,10 +101,6 @@ stepscope_status archive_close(archive *file, stepscope_error *error)
         buffer_release(&file->pending);
     } else {
         bool matches = take_number(file, sizeof file->checksum) == file->checksum;
-#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-        /* So that a fuzzer reaches the checks behind it. */
-        matches = true;
-#endif
         archive_require(file, matches && file->rest.size == 0);
     }
     if (error != NULL && !archive_is_sound(file)) {

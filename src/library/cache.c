@@ -55,17 +55,16 @@ static bool open_entry(cache_key key, const char *suffix, mapped_file *out)
 
 bool cache_load_summary(cache_key key, host_summary *out)
 {
-    mapped_file entry = {0};
-    if (!open_entry(key, ".summary", &entry)) {
+    if (!open_entry(key, ".summary", &out->cached)) {
         return false;
     }
-    archive file = archive_read_from(entry.bytes, SUMMARY_LABEL, false);
+    archive file = archive_read_from(out->cached.bytes, SUMMARY_LABEL, true);
     archive_summary(&file, out);
     bool found = archive_close(&file, NULL) == STEPSCOPE_OK;
     if (!found) {
         host_summary_release(out);
     }
-    mapped_file_release(&entry);
+
     return found;
 }
 

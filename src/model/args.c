@@ -4,19 +4,35 @@
 
 #include <stdlib.h>
 
-/* A pass over many events would otherwise end with the whole file resident. */
-enum { READS_BETWEEN_RESTS = 4096 };
+/* The kernel maps a file in pieces of up to this size. */
+enum { REGION_BYTES = 2 << 20 };
+
+/* A pass over many events would end with the whole file resident, so old regions are let go. */
+static void note_region(arg_list *args, const source *file, uint64_t offset)
+{
+    const char *start = file->bytes.data + offset / REGION_BYTES * REGION_BYTES;
+    for (size_t i = 0; i < ARRAY_COUNT(args->regions); i++) {
+        if (args->regions[i] == start) {
+            return;
+        }
+    }
+    const char **oldest = &args->regions[args->region_count++ % ARRAY_COUNT(args->regions)];
+    uintptr_t old_offset = (uintptr_t)*oldest - (uintptr_t)file->bytes.data;
+    if (old_offset < file->bytes.size) {
+        source_rest(file, (span){*oldest, MIN_OF(file->bytes.size - old_offset, REGION_BYTES)});
+    }
+    *oldest = start;
+}
 
 void args_read(arg_list *args, const host *events, const track *line, size_t index)
 {
     const process *owner = &events->processes.items[line->process];
     const source *file = &events->sources.items[owner->source];
-    if (++args->read_count % READS_BETWEEN_RESTS == 0) {
-        source_rest(file, file->bytes);
-    }
+
     args->count = 0;
     args->scratch.size = 0;
     if (line->args[index] != 0 && line->args[index] < file->bytes.size) {
+        note_region(args, file, line->args[index]);
         file->format->read_args(events, owner, line->args[index], false, args);
     }
     args->own_count = args->count;

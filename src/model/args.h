@@ -32,7 +32,8 @@ typedef struct arg_list {
     size_t capacity;
     size_t own_count; /* Those after these come from the event's kind. */
     buffer scratch;
-    size_t read_count;
+    const char *regions[8]; /* Of the sources, where the latest reads were. */
+    size_t region_count;
     bool failed;
 } arg_list;
 

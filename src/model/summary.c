@@ -13,6 +13,7 @@ void host_summary_release(host_summary *summary)
     column_release(&summary->counters);
     column_release(&summary->environment);
     column_release(&summary->warnings);
+    mapped_file_release(&summary->cached);
     *summary = (host_summary){0};
 }
 

@@ -122,6 +122,7 @@ typedef struct host_summary {
     ARRAY_OF(counter_total) counters;
     ARRAY_OF(summary_fact) environment;
     ARRAY_OF(name_id) warnings;
+    mapped_file cached; /* If set, the columns point into it. */
 } host_summary;
 
 void host_summary_release(host_summary *summary);

@@ -8,51 +8,6 @@
 /* How far a lenient read looks for the end of a string, and for the key after it. */
 enum { MAX_LENIENT_STRING = 1 << 16, MAX_LENIENT_KEY = 64 };
 
-static inline uint64_t bytes_equal(uint64_t word, char wanted)
-{
-    uint64_t ones = UINT64_C(0x0101010101010101);
-    uint64_t differences = word ^ (ones * (unsigned char)wanted);
-    return (differences - ones) & ~differences & (ones << 7);
-}
-
-static inline const char *find_quote_or_backslash(const char *at, const char *end)
-{
-    for (uint64_t word; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
-        memcpy(&word, at, sizeof word);
-        uint64_t found = bytes_equal(word, '"') | bytes_equal(word, '\\');
-        if (found != 0) {
-            return at + __builtin_ctzll(found) / 8;
-        }
-    }
-    while (at < end && *at != '"' && *at != '\\') {
-        at++;
-    }
-    return at;
-}
-
-static inline bool read_string(json_reader *in, json_value *value)
-{
-    const char *start = in->at + 1;
-    const char *at = find_quote_or_backslash(start, in->end);
-    bool has_backslash = false;
-    while (in->end - at >= 2 && *at == '\\') {
-        has_backslash = true;
-        at = find_quote_or_backslash(at + 2, in->end);
-    }
-    if (at == in->end || *at != '"') {
-        in->at = in->end;
-        return false;
-    }
-    *value = (json_value){{start, (size_t)(at - start)}, true, has_backslash};
-    in->at = at + 1;
-    return true;
-}
-
-bool json_read_key(json_reader *in, json_value *key)
-{
-    return json_peek(in) == '"' && read_string(in, key) && json_take(in, ':');
-}
-
 static bool looks_like_end_of_value(json_reader rest, char closer)
 {
     if (json_take(&rest, closer)) {
@@ -88,17 +43,6 @@ static bool read_string_leniently(json_reader *in, char closer, json_value *valu
     return false;
 }
 
-static inline bool read_word(json_reader *in, json_value *value)
-{
-    const char *at = in->at;
-    while (at < in->end && (*at > ',' || *at == '+') && *at != '}' && *at != ']') {
-        at++;
-    }
-    *value = (json_value){{in->at, (size_t)(at - in->at)}, false, false};
-    in->at = at;
-    return value->raw.size > 0;
-}
-
 static bool read_leniently(json_reader *in, char outer_closer, int depth, json_value *value)
 {
     char first = json_peek(in);
@@ -106,7 +50,7 @@ static bool read_leniently(json_reader *in, char outer_closer, int depth, json_v
         return read_string_leniently(in, outer_closer, value);
     }
     if (first != '{' && first != '[') {
-        return read_word(in, value);
+        return json_read_word(in, value);
     }
     const char *start = in->at++;
     char closer = first == '{' ? '}' : ']';
@@ -121,17 +65,10 @@ static bool read_leniently(json_reader *in, char outer_closer, int depth, json_v
     return true;
 }
 
-bool json_read_value(json_reader *in, json_value *value)
+bool json_read_unusual_value(json_reader *in, json_value *value)
 {
     if (in->lenient) {
         return read_leniently(in, '}', 0, value);
-    }
-    char first = json_peek(in);
-    if (first == '"') {
-        return read_string(in, value);
-    }
-    if (first != '{' && first != '[') {
-        return read_word(in, value);
     }
     const char *after = json_skip_nested(in->at, in->end);
     if (after == NULL) {
@@ -265,6 +202,16 @@ static bool scale_digits(span text, __int128 *out)
     return count > 0;
 }
 
+/* Adds up neighbouring digits, then pairs, then fours. */
+static inline bool read_eight_digits(const char *at, uint64_t *out)
+{
+    uint64_t digits = json_load_word(at) ^ JSON_EACH_BYTE('0');
+    uint64_t pairs = (digits * 10 + (digits >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    uint64_t fours = (pairs * 100 + (pairs >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    *out = (fours * 10000 + (fours >> 32)) & UINT32_MAX;
+    return ((digits | (digits + JSON_EACH_BYTE(6))) & JSON_EACH_BYTE(0xf0)) == 0;
+}
+
 bool json_to_millionths(span text, __int128 *out)
 {
     static const uint32_t SCALES[] = {1000000, 100000, 10000, 1000, 100, 10, 1};
@@ -273,6 +220,9 @@ bool json_to_millionths(span text, __int128 *out)
     const char *end = text.data + text.size;
     const char *at = start;
     uint64_t whole = 0;
+    for (uint64_t eight = 0; end - at >= 8 && read_eight_digits(at, &eight); at += 8) {
+        whole = whole * 100000000 + eight;
+    }
     for (; at < end && is_digit(*at); at++) {
         whole = whole * 10 + (uint64_t)(*at - '0');
     }

@@ -15,40 +15,45 @@ typedef struct series_steps {
     size_t count;
 } series_steps;
 
-static bool series_before(const void *context, uint32_t left, uint32_t right)
+/* A counting sort. `ends` gets where each series ends in `order`. */
+static void group_by_series(const host_summary *summary, uint32_t *order, uint32_t *ends)
 {
-    const host_summary *summary = context;
-    const step *a = &summary->steps.items[left];
-    const step *b = &summary->steps.items[right];
-    if ((a->cut != 0) != (b->cut != 0) || a->series == b->series) {
-        return a->cut == 0 && b->cut != 0;
+    memset(ends, 0, (summary->series.count + 1) * sizeof *ends);
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        ends[summary->steps.items[i].series + 1] += summary->steps.items[i].cut == 0;
     }
-    return strcmp(summary_name(summary, summary->series.items[a->series].name).data,
-                  summary_name(summary, summary->series.items[b->series].name).data) < 0;
+    for (size_t i = 1; i < summary->series.count; i++) {
+        ends[i] += ends[i - 1];
+    }
+    for (uint32_t i = 0; i < summary->steps.count; i++) {
+        if (summary->steps.items[i].cut == 0) {
+            order[ends[summary->steps.items[i].series]++] = i;
+        }
+    }
 }
 
 static void for_each_series(const tool_input *input, table *rows,
                             void (*add_row)(table *rows, const series_steps *steps))
 {
+    if (rows == NULL) {
+        return;
+    }
     FOR_EACH_HOST(view, input)
     {
         const host_summary *summary = view->summary;
-        const step *steps = summary->steps.items;
-        uint32_t *order =
-            rows == NULL ? NULL : order_by(summary->steps.count, series_before, summary);
-        if (order == NULL && rows != NULL) {
+        uint32_t *order = storage_resize(
+            NULL, 0, (summary->steps.count + summary->series.count + 1) * sizeof *order);
+        if (order == NULL) {
             rows->set->failed = true;
+            return;
         }
-        for (size_t first = 0, end = 0;
-             order != NULL && first < summary->steps.count && steps[order[first]].cut == 0;
-             first = end) {
-            uint32_t series = steps[order[first]].series;
-            while (end < summary->steps.count && steps[order[end]].cut == 0 &&
-                   steps[order[end]].series == series) {
-                end++;
+        uint32_t *ends = order + summary->steps.count;
+        group_by_series(summary, order, ends);
+        for (size_t i = 0, first = 0; i < summary->series.count; first = ends[i++]) {
+            if (ends[i] > first) {
+                add_row(rows, &(series_steps){view, &summary->series.items[i], order + first,
+                                              ends[i] - first});
             }
-            add_row(rows, &(series_steps){view, &summary->series.items[series], order + first,
-                                          end - first});
         }
         storage_free(order);
     }
@@ -58,29 +63,32 @@ static void for_each_series(const tool_input *input, table *rows,
 static void add_statistics_row(table *rows, const series_steps *steps)
 {
     const host_summary *summary = steps->view->summary;
-    double *sorted = storage_resize(NULL, 0, steps->count * sizeof *sorted);
-    if (sorted == NULL) {
+    double *values = storage_resize(NULL, 0, steps->count * sizeof *values);
+    if (values == NULL) {
         rows->set->failed = true;
         return;
     }
     moments durations = {0};
+    double least_ps = INFINITY;
+    double most_ps = 0;
     for (size_t i = 0; i < steps->count; i++) {
-        sorted[i] = (double)summary->steps.items[steps->indices[i]].duration_ps;
-        moments_add(&durations, sorted[i]);
+        values[i] = (double)summary->steps.items[steps->indices[i]].duration_ps;
+        moments_add(&durations, values[i]);
+        least_ps = fmin(least_ps, values[i]);
+        most_ps = fmax(most_ps, values[i]);
     }
-    sort_doubles(sorted, steps->count);
+
     name_id how = steps->series->inferred_from;
     table_add(rows, CELL_SPAN(summary_name(summary, steps->series->name)),
               CELL_TEXT(steps->view->name), CELL(steps->count), CELL_US(durations.mean),
-              CELL_US(percentile_of(sorted, steps->count, 50)),
-              CELL_US(percentile_of(sorted, steps->count, 95)), CELL_US(sorted[0]),
-              CELL_US(sorted[steps->count - 1]), CELL_US(moments_deviation(&durations)),
-              CELL_TEXT(how == 0 ? "marker" : "inferred"));
+              CELL_US(percentile_of(values, steps->count, 50)),
+              CELL_US(percentile_of(values, steps->count, 95)), CELL_US(least_ps), CELL_US(most_ps),
+              CELL_US(moments_deviation(&durations)), CELL_TEXT(how == 0 ? "marker" : "inferred"));
     if (how != 0) {
         table_set_note(rows->set, "No steps are marked, so they were inferred: %s.",
                        summary_name(summary, how).data);
     }
-    storage_free(sorted);
+    storage_free(values);
 }
 
 void add_step_statistics(const tool_input *input, table_set *out)

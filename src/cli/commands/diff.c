@@ -107,7 +107,7 @@ static int run(const cli_call *call)
 const cli_command diff_command = {
     .name = "diff",
     .group = CLI_READ,
-    .summary = "say how step time changed between two profiles, and which ops explain it",
+    .summary = "Say how step time changed between two profiles, and which ops explain it",
     .usage = "BEFORE AFTER [--fail-over PERCENT] [OPTIONS]",
     .description = "With --fail-over the status is 4 if steps are slower by more than both that "
                    "and the noise.",

@@ -143,7 +143,7 @@ static int run(const cli_call *call)
 const cli_command export_command = {
     .name = "export",
     .group = CLI_READ,
-    .summary = "convert a profile for Perfetto or XProf",
+    .summary = "Convert a profile for Perfetto or XProf",
     .usage = "PATH --to chrome|xplane -o FILE [OPTIONS]",
     .description =
         "A Chrome trace has all hosts on one clock. A window keeps every event that overlaps it.",

@@ -163,7 +163,7 @@ static int run(const cli_call *call)
 const cli_command ls_command = {
     .name = "ls",
     .group = CLI_READ,
-    .summary = "list the captures in a log directory",
+    .summary = "List the captures in a log directory",
     .usage = "LOGDIR [--tools] [--format text|json]",
     .description = "Finds captures at any depth, local or gs://, and PyTorch's flat folders too.",
     .example = "stepscope ls logs",

@@ -25,7 +25,7 @@ static int run(const cli_call *call)
 const cli_command merge_command = {
     .name = "merge",
     .group = CLI_READ,
-    .summary = "report on the files that `summarize` wrote",
+    .summary = "Report on the files that `summarize` wrote",
     .usage = "FOLDER|FILE... [--tool NAME] [OPTIONS]",
     .description =
         "Prints what `report` would for the whole profile. The tools are overview, verdict,\n"

@@ -35,7 +35,7 @@ static int run(const cli_call *call)
 const cli_command report_command = {
     .name = "report",
     .group = CLI_READ,
-    .summary = "say where a profile's step time goes, and why",
+    .summary = "Say where a profile's step time goes, and why",
     .usage = "PATH [--tool NAME] [OPTIONS]",
     .description =
         "PATH is a file, a capture's folder or any folder above one, local or gs://. Of several\n"

@@ -106,7 +106,7 @@ static int run(const cli_call *call)
 const cli_command summarize_command = {
     .name = "summarize",
     .group = CLI_READ,
-    .summary = "reduce some of a profile's hosts to a small file, for `merge`",
+    .summary = "Reduce some of a profile's hosts to a small file, for `merge`",
     .usage = "PATH [-o FOLDER] [--shard INDEX/COUNT]",
     .description =
         "Without --shard, the shard comes from Slurm, Open MPI or a Kubernetes indexed job, and\n"

@@ -1,0 +1,171 @@
+"""How long a large profile takes to open, and in how much memory, beside the peers."""
+
+import argparse
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from inputs import long_pytorch_trace, long_xspace, report
+from measure import BUILD, ROOT, STEPSCOPE, Cost, Sample, at_least, at_most, cost_of, print_table
+
+XPROF = (
+    "import sys; from xprof.convert.raw_to_tool_data import xspace_to_tool_data as convert; "
+    "assert convert([sys.argv[1]], 'overview_page', {'use_saved_result': False})[0]"
+)
+HTA = (
+    "import logging, sys; from hta.trace_analysis import TraceAnalysis; "
+    "logging.disable(); TraceAnalysis(trace_dir=sys.argv[1])"
+)
+HEAP_CAP = ("prlimit", "--data=2000000000")
+
+
+class Runs:
+    """The costs of one command, run several times."""
+
+    def __init__(self, costs: Sequence[Cost]) -> None:
+        self.time = Sample([cost.seconds for cost in costs])
+        self.cpu = Sample([cost.cpu_seconds for cost in costs])
+        self.memory = Sample([cost.peak_mb for cost in costs])
+
+    def cells(self) -> list[str]:
+        return [self.time.show("s"), self.cpu.show("s"), self.memory.show("MB")]
+
+
+def in_turns(repeats: int, *commands: Callable[[], Cost]) -> list[Runs]:
+    """Takes turns, so that a change in the machine's load meets every command alike."""
+    rounds = [[command() for command in commands] for _ in range(repeats)]
+    return [Runs(costs) for costs in zip(*rounds, strict=True)]
+
+
+def folder_of(script: str, name: str) -> Path:
+    return Path(subprocess.check_output([ROOT / "scripts" / script, name], text=True).strip())
+
+
+def version_of(environment: Path, package: str) -> str:
+    code = f"import importlib.metadata as m; print(m.version('{package}'))"
+    return subprocess.check_output([environment / "bin/python", "-c", code], text=True).strip()
+
+
+def our_report(path: Path, cache: Path, *, fresh: bool, prefix: Sequence[str] = ()) -> Cost:
+    if fresh:
+        shutil.rmtree(cache, ignore_errors=True)
+    return cost_of([*prefix, STEPSCOPE, "report", path], {"STEPSCOPE_CACHE_DIR": str(cache)})
+
+
+def compare(
+    title: str,
+    path: Path,
+    floor: tuple[str, Sequence[object], float],
+    peer: tuple[str, Sequence[object], float, float],
+    repeats: int,
+) -> None:
+    """`floor` has our most time as a multiple of its own; `peer` its least time and memory."""
+    cache = path.parent.with_name("cache")
+    first, again, lowest = in_turns(
+        repeats,
+        lambda: our_report(path, cache, fresh=True),
+        lambda: our_report(path, cache, fresh=False),
+        lambda: cost_of(floor[1]),
+    )
+    (other,) = in_turns(min(repeats, 3), lambda: cost_of(peer[1]))
+    time, memory = first.time.median, first.memory.median
+    peer_ratios = (
+        f"takes {at_least(other.time.median / time, peer[2])} our time, "
+        f"{at_least(other.memory.median / memory, peer[3])} our memory"
+    )
+    print_table(
+        f"{title}: {report(path)['events']:,} events, {path.stat().st_size / 1e6:.0f} MB",
+        ["Work", "Time", "CPU time", "Peak memory", "Ratio"],
+        [
+            ["stepscope report, uncached", *first.cells(), ""],
+            ["the same again", *again.cells(), at_least(time / again.time.median, 10) + " as fast"],
+            [floor[0], *lowest.cells(), "we take " + at_most(time / lowest.time.median, floor[2])],
+            [peer[0], *other.cells(), peer_ratios],
+        ],
+    )
+
+
+def compare_xspace(folder: Path, scale: float, repeats: int) -> None:
+    path = long_xspace(folder / "xspace" / "worker0.xplane.pb", round(5e6 * scale))
+    xprof = folder_of("framework-env", "tensorflow")
+    compare(
+        "XSpace",
+        path,
+        ("a bare walk of its fields", [BUILD / "bench" / "xspace_walk", path], 3),
+        (
+            f"XProf {version_of(xprof, 'xprof')} overview",
+            [xprof / "bin/python", "-c", XPROF, path],
+            10,
+            5,
+        ),
+        repeats,
+    )
+
+
+def compare_pytorch(folder: Path, scale: float, repeats: int) -> None:
+    path = long_pytorch_trace(folder / "pytorch" / "worker0.pt.trace.json", round(200e6 * scale))
+    simdjson, hta = folder_of("framework-env", "simdjson"), folder_of("python-env", "hta")
+    parser, library = folder / "simdjson_parse", simdjson / "lib"
+    options = ["-O3", "-march=native", "-DNDEBUG", "-std=c++17", f"-I{simdjson}/include"]
+    linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-lsimdjson"]
+    source = ROOT / "bench" / "peers" / "simdjson_parse.cc"
+    subprocess.run(["c++", *options, source, *linking, "-o", parser], check=True)
+    version = next((simdjson / "conda-meta").glob("simdjson-*")).name.split("-")[1]
+    compare(
+        "PyTorch JSON",
+        path,
+        (f"simdjson {version} On-Demand", [parser, path], 1),
+        (
+            f"HTA {version_of(hta, 'HolisticTraceAnalysis')}",
+            [hta / "bin/python", "-c", HTA, path.parent],
+            40,
+            8,
+        ),
+        repeats,
+    )
+
+
+def show_growth(folder: Path, scale: float, repeats: int) -> None:
+    rows, first_ns = [], None
+    for millions in (10, 100, 160):
+        path = long_xspace(folder / "long" / "worker0.xplane.pb", round(millions * 1e6 * scale))
+        (runs,) = in_turns(
+            min(repeats, 3),
+            lambda path=path: our_report(path, folder / "cache", fresh=True, prefix=HEAP_CAP),
+        )
+        events = report(path)["events"]
+        if events < millions * 1e6 * scale:
+            raise SystemExit(f"only {events} events of {millions} million were read")
+        each_ns = runs.time.median / events * 1e9
+        first_ns = first_ns or each_ns
+        size = f"{path.stat().st_size / 2**30:.2f} GiB"
+        rows.append(
+            [
+                f"{events:,}",
+                size,
+                *runs.cells()[:2],
+                f"{each_ns:.0f} ns ({each_ns / first_ns:.2f}x)",
+            ]
+        )
+    header = ["Events", "File", "Time", "CPU time", "For each event"]
+    print_table("Uncached report under a 2 GB cap on the heap", header, rows)
+
+
+def main() -> None:
+    parts = {"xspace": compare_xspace, "pytorch": compare_pytorch, "growth": show_growth}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--scale", type=float, default=1, help="of the inputs' sizes")
+    parser.add_argument("--repeats", type=int, default=7)
+    options = parser.parse_args()
+    for name, run in parts.items():
+        if options.only in (None, name):
+            # Not in /tmp, which may be memory: the largest input needs 10 GB with its columns.
+            with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+                run(Path(folder), options.scale, options.repeats)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,10 @@
+/* The input is an XSpace, a Chrome trace or an old binary trace, plain or gzipped. */
+#include "../tests/support/exercise.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    (void)exercise_file((span){size == 0 ? "" : (const char *)data, size}, NULL);
+    return 0;
+}
