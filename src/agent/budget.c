@@ -12,7 +12,7 @@ static trigger_kind trigger_of(const logdir_capture *capture)
     bool is_at_the_top = capture->is_session && strchr(capture->run, '/') == NULL;
     char *path = is_at_the_top ? text_format("%s/" CAPTURE_MANIFEST_NAME, capture->folder) : NULL;
     json_t *manifest = path == NULL ? NULL : json_load_file(path, 0, NULL);
-    const char *name = json_text_at(json_object_get(manifest, "trigger"), "kind");
+    const char *name = json_member_text(json_object_get(manifest, "trigger"), "kind");
     trigger_kind kind = trigger_kind_named(span_of(name));
     json_decref(manifest);
     free(path);

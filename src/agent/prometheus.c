@@ -40,9 +40,9 @@ static void write_sample(buffer *out, const char *name, const json_t *worker, co
                          const char *part, double value)
 {
     buffer_printf(out, "stepscope_%s", name);
-    write_label(out, "{worker", json_text_at(worker, "name"));
+    write_label(out, "{worker", json_member_text(worker, "name"));
     if (series != NULL) {
-        write_label(out, ",step", json_text_at(series, "name"));
+        write_label(out, ",step", json_member_text(series, "name"));
     }
     if (part != NULL) {
         write_label(out, ",part", part);
@@ -58,8 +58,8 @@ static void write_steps(buffer *out, const json_t *workers, const char *name, co
         const json_t *steps = json_object_get(worker, "steps");
         for (size_t k = 0; k < json_array_size(steps); k++) {
             const json_t *series = json_array_get(steps, k);
-            double value = part == NULL ? json_number_at(series, key)
-                                        : json_number_at(json_object_get(series, key), part);
+            double value = part == NULL ? json_member_number(series, key)
+                                        : json_member_number(json_object_get(series, key), part);
             write_sample(out, name, worker, series, part, value * scale);
         }
     }
@@ -83,7 +83,7 @@ void prometheus_write(const json_t *workers, buffer *out)
     write_family(out, "worker_up", "gauge",
                  "1 while the worker's process runs and its agent answers.");
     for (size_t i = 0; i < json_array_size(workers); i++) {
-        span state = span_of(json_text_at(json_array_get(workers, i), "state"));
+        span state = span_of(json_member_text(json_array_get(workers, i), "state"));
         bool is_up =
             span_is(state, "running") || span_is(state, "starting") || span_is(state, "stalled");
         write_sample(out, "worker_up", json_array_get(workers, i), NULL, NULL, is_up);

@@ -1,1 +1,1 @@
-stepscope_module(capture stepscope_net stepscope_cluster stepscope_store stepscope_ring dep::jansson)
+stepscope_module(capture stepscope_net stepscope_cluster stepscope_store stepscope_ring)

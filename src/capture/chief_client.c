@@ -2,15 +2,15 @@
 
 #include "base/clock.h"
 #include "capture/draft.h"
-#include "capture/json_access.h"
 #include "net/http_client.h"
 #include "net/query.h"
+#include "wire/json_tree.h"
 
 enum { DOWNLOAD_PATIENCE_SECONDS = 60 };
 
 static json_t *parse_object(const buffer *text)
 {
-    json_t *value = json_loadb(buffer_span(text).data, text->size, 0, NULL);
+    json_t *value = json_from_span(buffer_span(text));
     if (!json_is_object(value)) {
         json_decref(value);
         return NULL;
@@ -31,7 +31,7 @@ static stepscope_status get_route(http_get get, const char *route, const char *q
     TRY(status);
     json_t *reply = parse_object(body);
     if (code != 200 || (get.file == 0 && reply == NULL)) {
-        const char *why = json_text_at(reply, "error");
+        const char *why = json_member_text(reply, "error");
         status = error_set(error, code == 401 ? STEPSCOPE_DENIED : STEPSCOPE_BAD_DATA,
                            "http://%s answered %d: %s", address_format(&get.address).text, code,
                            why[0] != '\0' ? why : "it is not a stepscope chief");
@@ -66,7 +66,7 @@ static stepscope_status fetch(const capture_target *target, const char *caller, 
                               capture_draft *draft, capture_result *result, stepscope_error *error)
 {
     json_t *held = parse_object(reply);
-    const char *session = json_text_at(held, "session");
+    const char *session = json_member_text(held, "session");
     stepscope_status status =
         session[0] == '\0' ? STEPSCOPE_OK : capture_result_read(held, result, error);
     for (size_t i = 0; i < result->workers.count && status == STEPSCOPE_OK; i++) {
@@ -82,7 +82,7 @@ static stepscope_status fetch(const capture_target *target, const char *caller, 
         capture_draft_commit(draft, result);
     } else if (status != STEPSCOPE_OK) {
         error_write_prefix(error, "the chief keeps the capture in %s, but it was not fetched",
-                           json_text_at(held, "path"));
+                           json_member_text(held, "path"));
     }
     if (result->folder != NULL) {
         buffer query = {0};

@@ -206,25 +206,20 @@ void capture_result_publish(const capture_result *result, const char *logdir, bu
     capture_result_write_reply(result, upload, upload == UPLOAD_FAILED ? error.message : "", reply);
 }
 
-static int64_t integer_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 static worker_report read_worker(const json_t *given)
 {
     worker_report worker = {.has_counts = json_object_get(given, "events") != NULL,
-                            .clock_offset_ns = integer_at(given, "clock_offset_ns"),
-                            .events = integer_at(given, "events"),
-                            .steps = integer_at(given, "steps"),
-                            .lost_events = integer_at(given, "lost_events"),
-                            .window_ms = integer_at(given, "window_ms"),
-                            .detail_ms = integer_at(given, "detail_ms")};
-    text_copy(worker.name, sizeof worker.name, span_of(json_text_at(given, "name")));
+                            .clock_offset_ns = json_member_int(given, "clock_offset_ns"),
+                            .events = json_member_int(given, "events"),
+                            .steps = json_member_int(given, "steps"),
+                            .lost_events = json_member_int(given, "lost_events"),
+                            .window_ms = json_member_int(given, "window_ms"),
+                            .detail_ms = json_member_int(given, "detail_ms")};
+    text_copy(worker.name, sizeof worker.name, span_of(json_member_text(given, "name")));
     text_copy(worker.address.text, sizeof worker.address.text,
-              span_of(json_text_at(given, "address")));
-    worker_report_set(&worker, worker_status_named(json_text_at(given, "status")), "%s",
-                      json_text_at(given, "message"));
+              span_of(json_member_text(given, "address")));
+    worker_report_set(&worker, worker_status_named(json_member_text(given, "status")), "%s",
+                      json_member_text(given, "message"));
     const json_t *files = json_object_get(given, "files");
     for (size_t i = 0; i < json_array_size(files); i++) {
         span name = span_of(json_string_value(json_array_get(files, i)));
@@ -238,7 +233,7 @@ static worker_report read_worker(const json_t *given)
 stepscope_status capture_result_read(const json_t *reply, capture_result *out,
                                      stepscope_error *error)
 {
-    out->start_unix_ns = MAX_OF(integer_at(reply, "start_unix_ns"), 0);
+    out->start_unix_ns = MAX_OF(json_member_int(reply, "start_unix_ns"), 0);
     const json_t *workers = json_object_get(reply, "workers");
     for (size_t i = 0; i < json_array_size(workers); i++) {
         if (!array_push(&out->workers, read_worker(json_array_get(workers, i)))) {

@@ -1,8 +1,8 @@
 /* How a capture went, worker by worker: the content of capture.json and of the chief's reply. */
 #pragma once
 
-#include "capture/json_access.h"
 #include "capture/request.h"
+#include "wire/json_tree.h"
 
 #define CAPTURE_MANIFEST_NAME "capture.json"
 

@@ -25,8 +25,8 @@ struct status_poll {
 
 static int compare_names(const void *left, const void *right)
 {
-    return strverscmp(json_text_at(*(json_t *const *)left, "name"),
-                      json_text_at(*(json_t *const *)right, "name"));
+    return strverscmp(json_member_text(*(json_t *const *)left, "name"),
+                      json_member_text(*(json_t *const *)right, "name"));
 }
 
 static void finish(status_poll *poll)
@@ -48,7 +48,7 @@ static void on_answer(grpc_outcome *outcome, void *context)
 {
     node_question *question = context;
     span reply = buffer_span(&outcome->reply);
-    json_t *workers = outcome->code == GRPC_OK ? json_loadb(reply.data, reply.size, 0, NULL) : NULL;
+    json_t *workers = outcome->code == GRPC_OK ? json_from_span(reply) : NULL;
     if (!json_is_array(workers)) {
         json_decref(workers);
         const char *why = outcome->code == GRPC_UNIMPLEMENTED || outcome->code == GRPC_OK

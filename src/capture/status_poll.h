@@ -1,9 +1,9 @@
 /* Asks every node how its workers are doing. */
 #pragma once
 
-#include "capture/json_access.h"
 #include "cluster/cluster.h"
 #include "net/loop.h"
+#include "wire/json_tree.h"
 
 /* Gets an array with an object for each worker, in order of name; a node that did not answer is
  * one worker in the state "unreachable". Borrowed, and NULL if memory ran out. */

@@ -1,8 +1,8 @@
 /* A call to one of Google's JSON APIs, with credentials, retries and readable errors. */
 #pragma once
 
-#include "cloud/encoding.h"
 #include "cloud/transfer.h"
+#include "wire/json_tree.h"
 
 typedef struct api_request {
     const char *method;

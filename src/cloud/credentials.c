@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cloud/backoff.h"
-#include "cloud/encoding.h"
 #include "cloud/jwt.h"
 #include "cloud/transfer.h"
+#include "wire/json_tree.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,6 @@
 #include "cloud/encoding.h"
 
 #include "base/array.h"
-#include "base/text.h"
-
 #include <pthread.h>
 
 static size_t base64_group(span bytes, base64_alphabet alphabet, char out[4])
@@ -71,23 +69,4 @@ crc32c_text crc32c_format(uint32_t crc)
     base64_group((span){bytes, 3}, BASE64_PADDED, out.text);
     base64_group((span){bytes + 3, 1}, BASE64_PADDED, out.text + 4);
     return out;
-}
-
-json_t *json_from_span(span text)
-{
-    return json_loadb(text.data, text.size, 0, NULL);
-}
-
-const char *json_member_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text == NULL ? "" : text;
-}
-
-int64_t json_member_int(const json_t *object, const char *key)
-{
-    int64_t value = 0;
-    return text_to_int(span_of(json_member_text(object, key)), &value)
-               ? value
-               : json_integer_value(json_object_get(object, key));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cloud/api.h"
+#include "cloud/encoding.h"
 
 typedef struct gcs_path {
     span bucket;

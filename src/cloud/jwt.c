@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cloud/encoding.h"
 #include "cloud/shared_library.h"
+#include "wire/json_tree.h"
 #include "wire/json_writer.h"
 
 #include <openssl/evp.h>

@@ -1,1 +1,1 @@
-stepscope_module(wire stepscope_base dep::zlib)
+stepscope_module(wire stepscope_base dep::zlib dep::jansson)

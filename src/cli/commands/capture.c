@@ -111,7 +111,7 @@ static void describe(buffer *out, const char *path, const capture_result *result
 /* Returns the exit status. */
 static int warn_of_faults(const json_t *reply, const capture_result *result)
 {
-    const char *failure = json_text_at(reply, "error");
+    const char *failure = json_member_text(reply, "error");
     int status = failure[0] != '\0' ? EXIT_FAILED : EXIT_DONE;
     for (size_t i = 0; i < result->workers.count; i++) {
         const worker_report *worker = &result->workers.items[i];
@@ -128,10 +128,10 @@ static int warn_of_faults(const json_t *reply, const capture_result *result)
                                               : failure);
     }
     const json_t *upload = json_object_get(reply, "upload");
-    span upload_status = span_of(json_text_at(upload, "status"));
+    span upload_status = span_of(json_member_text(upload, "status"));
     if (span_is(upload_status, "failed")) {
         log_line("the capture is kept on local disk, but its upload failed: %s",
-                 json_text_at(upload, "message"));
+                 json_member_text(upload, "message"));
         return EXIT_PARTIAL;
     }
     if (upload_status.size > 0) {
@@ -142,7 +142,7 @@ static int warn_of_faults(const json_t *reply, const capture_result *result)
 
 static int show(const cli_call *call, const capture_request *request, const buffer *reply_text)
 {
-    json_t *reply = json_loadb(buffer_span(reply_text).data, reply_text->size, 0, NULL);
+    json_t *reply = json_from_span(buffer_span(reply_text));
     capture_result result = {.request = *request};
     buffer out = {0};
     out.failed = reply == NULL || capture_result_read(reply, &result, NULL) != STEPSCOPE_OK;
@@ -151,7 +151,7 @@ static int show(const cli_call *call, const capture_request *request, const buff
         json_append_to(&out, reply);
         buffer_append_char(&out, '\n');
     } else if (status != EXIT_FAILED) {
-        describe(&out, json_text_at(reply, "path"), &result);
+        describe(&out, json_member_text(reply, "path"), &result);
     }
     capture_result_release(&result);
     json_decref(reply);

@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "capture/client.h"
-#include "capture/json_access.h"
 #include "cli/command.h"
+#include "wire/json_tree.h"
 
 #include <unistd.h>
 
@@ -35,10 +35,10 @@ static void append_sparkline(buffer *out, const json_t *times)
 
 static void append_series(buffer *out, const json_t *series)
 {
-    append_cell(out, json_text_at(series, "name"), STEP_WIDTH);
-    buffer_printf(out, "%9.0f %8.1f %9.2f %9.2f %5.0f  ", json_number_at(series, "number"),
-                  json_number_at(series, "per_second"), json_number_at(series, "p50_ms"),
-                  json_number_at(series, "p95_ms"), json_number_at(series, "slow_count"));
+    append_cell(out, json_member_text(series, "name"), STEP_WIDTH);
+    buffer_printf(out, "%9.0f %8.1f %9.2f %9.2f %5.0f  ", json_member_number(series, "number"),
+                  json_member_number(series, "per_second"), json_member_number(series, "p50_ms"),
+                  json_member_number(series, "p95_ms"), json_member_number(series, "slow_count"));
     append_sparkline(out, json_object_get(series, "recent_ms"));
 }
 
@@ -47,11 +47,11 @@ static void append_worker(buffer *out, const json_t *worker)
     const json_t *steps = json_object_get(worker, "steps");
     bool is_recording = json_is_true(json_object_get(worker, "recording"));
     for (size_t i = 0; i == 0 || i < json_array_size(steps); i++) {
-        append_cell(out, i == 0 ? json_text_at(worker, "name") : "", NAME_WIDTH);
+        append_cell(out, i == 0 ? json_member_text(worker, "name") : "", NAME_WIDTH);
         append_cell(out,
                     i > 0          ? ""
                     : is_recording ? "recording"
-                                   : json_text_at(worker, "state"),
+                                   : json_member_text(worker, "state"),
                     STATE_WIDTH);
         if (i < json_array_size(steps)) {
             append_series(out, json_array_get(steps, i));
@@ -63,22 +63,22 @@ static void append_worker(buffer *out, const json_t *worker)
 static void append_notes(buffer *out, const json_t *worker)
 {
     buffer notes = {0};
-    const char *name = json_text_at(worker, "name");
-    if (json_text_at(worker, "message")[0] != '\0') {
-        buffer_printf(&notes, "%s: %s%c", name, json_text_at(worker, "message"), '\0');
+    const char *name = json_member_text(worker, "name");
+    if (json_member_text(worker, "message")[0] != '\0') {
+        buffer_printf(&notes, "%s: %s%c", name, json_member_text(worker, "message"), '\0');
     }
-    if (strcmp(json_text_at(worker, "state"), "stalled") == 0) {
+    if (strcmp(json_member_text(worker, "state"), "stalled") == 0) {
         buffer_printf(&notes, "%s: no step has finished for %.0f s%c", name,
-                      json_number_at(worker, "quiet_ms") / 1000, '\0');
+                      json_member_number(worker, "quiet_ms") / 1000, '\0');
     }
     const json_t *slow_steps = json_object_get(worker, "slow_steps");
     for (size_t i = 0; i < MIN_OF(json_array_size(slow_steps), 3); i++) {
         const json_t *step = json_array_get(slow_steps, i);
         buffer_printf(&notes,
                       "%s: slow %s step %.0f, %.0f s ago: %.0f ms against a usual %.2f ms%c", name,
-                      json_text_at(step, "name"), json_number_at(step, "number"),
-                      json_number_at(step, "ago_ms") / 1000, json_number_at(step, "ms"),
-                      json_number_at(step, "usual_ms"), '\0');
+                      json_member_text(step, "name"), json_member_number(step, "number"),
+                      json_member_number(step, "ago_ms") / 1000, json_member_number(step, "ms"),
+                      json_member_number(step, "usual_ms"), '\0');
     }
     for (span rest = buffer_span(&notes); rest.size > 0;) {
         text_append_printable(out, span_take_until(&rest, '\0'));
@@ -90,10 +90,10 @@ static void append_notes(buffer *out, const json_t *worker)
 static void append_table(buffer *out, const json_t *status)
 {
     const json_t *workers = json_object_get(status, "workers");
-    if (json_text_at(status, "logdir")[0] != '\0') {
+    if (json_member_text(status, "logdir")[0] != '\0') {
         buffer_printf(out, "%zu of %.0f workers; captures go to ", json_array_size(workers),
-                      json_number_at(status, "world_size"));
-        text_append_printable(out, span_of(json_text_at(status, "logdir")));
+                      json_member_number(status, "world_size"));
+        text_append_printable(out, span_of(json_member_text(status, "logdir")));
         buffer_append_text(out, "\n\n");
     }
     buffer_printf(out, "%-*s %-*s %-*s %9s %8s %9s %9s %5s  %s\n", NAME_WIDTH, "worker",
@@ -112,7 +112,7 @@ static int exit_status_of(const json_t *workers)
     size_t unreachable = 0;
     for (size_t i = 0; i < json_array_size(workers); i++) {
         unreachable +=
-            strcmp(json_text_at(json_array_get(workers, i), "state"), "unreachable") == 0;
+            strcmp(json_member_text(json_array_get(workers, i), "state"), "unreachable") == 0;
     }
     return unreachable == 0                         ? EXIT_DONE
            : unreachable < json_array_size(workers) ? EXIT_PARTIAL
@@ -121,7 +121,7 @@ static int exit_status_of(const json_t *workers)
 
 static int show(const cli_call *call, const buffer *reply)
 {
-    json_t *status = json_loadb(buffer_span(reply).data, reply->size, 0, NULL);
+    json_t *status = json_from_span(buffer_span(reply));
     buffer out = {.failed = status == NULL};
     if (cli_wants_json(call)) {
         json_append_to(&out, status);

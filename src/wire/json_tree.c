@@ -1,0 +1,39 @@
+#include "wire/json_tree.h"
+
+#include "base/text.h"
+
+json_t *json_from_span(span text)
+{
+    return json_loadb(text.data, text.size, 0, NULL);
+}
+
+const char *json_member_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text == NULL ? "" : text;
+}
+
+int64_t json_member_int(const json_t *object, const char *key)
+{
+    int64_t value = 0;
+    return text_to_int(span_of(json_member_text(object, key)), &value)
+               ? value
+               : json_integer_value(json_object_get(object, key));
+}
+
+double json_member_number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static int append_dumped(const char *bytes, size_t size, void *out)
+{
+    buffer_append(out, bytes, size);
+    return 0;
+}
+
+void json_append_to(buffer *out, const json_t *value)
+{
+    size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12);
+    out->failed |= json_dump_callback(value, append_dumped, out, flags) != 0;
+}
