@@ -4,7 +4,8 @@
 
 typedef struct scope_object {
     PyObject_HEAD stepscope_scope scope;
-    PyObject *step_name; /* Only while a step that the script marked is open. */
+    PyObject *step_name;   /* Only while a step that the script marked is open. */
+    stepscope_name series; /* Only of a step that a hook found. */
 } scope_object;
 
 static PyTypeObject *scope_type;
@@ -25,6 +26,7 @@ static scope_object *scope_new(void)
     if (self != NULL) {
         self->scope.start = 0;
         self->step_name = NULL;
+        self->series = 0;
     }
     return self;
 }
@@ -187,9 +189,24 @@ static PyObject *hook_step(PyObject *Py_UNUSED(module), PyObject *const *values,
     stepscope_name name = read_name_and_number(values, count, &number) ? native_name(values[0]) : 0;
     scope_object *self = name == 0 ? NULL : scope_new();
     if (self != NULL) {
+        self->series = name;
         stepscope_step_begin(&self->scope, name, number);
     }
     return (PyObject *)self;
+}
+
+static PyObject *next_hook_step(PyObject *Py_UNUSED(module), PyObject *const *values,
+                                Py_ssize_t count)
+{
+    int64_t number = 0;
+    if (count != 2 || !Py_IS_TYPE(values[0], scope_type) || !read_step_number(values[1], &number)) {
+        PyErr_SetString(PyExc_TypeError, "next_hook_step() takes a step and a whole number");
+        return NULL;
+    }
+    scope_object *self = (scope_object *)values[0];
+    stepscope_scope_end(&self->scope);
+    stepscope_step_begin(&self->scope, self->series, number);
+    return NONE;
 }
 
 static PyObject *listen_to_steps(PyObject *Py_UNUSED(module), PyObject *listener)
@@ -270,6 +287,7 @@ static PyMethodDef FUNCTIONS[] = {
      "step($module, name, number, /, **arguments)\n--\n\n"
      "Opens a step for a `with` block. Each name is a series of its own."},
     {"hook_step", FAST_FUNCTION(hook_step), METH_FASTCALL, NULL},
+    {"next_hook_step", FAST_FUNCTION(next_hook_step), METH_FASTCALL, NULL},
     {"listen_to_steps", listen_to_steps, METH_O, NULL},
     {"in_marked_step", in_marked_step, METH_NOARGS, NULL},
     {NULL},

@@ -49,6 +49,9 @@ class Plugin:
     def stop(self, folder: str) -> None:
         """Leaves one *.xplane.pb, or a *.pt.trace.json, anywhere below `folder`."""
 
+    def _can_switch_now(self) -> bool:
+        return True
+
 
 PluginClass = TypeVar("PluginClass", bound=type[Plugin])
 

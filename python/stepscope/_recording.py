@@ -115,6 +115,8 @@ class Recorder:
         recording = self.current
         if recording is None or not recording.between_steps:
             return
+        if not recording.plugin._can_switch_now():
+            return
         if recording.thread is None:
             if may_start and time.time_ns() >= recording.start_ns:
                 self._start(recording)

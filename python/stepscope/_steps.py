@@ -70,12 +70,14 @@ class Steps:
         scope, name = self._scope, self.name
         if scope is None or name is None:
             return
-        scope.end()
-        self._counts[name] += 1
+        number = self._counts[name] = self._counts[name] + 1
         if name == TRAIN:
             self.has_trained = True
-        if (observer := self._observer) is not None:
-            observer.step_ended(name)
+        if (observer := self._observer) is None:
+            _native.next_hook_step(scope, number)
+            return
+        scope.end()
+        observer.step_ended(name)
         self._begin(name)
 
     def cancel(self) -> None:

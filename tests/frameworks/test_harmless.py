@@ -35,7 +35,7 @@ def training(env, loop, *flags):
         yield job
         job.process.stdin.close()
         output = job.wait()
-    assert losses_in(output) == loss_without_us(env, loop.removeprefix("Marked"))
+    assert losses_in(output) == loss_without_us(env, re.sub("Marked|Compiled", "", loop))
     assert "Traceback" not in output and "cannot hook" not in output
 
 
@@ -113,3 +113,10 @@ def test_the_scripts_markers_count_once(env, loop, op):
         check_whole_capture(job, op, name="mine", count=7)
         for window in ("--duration", "--last"):
             assert set(step_counts(job.capture(window, "500ms")["path"])) == {("worker0", "mine")}
+
+
+def test_a_compiled_optimizer_still_ends_each_step():
+    with training("pytorch", "CompiledPyTorch") as job:
+        check_whole_capture(job, "aten::mm")
+        assert "compile" in event_counts(job.capture("--last", "5m")["path"])
+    assert "recompile" not in job.output()

@@ -1,22 +1,16 @@
 """PyTorch's profiler belongs to the thread that starts it, and a second one crashes the process."""
 
-import functools
 import os
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from .. import _native
-from .._calls import in_data_loader
 from .._imports import when_imported
 from .._plugins import Options
 from .._recording import recorder
-from .._steps import EVAL, TRAIN, steps
 from .base import Framework, record_calls, replace
-
-# An optimizer takes the lead after this many steps of its own without one of the leader's.
-_STEPS_TO_TAKE_THE_LEAD = 8
+from .pytorch_loop import Loop
 
 
 class PyTorch(Framework):
@@ -26,7 +20,7 @@ class PyTorch(Framework):
 
     def __init__(self, module: Any) -> None:
         super().__init__(module)
-        self._loop = _Loop(module)
+        self._loop = Loop(module)
         self._ranges = _OpenRanges(module.autograd.profiler.record_function)
         self._starting_thread: int | None = None
         self._script_profiles = False
@@ -43,10 +37,13 @@ class PyTorch(Framework):
         self._loop.install()
         record_calls(torch.serialization, "save", "checkpoint")
         torch.save = torch.serialization.save
-        when_imported("torch._dynamo", _watch_compiles)
 
     def is_in_use(self) -> bool:
         return self._loop.has_optimizer()
+
+    def _can_switch_now(self) -> bool:
+        """Optimizers may step inside backward(), which would undo a start or a stop as it ends."""
+        return bool(self.module._C._current_graph_task_id() == -1)
 
     def start(self, folder: str, options: Options) -> None:
         torch = self.module
@@ -155,98 +152,6 @@ class _OpenRanges:
         self._originals = None
         self._open.clear()
         return ranges
-
-
-class _Loop:
-    """A training step ends with the optimizer's, and one of evaluation with its batch."""
-
-    def __init__(self, torch: Any) -> None:
-        self._torch = torch
-        self._leader: int | None = None
-        self._rivals: dict[int, int] = {}
-        self._between_epochs = False
-
-    def has_optimizer(self) -> bool:
-        return self._leader is not None
-
-    def install(self) -> None:
-        # Where the optimizer is compiled, the hook must be run and not traced.
-        hook = self._torch._disable_dynamo(lambda optimizer, *_: self._after_optimizer(optimizer))
-        sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(hook)
-        iterator = sys.modules["torch.utils.data.dataloader"]._BaseDataLoaderIter
-        next_batch = iterator.__next__
-
-        @functools.wraps(next_batch)
-        def __next__(this: Any) -> Any:
-            self._before_batch()
-            try:
-                with _native.Trace("input"):
-                    return next_batch(this)
-            except StopIteration:
-                self._after_last_batch()
-                raise
-
-        iterator.__next__ = __next__
-
-    def _is_inferring(self) -> bool:
-        return steps.inferring and not steps.paused and steps.framework in (None, "pytorch")
-
-    def _after_optimizer(self, optimizer: object) -> None:
-        if id(optimizer) != self._leader and not self._takes_the_lead(id(optimizer)):
-            return
-        self._rivals.clear()
-        self._between_epochs = False
-        # Inside backward(), autograd would undo a profiler's start or stop.
-        if steps.inferring and not steps.paused and self._torch._C._current_graph_task_id() == -1:
-            steps.framework = "pytorch"
-            if steps.name == TRAIN:
-                steps.advance()
-            else:
-                steps.ensure(TRAIN, "pytorch")
-
-    def _takes_the_lead(self, optimizer: int) -> bool:
-        count = self._rivals[optimizer] = self._rivals.get(optimizer, 0) + 1
-        if self._leader is None or count >= _STEPS_TO_TAKE_THE_LEAD:
-            self._leader = optimizer
-        return self._leader == optimizer
-
-    def _before_batch(self) -> None:
-        if recorder.current is not None and not _native.in_marked_step():
-            recorder.pass_safe_point(may_start=False)
-        if not self._is_inferring() or threading.current_thread() is not threading.main_thread():
-            return
-        if self._between_epochs:
-            self._between_epochs = False
-            steps.cancel()
-        if self._torch.is_grad_enabled():
-            if steps.name != TRAIN and not in_data_loader():
-                steps.ensure(TRAIN, None)
-        elif steps.name == EVAL:
-            steps.advance()
-        elif not in_data_loader():
-            steps.ensure(EVAL, None)
-
-    def _after_last_batch(self) -> None:
-        """What follows may be the rest of a step, or the pause before another loader."""
-        if self._is_inferring() and threading.current_thread() is threading.main_thread():
-            self._between_epochs = True
-            if steps.name == EVAL:
-                steps.cancel()
-
-
-def _watch_compiles(dynamo: Any) -> None:
-    scopes: list[_native.Scope] = []
-
-    def begin(*details: object) -> None:
-        scopes.append(_native.Trace("compile"))
-
-    def end(*details: object) -> None:
-        if scopes:
-            scopes.pop().end()
-
-    if (handler := getattr(dynamo, "callback_handler", None)) is not None:
-        handler.register_start_callback(begin)
-        handler.register_end_callback(end)
 
 
 PLUGIN = PyTorch

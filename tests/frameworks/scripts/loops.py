@@ -177,3 +177,10 @@ class MarkedPyTorch(PyTorch):
 
         with stepscope.step("mine", number):
             return super().step(number)
+
+
+class CompiledPyTorch(PyTorch):
+    def __init__(self):
+        super().__init__()
+        for optimizer in self.optimizers:
+            optimizer.step = self.torch.compile(optimizer.step, backend="eager")
