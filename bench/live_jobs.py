@@ -1,0 +1,74 @@
+"""Runs the examples for the benchmarks that measure live jobs."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from measure import ROOT, STEPSCOPE
+
+EXAMPLES = ROOT / "examples"
+FOR_LONG = ("--epochs", "100000")
+
+
+@cache
+def python_with(framework: str) -> Path:
+    folder = subprocess.check_output([ROOT / "scripts" / "framework-env", framework], text=True)
+    return Path(folder.strip()) / "bin" / "python"
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def under_run(port: int, command: Sequence[object], replicas: int = 1) -> list[object]:
+    return [STEPSCOPE, "run", "--port", port, "--replicas", replicas, "--", *command]
+
+
+@contextmanager
+def running(command: Sequence[object]) -> Iterator["subprocess.Popen[str]"]:
+    """Runs a command in a scratch folder, with its output piped, and interrupts it afterwards."""
+    env = {
+        **os.environ,
+        "OMP_NUM_THREADS": "1",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "PYTHONUNBUFFERED": "1",
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+        try:
+            yield process
+        finally:
+            for number, patience in ((signal.SIGINT, 15), (signal.SIGKILL, None)):
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, number)
+                with suppress(subprocess.TimeoutExpired):
+                    process.communicate(timeout=patience)
+
+
+def read_epoch(process: "subprocess.Popen[str]") -> None:
+    """Waits for the line that each example prints after an epoch."""
+    assert process.stdout is not None
+    others = []
+    for line in process.stdout:
+        if re.search(r"accuracy:? \d", line):
+            return
+        others.append(line)
+    raise SystemExit(f"{process.args!r} ended:\n{''.join(others)}")
