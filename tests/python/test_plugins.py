@@ -1,5 +1,7 @@
+import re
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 from harness import free_port
@@ -87,3 +89,24 @@ def test_a_plugin_serves_routes_and_records(script, with_package):
         for route, status in (("broken", 500), ("absent", 404)):
             with pytest.raises(urllib.error.HTTPError, match=str(status)):
                 urllib.request.urlopen(f"{job.target}/mine/{route}")
+
+
+def test_a_hang_is_saved_with_pythons_stacks(script, with_package):
+    command = script(
+        """
+        import itertools, threading, stepscope
+
+        def wait_for_a_lost_peer():
+            threading.Event().wait()
+
+        stepscope.init()
+        for number in itertools.count():
+            with stepscope.step("train", number):
+                if number == 100:
+                    wait_for_a_lost_peer()
+        """
+    )
+    env = {**with_package, "STEPSCOPE_TRIGGERS": "hang", "STEPSCOPE_HANG_AFTER": "1s"}
+    with start(*command, port=free_port(), env=env) as job:
+        (stacks,) = job.wait_until(lambda: list(Path().glob("logs/**/2*/*.stacks.txt")), "stacks")
+    assert re.search("MainThread.*wait_for_a_lost_peer", stacks.read_text(), re.DOTALL)
