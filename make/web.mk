@@ -25,5 +25,5 @@ format-web: web/node_modules/.package-lock.json
 	$(WEB_PRETTIER) --write
 
 bench-timeline: all
-	cmake --build build --target bench_viewport
+	cmake --build build --target bench_viewport bench_xspace_lengthen
 	scripts/offline python3 bench/timeline.py

@@ -12,7 +12,7 @@ export default [
   })),
   {
     files: ["web/src/**/*.{ts,tsx}"],
-    languageOptions: { parserOptions: { project: "web/tsconfig.json" } },
+    languageOptions: { parserOptions: { project: "tsconfig.json" } },
     rules: {
       "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
       "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],

@@ -16,6 +16,7 @@ from ._plugins import Options, Plugin, register_plugin
 from ._profile import Capture, profile
 from ._runtime import init, shutdown
 from ._tables import Profile, ReportError, Table, load
+from .notebook import show
 
 __all__ = [
     "Capture",
@@ -33,6 +34,7 @@ __all__ = [
     "load",
     "profile",
     "register_plugin",
+    "show",
     "shutdown",
     "step",
     "trace",

@@ -38,6 +38,6 @@ typedef void zoom_visitor(void *context, const zoom_box *box);
 size_t zoom_row_node_count(uint32_t item_count);
 void zoom_row_fill_nodes(const zoom_row *row);
 
-/* Visits, in order, boxes that hold every item that touches the window: at most two for each grain,
- * and four more. */
+/* Visits, in order, boxes that hold every item that touches the window: at most two for each grain
+ * or part of one, and four more. */
 void zoom_row_query(const zoom_row *row, zoom_window window, zoom_visitor *visit, void *context);

@@ -51,14 +51,25 @@ stepscope_status api_view(api_call *call, stepscope_error *error)
     return timeline_write_view(&call->json, NULL, layout, &view, error);
 }
 
+static bool has_event(const timeline *layout, int64_t number, int64_t index)
+{
+    return number < (int64_t)layout->tracks.count && layout->tracks.items[number].series == NULL &&
+           index < layout->tracks.items[number].line->count;
+}
+
+static int64_t start_of(const timeline *layout, event_ref at)
+{
+    const timeline_track *shown = &layout->tracks.items[at.track];
+    return shown->line->start_ps[at.index] + shown->owner->source->shift_ps;
+}
+
 static void write_place(json_writer *json, const timeline *layout, event_ref at)
 {
     const timeline_track *shown = &layout->tracks.items[at.track];
     json_write_int(json, "track", at.track);
     json_write_int(json, "event", at.index);
     json_write_int(json, "row", zoom_track_row_of(&shown->zoom, at.index));
-    json_write_int(json, "start_ps",
-                   shown->line->start_ps[at.index] + shown->owner->source->shift_ps);
+    json_write_int(json, "start_ps", start_of(layout, at));
     json_write_int(json, "duration_ps", shown->line->duration_ps[at.index]);
 }
 
@@ -132,17 +143,16 @@ stepscope_status api_event(api_call *call, stepscope_error *error)
     TRY(open_timeline(call, &layout, error));
     TRY(call_number(call, "track", 0, UINT32_MAX, &number, error));
     TRY(call_number(call, "event", 0, UINT32_MAX, &index, error));
-    const timeline_track *shown =
-        number < (int64_t)layout->tracks.count ? &layout->tracks.items[number] : NULL;
-    if (shown == NULL || shown->line == NULL || index >= shown->line->count) {
+    if (!has_event(layout, number, index)) {
         return error_set(error, STEPSCOPE_NOT_FOUND, "track %" PRId64 " has no event %" PRId64,
                          number, index);
     }
+    const timeline_track *shown = &layout->tracks.items[number];
     json_writer *json = &call->json;
     json_begin_object(json, NULL);
     write_place(json, layout, (event_ref){number, index});
     (timeline_track_is_steps(shown) ? write_step : write_event)(json, shown, index);
-    int64_t begin_ps = shown->line->start_ps[index] + shown->owner->source->shift_ps;
+    int64_t begin_ps = start_of(layout, (event_ref){number, index});
     int64_t length_ps = shown->line->duration_ps[index];
     json_begin_array(json, "flows");
     bool done = timeline_write_flows(
@@ -248,11 +258,8 @@ stepscope_status api_search(api_call *call, stepscope_error *error)
     TRY(call_number(call, "track", 0, UINT32_MAX, &number, error));
     TRY(call_number(call, "event", 0, UINT32_MAX, &index, error));
     state.from.at = (event_ref){number, index};
-    const timeline_track *shown =
-        number < (int64_t)layout->tracks.count ? &layout->tracks.items[number] : NULL;
-    if (call_text(call, "event") != NULL && shown != NULL && shown->line != NULL &&
-        index < shown->line->count) {
-        state.from.time_ps = shown->line->start_ps[index] + shown->owner->source->shift_ps;
+    if (call_text(call, "event") != NULL && has_event(layout, number, index)) {
+        state.from.time_ps = start_of(layout, state.from.at);
     }
     for (size_t i = 0; i < layout->hosts.count; i++) {
         const timeline_host *owner = &layout->hosts.items[i];

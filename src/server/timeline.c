@@ -132,7 +132,7 @@ static void write_origin(json_writer *json, const timeline_track *shown)
     const process *owner =
         &events->processes.items[is_counter ? shown->series->process : shown->line->process];
     json_write_span(json, "process", names_get(&events->names, owner->name));
-    json_write_bool(json, "on_device", owner->device != 0);
+    json_write_span(json, "device", names_get(&events->names, owner->device));
     json_write_span(
         json, "name",
         names_get(&events->names, is_counter ? shown->series->name : shown->line->name));

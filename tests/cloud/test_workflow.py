@@ -8,6 +8,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import nbformat
 from cloud_helpers import uploaded
+from dashboards import serving, visit
 from harness import BUILD, ROOT, background, stepscope, stepscope_json, wait_until
 
 NOTEBOOK = ROOT / "examples/vertex/profile_on_vertex.ipynb"
@@ -40,6 +41,11 @@ def test_from_an_empty_project_to_a_profile_and_back(emulator, vertex):
     logdir = "gs://bucket/out/logs/"
     assert session in stepscope("ls", logdir).stdout
     assert stepscope_json("report", logdir)["hosts"] == ["worker0", "worker1"]
+    with serving(logdir) as site:
+        shown = visit(site.url)
+    assert session in shown["header"] and "2 hosts" in shown["header"]
+    assert "input" in shown["overview"] and "Steps worker1" in shown["timeline"]
+    assert shown["faults"] == []
 
     stepscope("job", "cancel", job, "--wait")
     stepscope("job", "delete", job, "--yes")

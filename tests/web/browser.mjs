@@ -4,11 +4,17 @@ import { createRequire } from "node:module";
 
 const { chromium } = createRequire(new URL("../../web/", import.meta.url))("playwright-core");
 
+/** How long any one thing may take on a loaded machine. */
+export const PATIENCE_MS = Number(process.env.STEPSCOPE_TEST_PATIENCE_MS ?? 60_000);
+
 export function launch() {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" });
   return chromium.launch({
     executablePath: executablePath.trim(),
-    args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"],
+    args: [
+      "--disable-gpu",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    ],
   });
 }
 
@@ -16,7 +22,7 @@ export function launch() {
 export async function newPage(browser, options = {}) {
   const page = await browser.newPage({ viewport: { width: 1366, height: 768 }, ...options });
   const faults = [];
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(PATIENCE_MS);
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));
   return { page, faults };

@@ -69,7 +69,7 @@ export interface Track {
   name?: string;
   process?: string;
   thread?: number;
-  on_device?: boolean;
+  device?: string;
   runs_steps?: boolean;
   busy_ps?: number;
   min?: number | null;

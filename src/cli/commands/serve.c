@@ -124,7 +124,7 @@ static int run(const cli_call *call)
 const cli_command serve_command = {
     .name = "serve",
     .group = CLI_READ,
-    .summary = "open a log directory in the dashboard",
+    .summary = "Open a log directory in the dashboard",
     .usage = "LOGDIR [--host HOST] [--port PORT] [--path_prefix PREFIX]",
     .description =
         "LOGDIR is a folder, local or gs://, or one profile. The address goes to stdout. On any\n"
@@ -133,13 +133,13 @@ const cli_command serve_command = {
     .example = "stepscope serve logs\n"
                "stepscope serve gs://bucket/logs --port 8080 --path_prefix /profiles",
     .options = {{"logdir", "DIR", "LOGDIR, as TensorBoard takes it"},
-                {"host", "HOST", "where to listen (127.0.0.1)"},
-                {"bind_all", NULL, "listen on every interface"},
-                {"port", "PORT", "0 takes any (8770, or the next that is free)"},
-                {"path_prefix", "PREFIX", "the path that a proxy puts the dashboard under"},
-                {"allow-host", "NAME", "accept this Host header too, as from a proxy; repeatable"},
-                {"private", NULL, "ask for the token on loopback too"},
-                {"end-with-input", NULL, "stop when the pipe on standard input closes"}},
+                {"host", "HOST", "Where to listen (default: 127.0.0.1)"},
+                {"bind_all", NULL, "Listen on every interface"},
+                {"port", "PORT", "0 takes any (default: 8770, or the next that is free)"},
+                {"path_prefix", "PREFIX", "The path that a proxy puts the dashboard under"},
+                {"allow-host", "NAME", "Accept this Host header too, as from a proxy; repeatable"},
+                {"private", NULL, "Ask for the token on loopback too"},
+                {"end-with-input", NULL, "Stop when the pipe on standard input closes"}},
     .max_operands = 1,
     .run = run,
 };

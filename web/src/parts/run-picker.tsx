@@ -93,7 +93,9 @@ function RunSearch(
           >
             <span class={run.run === props.current ? "clipped strong" : "clipped"}>{run.run}</span>
             <span class="muted">
-              {dates.format(run.time_unix_ms)} · {plural(run.hosts, "host")} · {bytes(run.bytes)}
+              {dates.format(run.time_unix_ms)} ·{" "}
+              {run.hosts > 0 && `${plural(run.hosts, "host")} · `}
+              {bytes(run.bytes)}
             </span>
           </div>
         ))}

@@ -53,19 +53,15 @@ export function titleOf(track: Track): string {
 
 function groupTitle(track: Track): string {
   if (track.kind === "steps") return "Steps";
-  return track.kind === "counter" ? "Counters" : track.process || "Process";
+  if (track.kind === "counter") return "Counters";
+  if (track.device) return /^\d+$/.test(track.device) ? `Device ${track.device}` : track.device;
+  return track.process || "Process";
 }
 
 /** Steps, devices, the thread that runs the steps, busy threads, idle ones and counters. */
 function rankOf(track: Track): number {
   if (track.kind === "steps" || track.kind === "counter") return track.kind === "steps" ? 0 : 5;
-  return track.on_device
-    ? 1
-    : track.runs_steps
-      ? 2
-      : track.busy_ps && track.kind !== "other"
-        ? 3
-        : 4;
+  return track.device ? 1 : track.runs_steps ? 2 : track.busy_ps && track.kind !== "other" ? 3 : 4;
 }
 
 export function groupsOf(tracks: Track[]): Track[][] {

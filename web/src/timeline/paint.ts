@@ -8,7 +8,7 @@ import { ROW_HEIGHT, rowTop, type Lane } from "./layout";
 type Pen = CanvasRenderingContext2D;
 
 const TICK_SPACING = 130;
-const LEAST_LABEL_WIDTH = 26;
+const LEAST_LABEL_WIDTH = 32;
 /** Canvases lose precision far outside themselves. */
 const FAR = 1e5;
 

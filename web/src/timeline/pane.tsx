@@ -197,7 +197,7 @@ function LaneName({ lane }: { lane: Lane }) {
   );
   return (
     <div
-      class={track ? "lane" : "lane group"}
+      class={`lane ${track?.kind ?? "group"}`}
       style={{ top: px(lane.top), height: px(lane.height) }}
     >
       <div>

@@ -21,7 +21,7 @@ const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
   communication: ["Exposed communication", "communication", "pod_viewer"],
   compile: ["Recompilation", "compile"],
   host: ["Host overhead", "input", "devices"],
-  none: ["Healthy", "good"],
+  none: ["Verdict", "good"],
 };
 
 const toolIn = (run: Run, name: string | undefined) =>
@@ -194,6 +194,7 @@ function TopOps({ run }: { run: Run }) {
     sort: tool?.name === "events" ? "self_us" : undefined,
   });
   const rows = value?.tables[0]?.rows
+    .filter((row) => numberIn(row, "self_us") > 0)
     .slice(0, TOP_COUNT)
     .sort((a, b) => numberIn(b, "self_us") - numberIn(a, "self_us"));
   if (!tool || !rows?.length) return null;
