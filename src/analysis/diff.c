@@ -153,10 +153,10 @@ static void add_change(table *rows, span name, const diff_side *sides, size_t me
               CELL(measure == WHOLE ? (double)sides[1].samples.count : NAN));
 }
 
-static void add_op(table *rows, const diff_side *sides, const combined_total *before,
-                   const combined_total *after)
+static void add_op(table *rows, const diff_side *sides, const combined_total *either)
 {
-    const combined_total *either = before != NULL ? before : after;
+    const combined_total *before = combined_find(&sides[0].events, either);
+    const combined_total *after = combined_find(&sides[1].events, either);
     bool has_steps = sides[0].step_count > 0 && sides[1].step_count > 0;
     double before_steps = has_steps ? sides[0].step_count : 1;
     double after_steps = has_steps ? sides[1].step_count : 1;
@@ -195,13 +195,12 @@ static void add_ops(const diff_side *sides, table_set *out)
                                           : "Self time in all, by op or scope",
                                 COLUMNS);
     for (size_t i = 0; i < sides[0].events.rows.count; i++) {
-        const combined_total *before = &sides[0].events.rows.items[i];
-        add_op(rows, sides, before, combined_find(&sides[1].events, before));
+        add_op(rows, sides, &sides[0].events.rows.items[i]);
     }
     for (size_t i = 0; i < sides[1].events.rows.count; i++) {
         const combined_total *after = &sides[1].events.rows.items[i];
         if (combined_find(&sides[0].events, after) == NULL) {
-            add_op(rows, sides, NULL, after);
+            add_op(rows, sides, after);
         }
     }
     table_sort_by(rows, changes_more, rows);

@@ -91,7 +91,7 @@ static bool edge_before(const void *context, uint32_t left, uint32_t right)
 static bool list_edges(splitting *work)
 {
     host_summary *out = work->out;
-    if (out->steps.count > NO_INDEX / 4 || !column_reserve(&work->edges, 3 * out->steps.count)) {
+    if (out->steps.count > NO_INDEX / 4) {
         return false;
     }
     for (uint32_t i = 0; i < out->steps.count; i++) {
@@ -100,7 +100,9 @@ static bool list_edges(splitting *work)
         int64_t times_ps[] = {one->start_ps, end_ps, next_start(out, i)};
         bool is_saved = sum_before_idle(one->part_ps) > 0;
         for (size_t kind = 0; kind < ARRAY_COUNT(times_ps); kind++) {
-            work->edges.items[work->edges.count++] = (edge){times_ps[kind], i, kind, is_saved};
+            if (!column_push(&work->edges, (edge){times_ps[kind], i, kind, is_saved})) {
+                return false;
+            }
         }
         one->collective_ps = one->part_ps[PART_COMMUNICATION];
         for (size_t part = 0; part < PART_OTHER; part++) {

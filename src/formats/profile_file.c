@@ -80,7 +80,7 @@ static stepscope_status convert_utf16(source *file, stepscope_error *error)
     span bytes = file->bytes;
     byte_column out = {0};
     buffer letter = {0};
-    bool done = column_reserve(&out, bytes.size / 2 * 3);
+    bool done = true;
     for (size_t at = 2; at + 1 < bytes.size && done; at += 2) {
         uint32_t code = code_unit(bytes, at);
         if (code >> 10 == 0x36 && at + 3 < bytes.size && code_unit(bytes, at + 2) >> 10 == 0x37) {
@@ -89,11 +89,10 @@ static stepscope_status convert_utf16(source *file, stepscope_error *error)
         }
         letter.size = 0;
         json_append_code_point(&letter, code);
-        done = !letter.failed;
-        if (done) {
-            memcpy(out.items + out.count, letter.data, letter.size);
-            out.count += letter.size;
+        for (size_t i = 0; i < letter.size && done; i++) {
+            done = column_push(&out, letter.data[i]);
         }
+        done &= !letter.failed;
     }
     buffer_release(&letter);
     replace_bytes(file, &out);

@@ -136,6 +136,21 @@ stepscope_status library_open(const char *path, const library_options *options, 
     return status;
 }
 
+static bool add_saved_host(library_names *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], name) == 0) {
+            return true;
+        }
+    }
+    char *copy = strdup(name);
+    if (copy == NULL || !array_push(names, copy)) {
+        free(copy);
+        return false;
+    }
+    return true;
+}
+
 stepscope_status library_list_hosts(const logdir_capture *capture, library_names *out,
                                     stepscope_error *error)
 {
@@ -147,6 +162,13 @@ stepscope_status library_list_hosts(const logdir_capture *capture, library_names
     for (size_t i = 0; i < plans.count && status == STEPSCOPE_OK; i++) {
         out->items[out->count++] = plans.items[i].name;
         plans.items[i].name = NULL;
+    }
+    for (size_t i = 0; i < capture->files.count && status == STEPSCOPE_OK; i++) {
+        const logdir_file *file = &capture->files.items[i];
+        bool is_saved = file->kind == KIND_TOOL_JSON || file->kind == KIND_TOOL_PROTO;
+        if (is_saved && file->host[0] != '\0' && !add_saved_host(out, file->host)) {
+            status = error_no_memory(error);
+        }
     }
     host_plans_release(&plans);
     return status;

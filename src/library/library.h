@@ -23,7 +23,7 @@ stepscope_status library_open(const char *path, const library_options *options, 
 stepscope_status library_load(const logdir_capture *capture, const library_options *options,
                               profile *out, stepscope_error *error);
 
-/* The hosts that loading would give, each once and in order. They are for library_names_release().
+/* The hosts that have events or saved results, each once. They are for library_names_release().
  */
 typedef ARRAY_OF(char *) library_names;
 stepscope_status library_list_hosts(const logdir_capture *capture, library_names *out,

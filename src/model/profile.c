@@ -83,12 +83,11 @@ static int64_t shift_by_steps(const host_summary *first, const host_summary *oth
     for (size_t i = 0, j = 0; i < first->steps.count && j < other->steps.count;) {
         const step *a = &first->steps.items[i];
         const step *b = &other->steps.items[j];
-        if (a->series != first_series || a->cut != 0) {
+        bool skips_other = b->series != other_series || b->cut != 0;
+        if (a->series != first_series || a->cut != 0 || (!skips_other && a->number < b->number)) {
             i++;
-        } else if (b->series != other_series || b->cut != 0 || b->number < a->number) {
+        } else if (skips_other || b->number < a->number) {
             j++;
-        } else if (a->number < b->number) {
-            i++;
         } else {
             return a->start_ps + a->duration_ps - b->start_ps - b->duration_ps;
         }

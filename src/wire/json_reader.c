@@ -113,7 +113,9 @@ static size_t read_escape(span text, size_t at, buffer *out)
     long code = code_unit_at(text, at);
     size_t size = 6;
     if (code < 0) {
-        const char *letter = at + 1 < text.size ? memchr(LETTERS, text.data[at + 1], 8) : NULL;
+        const char *letter = at + 1 < text.size && text.data[at + 1] != '\0'
+                                 ? strchr(LETTERS, text.data[at + 1])
+                                 : NULL;
         if (letter == NULL) {
             return 0;
         }

@@ -274,6 +274,7 @@ def test_old_files_that_no_recording_has():
         "old/h.memory_profile.json.gz",
         json.dumps({"memoryProfilePerAllocator": {"gpu": allocator}}).encode(),
     )
+    assert stepscope_json("ls", "old")["captures"][0]["hosts"] == ["h"]
     assert pick(tool("old", "chart")["rows"], "label", "value") == [("Peru", 7)]
     assert pick(tool("old", "kernel_stats")["rows"], "name", "mean_us", "grid") == [
         ("gemm", 2, "8,1,1")

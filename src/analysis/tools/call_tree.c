@@ -24,7 +24,7 @@ static uint32_t node_of(call_tree *tree, uint32_t parent, name_id name)
         return index;
     }
     index = (uint32_t)tree->nodes.count;
-    uint32_t depth = parent == NO_INDEX ? 0 : tree->nodes.items[parent].depth + 1;
+    uint32_t depth = parent < tree->nodes.count ? tree->nodes.items[parent].depth + 1 : 0;
     bool added =
         column_push(&tree->nodes, (tree_node){{0}, name, parent, depth, NO_INDEX, NO_INDEX}) &&
         id_map_put(&tree->by_parent_and_name, id_pair(parent, name), index);

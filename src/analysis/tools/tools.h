@@ -32,5 +32,5 @@ void add_device_times(const tool_input *input, table_set *out);
 void add_counter_totals(const tool_input *input, table_set *out);
 
 #define FOR_EACH_HOST(view, input)                                                                 \
-    for (const host_view *view = (input)->hosts.items;                                             \
-         view != NULL && view < (input)->hosts.items + (input)->hosts.count; view++)
+    for (const host_view *(view) = (input)->hosts.items;                                           \
+         (view) != NULL && (view) < (input)->hosts.items + (input)->hosts.count; (view)++)
