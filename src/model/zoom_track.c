@@ -20,7 +20,7 @@ static size_t find_free_row(row_packer *packer, size_t first, int64_t start_ps)
             return row;
         }
     }
-    for (size_t tries = 0; tries < PROBES; tries++) {
+    for (size_t tries = 0; tries < PROBES && first < count; tries++) {
         packer->cursor = packer->cursor + 1 < count ? MAX_OF(packer->cursor + 1, first) : first;
         if (packer->free_from_ps.items[packer->cursor] <= start_ps) {
             return packer->cursor;
@@ -37,8 +37,11 @@ static bool assign_rows(const track *line, uint32_t *row_of, zoom_track *out)
         uint32_t parent = line->parent == NULL ? NO_INDEX : line->parent[i];
         size_t row =
             find_free_row(&packer, parent == NO_INDEX ? 0 : row_of[parent] + 1, line->start_ps[i]);
-        done = row < out->rows.count || (array_push(&packer.free_from_ps, 0) &&
-                                         array_push(&out->rows, (zoom_row){.line = line}));
+        if (row >= packer.free_from_ps.count) {
+            row = packer.free_from_ps.count;
+            done = array_push(&packer.free_from_ps, 0) &&
+                   array_push(&out->rows, (zoom_row){.line = line});
+        }
         if (done) {
             /* An instant takes room too, or no zoom would part two at the same time. */
             packer.free_from_ps.items[row] = line->start_ps[i] + MAX_OF(line->duration_ps[i], 1);

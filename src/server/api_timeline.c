@@ -53,7 +53,7 @@ stepscope_status api_view(api_call *call, stepscope_error *error)
 
 static bool has_event(const timeline *layout, int64_t number, int64_t index)
 {
-    return number < (int64_t)layout->tracks.count && layout->tracks.items[number].series == NULL &&
+    return number < (int64_t)layout->tracks.count && layout->tracks.items[number].line != NULL &&
            index < layout->tracks.items[number].line->count;
 }
 

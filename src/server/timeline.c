@@ -128,7 +128,7 @@ static bool runs_steps(const timeline_track *shown)
 static void write_origin(json_writer *json, const timeline_track *shown)
 {
     const host *events = shown->owner->source->events;
-    bool is_counter = shown->series != NULL;
+    bool is_counter = shown->line == NULL;
     const process *owner =
         &events->processes.items[is_counter ? shown->series->process : shown->line->process];
     json_write_span(json, "process", names_get(&events->names, owner->name));
@@ -154,7 +154,7 @@ static void write_track(json_writer *json, const timeline_track *shown, size_t n
     if (!timeline_track_is_steps(shown)) {
         write_origin(json, shown);
     }
-    if (shown->series != NULL) {
+    if (shown->line == NULL) {
         json_write_double(json, "min", top.least);
         json_write_double(json, "max", top.most);
     } else {

@@ -44,19 +44,23 @@ static bool find_flows(timeline_host *owner)
     return done;
 }
 
-static const flow *first_from(const timeline_host *owner, flow_side side, flow_end wanted)
+static const flow *flow_at(const timeline_host *owner, flow_side side, size_t position)
 {
-    const uint32_t *order = owner->flow_order[side];
+    return &owner->flows.items[owner->flow_order[side][position]];
+}
+
+static size_t first_from(const timeline_host *owner, flow_side side, flow_end wanted)
+{
     size_t low = 0;
     for (size_t high = owner->flows.count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (end_before(end_of(&owner->flows.items[order[middle]], side), wanted)) {
+        if (end_before(end_of(flow_at(owner, side, middle), side), wanted)) {
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    return low < owner->flows.count ? &owner->flows.items[order[low]] : NULL;
+    return low;
 }
 
 static void write_end(json_writer *json, const char *key, const timeline *layout,
@@ -92,8 +96,11 @@ bool timeline_write_flows(json_writer *json, timeline *layout, uint32_t track_nu
     flow_end last = {track_number - owner->first_track, window.end_ps - shift_ps};
     for (flow_side side = 0; side < SIDE_COUNT && has_flows; side++) {
         flow_end next = {last.track, window.begin_ps - shift_ps};
-        for (const flow *arrow; (arrow = first_from(owner, side, next)) != NULL &&
-                                !end_before(last, end_of(arrow, side));) {
+        for (size_t position; (position = first_from(owner, side, next)) < owner->flows.count;) {
+            const flow *arrow = flow_at(owner, side, position);
+            if (end_before(last, end_of(arrow, side))) {
+                break;
+            }
             json_begin_object(json, NULL);
             write_end(json, "from", layout, owner, end_of(arrow, SIDE_FROM));
             write_end(json, "to", layout, owner, end_of(arrow, SIDE_TO));
