@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from python_jobs import event_counts, finish, python_with, run, step_counts
+from python_jobs import SITE, event_counts, finish, python_with, run, step_counts
 
 TRAINER = Path(__file__).parent / "scripts" / "trainer.py"
 
@@ -120,3 +120,7 @@ def test_a_compiled_optimizer_still_ends_each_step():
         check_whole_capture(job, "aten::mm")
         assert "compile" in event_counts(job.capture("--last", "5m")["path"])
     assert "recompile" not in job.output()
+
+
+def test_a_pytorch_range_may_outlast_the_scripts_profiler_and_end_in_a_capture():
+    finish(python_with("pytorch"), TRAINER.with_name("long_range.py"), env={"PYTHONPATH": SITE})

@@ -13,7 +13,12 @@ SITE = RELEASE / "site"
 EXAMPLES = ROOT / "examples"
 
 # Tests share two cores, and the models are tiny.
-QUIET = {"OMP_NUM_THREADS": 1, "TF_CPP_MIN_LOG_LEVEL": 2, "GLOO_SOCKET_IFNAME": "lo"}
+QUIET = {
+    "PYTHONFAULTHANDLER": 1,
+    "OMP_NUM_THREADS": 1,
+    "TF_CPP_MIN_LOG_LEVEL": 2,
+    "GLOO_SOCKET_IFNAME": "lo",
+}
 
 
 @cache
@@ -89,7 +94,8 @@ class Job:
 
     def wait(self):
         """Returns the output of a job that ends well."""
-        assert self.process.wait(120) == 0, self.output()
+        status = self.process.wait(120)
+        assert status == 0, f"exit {status}\n{self.output()}"
         return self.output()
 
 

@@ -61,6 +61,7 @@ class PyTorch(Framework):
             profile_memory=options.profile_memory,
             with_stack=options.with_stack or options.python_tracer_level > 0,
         )
+        self._ranges.end_on_this_thread()
         self._starting_thread = threading.get_ident()
         self._has_recorded = True
         try:
@@ -73,7 +74,8 @@ class PyTorch(Framework):
     def stop(self, folder: str) -> None:
         if (session := self.take_session()) is None:
             return
-        self._ranges.end_all()
+        self._ranges.unfollow()
+        self._ranges.end_on_this_thread()
         try:
             session.stop()
         except Exception:
@@ -91,7 +93,7 @@ class PyTorch(Framework):
         if self.session is not None:
             # Otherwise a data loader would record, for nobody, as long as it lives.
             self.module.autograd._enable_record_function(False)
-            self._ranges.forget()
+            self._ranges.unfollow()
         super().forget_after_fork()
 
     def _give_way_to(self, profiler: Any) -> None:
@@ -104,6 +106,7 @@ class PyTorch(Framework):
         with recorder.giving_way():
             result = start(profiler)
             self._script_profiles = True
+            self._ranges.follow()
             return result
 
     def _script_stops(self, stop: Callable[..., Any], profiler: Any, *exception: object) -> Any:
@@ -111,27 +114,28 @@ class PyTorch(Framework):
             return stop(profiler, *exception)
         finally:
             if profiler.enabled:
+                self._ranges.unfollow()
                 self._script_profiles = False
 
 
 class _OpenRanges:
-    """The record_function ranges that began in our session and have not ended.
+    """The record_function ranges that began in a session, ours or the script's, and are open.
 
-    One that ends during a later session writes into this one's freed memory, so we end them first.
+    One that ends during a later session writes into the first one's freed memory. So we end them
+    before our session stops, and before it starts.
     """
 
     def __init__(self, range_type: Any) -> None:
         self._type = range_type
         self._originals: tuple[Any, Any] | None = None
-        self._open: dict[int, Any] = {}
+        self._open: dict[int, tuple[int, Any]] = {}  # With the thread of each.
 
     def follow(self) -> None:
+        self.unfollow()
         enter, leave = self._originals = self._type.__enter__, self._type.__exit__
-        thread = threading.get_ident()
 
         def __enter__(this: Any) -> Any:
-            if threading.get_ident() == thread:
-                self._open[id(this)] = this
+            self._open[id(this)] = (threading.get_ident(), this)
             return enter(this)
 
         def __exit__(this: Any, *exception: object) -> Any:
@@ -140,18 +144,17 @@ class _OpenRanges:
 
         self._type.__enter__, self._type.__exit__ = __enter__, __exit__
 
-    def end_all(self) -> None:
-        """Ending a range twice is harmless."""
-        for one in reversed(self.forget()):
-            one.__exit__(None, None, None)
-
-    def forget(self) -> list[Any]:
+    def unfollow(self) -> None:
         if self._originals is not None:
             self._type.__enter__, self._type.__exit__ = self._originals
-        ranges = list(self._open.values())
-        self._originals = None
-        self._open.clear()
-        return ranges
+            self._originals = None
+
+    def end_on_this_thread(self) -> None:
+        """Ending a range twice is harmless."""
+        ranges, self._open = self._open, {}
+        for thread, one in reversed(list(ranges.values())):
+            if thread == threading.get_ident():
+                one.__exit__(None, None, None)
 
 
 PLUGIN = PyTorch
