@@ -53,8 +53,8 @@ static evidence evidence_of(const host *events, const track *line, const event_k
 
 static bool is_convincing(const repetition *found, const host *events)
 {
-    if (found->strength >= EVIDENCE_OPTIMIZER) {
-        return true;
+    if (found->count == 0 || found->strength >= EVIDENCE_OPTIMIZER) {
+        return found->count > 0;
     }
     /* Its repeats must span much of the capture, or it is a loop within a step. */
     double capture_ps = (double)(events->facts.end_ps - events->facts.begin_ps);

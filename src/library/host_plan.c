@@ -34,7 +34,7 @@ static bool is_copy_for_perfetto(const logdir_capture *capture, const logdir_fil
 static bool add_file(host_plans *out, const logdir_file *file)
 {
     host_plan *plan = out->count == 0 ? NULL : &out->items[out->count - 1];
-    if (plan != NULL && plan->files.count > 0 &&
+    if (plan != NULL && plan->files.items != NULL &&
         strcmp(plan->files.items[0]->host, file->host) == 0) {
         return !adds_events(plan, file) || array_push(&plan->files, file);
     }
