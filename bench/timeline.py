@@ -10,7 +10,14 @@ from inputs import long_xspace
 from measure import BUILD, Sample, at_most, print_table
 
 SIZES = (100_000, 10_000_000, 100_000_000)
-WINDOWS_US = {"everything": 0, "5 s": 5_000_000, "100 ms": 100_000}
+# A window wider than a capture shows all of it.
+WINDOWS_US = {
+    "100 ms": 10**5,
+    "5 s": 5 * 10**6,
+    "30 s": 3 * 10**7,
+    "100 s": 10**8,
+    "everything": 10**12,
+}
 
 
 def measure(events: int) -> dict:

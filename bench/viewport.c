@@ -1,6 +1,6 @@
 /* Times the timeline's viewport query, JSON included, on every row of a profile.
  *
- *     viewport PATH WINDOW_US...      0 is the whole capture
+ *     viewport PATH WINDOW_US...      none is taken wider than the capture
  *
  * Prints one JSON object. Each window is tried at many places, so that the caches are cold. */
 #include "base/clock.h"
@@ -48,7 +48,7 @@ static stepscope_status measure(const profile *capture, timeline *layout, char *
     json_begin_array(json, "windows");
     for (; *windows_us != NULL; windows_us++) {
         int64_t length_ps = strtoll(*windows_us, NULL, 10) * PS_PER_US;
-        TRY(time_window_of(layout, length_ps > 0 ? length_ps : capture->span_ps, json, error));
+        TRY(time_window_of(layout, MIN_OF(length_ps, capture->span_ps), json, error));
     }
     json_end_array(json);
     json_end_object(json);

@@ -51,20 +51,6 @@ static inline zoom_box item_box(const zoom_row *row, size_t position)
                       index};
 }
 
-static inline void absorb(zoom_box *box, const zoom_box *later)
-{
-    if (box->count == 0) {
-        *box = *later;
-        return;
-    }
-    box->largest = later->most > box->most ? later->largest : box->largest;
-    box->most = MAX_OF(box->most, later->most);
-    box->least = MIN_OF(box->least, later->least);
-    box->sum += later->sum;
-    box->count += later->count;
-    box->end_ps = later->end_ps;
-}
-
 void zoom_row_fill_nodes(const zoom_row *row)
 {
     tree_shape shape = shape_of(row->count);
@@ -74,12 +60,13 @@ void zoom_row_fill_nodes(const zoom_row *row)
     memset(row->nodes, 0, shape.first[shape.levels] * sizeof *row->nodes);
     for (size_t i = 0; i < row->count; i++) {
         zoom_box item = item_box(row, i);
-        absorb(&row->nodes[i / LEAF_ITEMS], &item);
+        zoom_box_absorb(&row->nodes[i / LEAF_ITEMS], &item);
     }
     for (size_t level = 1; level < shape.levels; level++) {
         size_t below = shape.first[level - 1];
         for (size_t i = 0; below + i < shape.first[level]; i++) {
-            absorb(&row->nodes[shape.first[level] + i / NODE_CHILDREN], &row->nodes[below + i]);
+            zoom_box_absorb(&row->nodes[shape.first[level] + i / NODE_CHILDREN],
+                            &row->nodes[below + i]);
         }
     }
 }
@@ -95,7 +82,7 @@ static inline void take(row_walk *walk, const zoom_box *box)
         walk->visit(walk->context, &walk->open);
         walk->open.count = 0;
     }
-    absorb(&walk->open, box);
+    zoom_box_absorb(&walk->open, box);
 }
 
 /* Takes the children of node `parent` of `level`, where the children of level 0 are items. */

@@ -19,6 +19,20 @@ typedef struct zoom_box {
     uint32_t largest; /* The index, in its track or counter, of the first item of most value. */
 } zoom_box;
 
+static inline void zoom_box_absorb(zoom_box *box, const zoom_box *later)
+{
+    if (box->count == 0) {
+        *box = *later;
+        return;
+    }
+    box->largest = later->most > box->most ? later->largest : box->largest;
+    box->most = MAX_OF(box->most, later->most);
+    box->least = MIN_OF(box->least, later->least);
+    box->sum += later->sum;
+    box->count += later->count;
+    box->end_ps = later->end_ps;
+}
+
 typedef struct zoom_row {
     const track *line; /* With `events`, its indices that are in this row. */
     const uint32_t *events;

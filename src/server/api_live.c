@@ -13,20 +13,44 @@ typedef struct live_job {
     bool has_target;
 } live_job;
 
+/* Appends the path in a form that can be compared, ending in a slash. A logdir need not exist
+ * before its first capture, so only the part of it that does is resolved. */
+static void append_canonical(buffer *out, span path)
+{
+    char part[PATH_MAX];
+    char resolved[PATH_MAX];
+    size_t known = store_is_remote(path.data) ? 0 : path.size + 1;
+    for (; known > 0; known--) {
+        size_t size = known - 1;
+        text_copy(part, sizeof part,
+                  size == 0 ? span_of(path.data[0] == '/' ? "/" : ".") : (span){path.data, size});
+        if ((size == 0 || size == path.size || path.data[size] == '/') &&
+            realpath(part, resolved) != NULL) {
+            buffer_printf(out, "%s/", strcmp(resolved, "/") == 0 ? "" : resolved);
+            path = (span){path.data + size, path.size - size};
+            break;
+        }
+    }
+    while (path.size > 0) {
+        span name = span_take_until(&path, '/');
+        if (name.size > 0 && !span_is(name, ".")) {
+            buffer_printf(out, "%.*s/", SPAN_PRINT(name));
+        }
+    }
+}
+
 /* Whether captures that go to `logdir` show up in the served one. */
 static bool is_served(const dashboard *owner, const char *logdir)
 {
-    char paths[2][PATH_MAX];
-    const char *given[2] = {owner->options.logdir, logdir};
-    for (size_t i = 0; i < 2; i++) {
-        if (store_is_remote(given[i]) || realpath(given[i], paths[i]) == NULL) {
-            text_copy(paths[i], sizeof paths[i], span_of(given[i]));
-        }
-    }
-    size_t size = strlen(paths[0]);
-    size -= size > 0 && paths[0][size - 1] == '/';
-    return strncmp(paths[0], paths[1], size) == 0 &&
-           (paths[1][size] == '\0' || paths[1][size] == '/');
+    buffer served = {0};
+    buffer other = {0};
+    append_canonical(&served, span_of(owner->options.logdir));
+    append_canonical(&other, span_of(logdir));
+    bool is_inside = span_starts_with(buffer_span(&other), buffer_text(&served)) &&
+                     !served.failed && !other.failed;
+    buffer_release(&served);
+    buffer_release(&other);
+    return is_inside;
 }
 
 static const local_job *choose_local(const dashboard *owner, const local_jobs *jobs)

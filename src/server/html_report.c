@@ -56,7 +56,8 @@ static stepscope_status write_timeline(json_writer *json, const profile *capture
     timeline layout;
     stepscope_status status = timeline_build(capture, &layout, error);
     if (status == STEPSCOPE_OK) {
-        timeline_view everything = {.window = {0, capture->span_ps, finest_grain_ps(&layout)}};
+        timeline_view everything = {.window = {0, capture->span_ps, finest_grain_ps(&layout)},
+                                    .keeps_grain = true};
         json_write_int(json, "grain_ps", everything.window.grain_ps);
         timeline_write_tracks(json, "tracks", &layout);
         status = timeline_write_view(json, "view", &layout, &everything, error);

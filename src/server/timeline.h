@@ -53,6 +53,7 @@ typedef struct timeline_view {
     zoom_window window;
     const char *rows; /* "track:first-last,...", or NULL for every row. */
     bool with_flows;
+    bool keeps_grain; /* For boxes that will be magnified. Otherwise some that look alike join. */
 } timeline_view;
 
 /* An object with the boxes of those rows, of a size that the rows and the grain bound. */

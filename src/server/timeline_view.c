@@ -10,10 +10,15 @@
 
 enum { LABEL_BYTES = 96, MAX_ROWS = 512, GRAINS_BETWEEN_FLOWS = 12 };
 
+/* A joined box stays narrow enough to point at, and hides no change of shade. */
+enum { JOINED_GRAINS = 8, JOINED_BUSY_POINTS = 10 };
+
 typedef struct view_writer {
     json_writer *json;
     const timeline_track *shown;
     zoom_window window; /* On the shared axis. */
+    bool joins;
+    zoom_box held; /* Not yet written, since the next may join it. */
     name_table labels;
     buffer scratch;
 } view_writer;
@@ -44,13 +49,17 @@ static void write_extent(const view_writer *writer, const zoom_box *box)
     json_write_int(writer->json, NULL, box->end_ps - box->begin_ps);
 }
 
-static void write_event_box(void *context, const zoom_box *box)
+static int64_t busy_percent(const zoom_box *box)
 {
-    view_writer *writer = context;
+    double length_ps = (double)(box->end_ps - box->begin_ps);
+    return length_ps > 0 ? (int64_t)(100 * box->sum / length_ps) : 0;
+}
+
+static void write_event_box(view_writer *writer, const zoom_box *box)
+{
     const timeline_track *shown = writer->shown;
     span label = label_of(writer, box->largest);
     label.size = MIN_OF(label.size, LABEL_BYTES);
-    double length_ps = (double)(box->end_ps - box->begin_ps);
     write_extent(writer, box);
     json_write_int(writer->json, NULL, box->count);
     json_write_int(writer->json, NULL, box->largest);
@@ -59,7 +68,36 @@ static void write_event_box(void *context, const zoom_box *box)
                    timeline_track_is_steps(shown)
                        ? PART_OTHER
                        : event_part_of(shown->owner->source->events, shown->line, box->largest));
-    json_write_int(writer->json, NULL, length_ps > 0 ? (int64_t)(100 * box->sum / length_ps) : 0);
+    json_write_int(writer->json, NULL, busy_percent(box));
+}
+
+/* Far out, a row is long runs of merged boxes that touch and would be drawn the same. */
+static bool looks_like_held(const view_writer *writer, const zoom_box *box)
+{
+    const zoom_box *held = &writer->held;
+    const uint32_t *kinds = writer->shown->line->kind;
+    int64_t grain_ps = writer->window.grain_ps;
+    return held->count > 1 && box->count > 1 && box->begin_ps - held->end_ps <= grain_ps / 4 &&
+           (box->end_ps - held->begin_ps) / JOINED_GRAINS <= grain_ps &&
+           llabs(busy_percent(box) - busy_percent(held)) <= JOINED_BUSY_POINTS &&
+           (kinds == NULL || kinds[box->largest] == kinds[held->largest]);
+}
+
+static void write_held(view_writer *writer)
+{
+    if (writer->held.count > 0) {
+        write_event_box(writer, &writer->held);
+    }
+    writer->held.count = 0;
+}
+
+static void take_event_box(void *context, const zoom_box *box)
+{
+    view_writer *writer = context;
+    if (!writer->joins || !looks_like_held(writer, box)) {
+        write_held(writer);
+    }
+    zoom_box_absorb(&writer->held, box);
 }
 
 /* The last sample at or before the time, or else the first. */
@@ -100,7 +138,8 @@ static void write_row(view_writer *writer, int64_t track_number, int64_t row)
     json_write_int(writer->json, "row", row);
     json_begin_array(writer->json, "boxes");
     zoom_row_query(&shown->zoom.rows.items[row], own,
-                   shown->series != NULL ? write_counter_box : write_event_box, writer);
+                   shown->series != NULL ? write_counter_box : take_event_box, writer);
+    write_held(writer);
     json_end_array(writer->json);
     json_end_object(writer->json);
 }
@@ -147,7 +186,7 @@ static stepscope_status list_all_rows(const timeline *layout, row_ranges *out,
 static bool write_ranges(json_writer *json, timeline *layout, const timeline_view *view,
                          const row_ranges *ranges)
 {
-    view_writer writer = {.json = json, .window = view->window};
+    view_writer writer = {.json = json, .window = view->window, .joins = !view->keeps_grain};
     json_write_int(json, "begin_ps", view->window.begin_ps);
     json_begin_array(json, "rows");
     for (size_t i = 0; i < ranges->count; i++) {

@@ -1,5 +1,6 @@
 import { useEffect, useErrorBoundary } from "preact/hooks";
 import { messageOf, needsToken, saved, useAnswer, type Answer } from "./api";
+import { runLabel } from "./format";
 import { Header } from "./parts/header";
 import { Navigation, viewsOf } from "./parts/navigation";
 import { Failure, Loading, Message, Warnings } from "./parts/states";
@@ -78,7 +79,7 @@ function Content({ list, run, view }: { list: Answer<RunList>; run: Answer<Run>;
     );
   }
   if (name === undefined) return <NoRuns logdir={list.value.logdir} />;
-  if (run.error) return <Failure title={`${name} cannot be opened`} error={run.error} />;
+  if (run.error) return <Failure title={`Cannot open ${runLabel(name)}`} error={run.error} />;
   if (!run.value) return <Loading run={name} />;
   const title = run.value.partial
     ? "Part of this capture is missing or damaged"

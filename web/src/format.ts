@@ -105,3 +105,6 @@ export const clamp = (value: number, low: number, high: number) =>
   Math.max(low, Math.min(high, value));
 
 export const px = (value: number) => `${value}px`;
+
+/** Files that lie in the logdir itself are the run ".". */
+export const runLabel = (run: string) => (run === "." ? "the top folder" : run);

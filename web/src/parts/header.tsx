@@ -1,5 +1,5 @@
 import { saved } from "../api";
-import { picoseconds, plural } from "../format";
+import { picoseconds, plural, runLabel } from "../format";
 import { go, linkTo, place } from "../place";
 import type { ListedRun, Run } from "../replies";
 import { Choice } from "./card";
@@ -17,7 +17,7 @@ export function Header({ runs, run, view }: { runs: ListedRun[]; run?: Run; view
   return (
     <header>
       {saved ? (
-        <strong>{saved.run.run}</strong>
+        <strong>{runLabel(saved.run.run)}</strong>
       ) : (
         <RunPicker runs={runs} current={here.run} shortcut="r" onPick={(name) => go(open(name))} />
       )}
@@ -39,7 +39,7 @@ export function Header({ runs, run, view }: { runs: ListedRun[]; run?: Run; view
       <span class="spacer" />
       {newest !== undefined && here.run !== undefined && newest !== here.run && (
         <a class="clipped" href={linkTo(open(newest))}>
-          Newest: {newest}
+          Newest: {runLabel(newest)}
         </a>
       )}
       {!saved && view !== "live" && (

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { bytes, clamp, plural } from "../format";
+import { bytes, clamp, plural, runLabel } from "../format";
 import { useKeys } from "../hooks";
 import type { ListedRun } from "../replies";
 
@@ -31,7 +31,8 @@ export function RunPicker({ runs, current, onPick, label = "Run", shortcut = "" 
         aria-expanded={isOpen}
         onClick={() => setOpen(true)}
       >
-        <span class="muted">{label}</span> <strong class="clipped">{current ?? "none"}</strong>
+        <span class="muted">{label}</span>{" "}
+        <strong class="clipped">{runLabel(current ?? "none")}</strong>
         <i class="chevron open" />
       </button>
       {isOpen && (
@@ -91,7 +92,9 @@ function RunSearch(
             aria-selected={index === cursor}
             onClick={() => props.close(run.run)}
           >
-            <span class={run.run === props.current ? "clipped strong" : "clipped"}>{run.run}</span>
+            <span class={run.run === props.current ? "clipped strong" : "clipped"}>
+              {runLabel(run.run)}
+            </span>
             <span class="muted">
               {dates.format(run.time_unix_ms)} ·{" "}
               {run.hosts > 0 && `${plural(run.hosts, "host")} · `}

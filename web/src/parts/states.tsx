@@ -1,7 +1,7 @@
 // What a view shows while it has nothing else to.
 import type { ComponentChildren } from "preact";
 import { saved, useAnswer, type Answer } from "../api";
-import { bytes } from "../format";
+import { bytes, runLabel } from "../format";
 
 const PROGRESS_POLL_MS = 250;
 
@@ -33,7 +33,7 @@ export function Loading({ run }: { run?: string }) {
   const reading = value && value.done_bytes < value.total_bytes ? value : undefined;
   return (
     <section class="message loading" role="status" aria-busy>
-      <p>{run === undefined ? "Loading" : `Opening ${run}`}</p>
+      <p>{run === undefined ? "Loading" : `Opening ${runLabel(run)}`}</p>
       {reading ? <progress value={reading.done_bytes} max={reading.total_bytes} /> : <progress />}
       {reading && (
         <p>

@@ -46,6 +46,7 @@ export function StepChart({ steps, levels = [], height = 210 }: Props) {
   const floor = height - MARGIN.bottom;
   const yOf = (us: number) => floor - (us / top) * (floor - MARGIN.top);
   const middleOf = (index: number) => MARGIN.left + (index + 0.5) * slot;
+  const labelWidth = 36 + 7 * textIn(shown.at(-1), "step").length;
   const scale = ticks(0, top, 5);
 
   const point = (wanted: number, clientY?: number) => {
@@ -124,7 +125,7 @@ export function StepChart({ steps, levels = [], height = 210 }: Props) {
         {shown.map((row, index) => (
           <g key={index} class="step">
             {bar(row, index)}
-            {index % Math.ceil(52 / slot) === 0 && (
+            {index % Math.ceil(labelWidth / slot) === 0 && (
               <text x={middleOf(index)} y={height - 6} text-anchor="middle">
                 {row.step}
               </text>
@@ -143,6 +144,11 @@ export function StepChart({ steps, levels = [], height = 210 }: Props) {
           </g>
         ))}
       </svg>
+      {shown.length < steps.length && (
+        <p class="muted figure">
+          Each bar is the slowest of {Math.ceil(steps.length / shown.length)} steps.
+        </p>
+      )}
     </div>
   );
 }

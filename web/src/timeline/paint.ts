@@ -79,7 +79,10 @@ export function paintRow(
     const width = right - left;
     pen.globalAlpha = isDimmed ? 0.22 : presence;
     pen.fillStyle = color(box.tint);
-    pen.fillRect(left, top, width > 3 ? width - 1 : Math.max(1, width), height);
+    // A gap marks the end of an event, so merged boxes have none.
+    const drawn =
+      box.count > 1 ? Math.round(right) - Math.round(left) : width - (width > 3 ? 1 : 0);
+    pen.fillRect(box.count > 1 ? Math.round(left) : left, top, Math.max(1, drawn), height);
     if (width >= LEAST_LABEL_WIDTH && height > 12) {
       pen.globalAlpha = isDimmed ? 0.45 : 1;
       paintLabel(pen, labelOf(box, width), left, right, top + height / 2 + 0.5);
