@@ -147,10 +147,20 @@ static void say_outlier(inquiry *facts, const cycle *outlier)
         most = outlier->part_ps[part] > outlier->part_ps[most] ? part : most;
     }
     say_unknown(facts, "One step took longer than all the others together, which shows no pattern.",
-                "Look at that step with --steps, or capture more of them.");
+                "Look at that step, or capture for longer.");
     finding_write(facts->out->findings[0].evidence,
-                  "Step %lld took %.4g ms, of which %.4g ms was %s.", (long long)outlier->number,
-                  in_ms(outlier->length_ps), in_ms(outlier->part_ps[most]), step_part_name(most));
+                  "Step %lld was seen for %.4g ms, of which %.4g ms was %s.",
+                  (long long)outlier->number, in_ms(outlier->length_ps),
+                  in_ms(outlier->part_ps[most]), step_part_name(most));
+}
+
+static cycle cycle_of_cut_step(const step *cut)
+{
+    cycle seen = {cut->number, (double)cut->duration_ps};
+    for (size_t part = 0; part < PART_COUNT; part++) {
+        seen.part_ps[part] = (double)cut->part_ps[part];
+    }
+    return seen;
 }
 
 static void explain_silence(inquiry *facts, const tool_input *input, size_t step_count,
@@ -173,6 +183,10 @@ static void explain_silence(inquiry *facts, const tool_input *input, size_t step
                     "Capture at least three whole steps.");
     } else if (find_outlier(facts) != NULL) {
         say_outlier(facts, find_outlier(facts));
+    } else if (stuck.which != NULL &&
+               (double)stuck.which->duration_ps > facts->period_ps * (double)step_count) {
+        cycle seen = cycle_of_cut_step(stuck.which);
+        say_outlier(facts, &seen);
     } else if (measured_parts == 0) {
         say_unknown(facts, "The steps have nothing in them that says what the time goes on.",
                     "Add scopes such as \"input\", \"forward\" and \"all_reduce\", or capture with "
@@ -209,7 +223,7 @@ static void put_hang_first(inquiry *facts, const tool_input *input)
                 "Look at what each host still has open. A host that is not in the collective is "
                 "the one that the others wait for.");
     describe_stuck_step(&out->findings[0], stuck);
-    out->findings[0].host_name = stuck.view->name;
+
     out->count = kept + 1;
 }
 

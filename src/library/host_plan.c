@@ -31,19 +31,27 @@ static bool is_copy_for_perfetto(const logdir_capture *capture, const logdir_fil
     return capture->files.count > 1 && strcmp(file->name, "perfetto_trace.json.gz") == 0;
 }
 
+static bool add_plan(host_plans *out, const logdir_file *file)
+{
+    host_plan plan = {.name = strdup(file->host[0] != '\0' ? file->host : "localhost")};
+    if (plan.name != NULL && array_push(&plan.files, file) && array_push(out, plan)) {
+        return true;
+    }
+    free(plan.name);
+    free(plan.files.items);
+    return false;
+}
+
 static bool add_file(host_plans *out, const logdir_file *file)
 {
-    host_plan *plan = out->count == 0 ? NULL : &out->items[out->count - 1];
-    if (plan != NULL && plan->files.items != NULL &&
-        strcmp(plan->files.items[0]->host, file->host) == 0) {
-        return !adds_events(plan, file) || array_push(&plan->files, file);
+    if (out->count == 0) {
+        return add_plan(out, file);
     }
-    if (!array_push(out, (host_plan){0})) {
-        return false;
+    host_plan *last = &out->items[out->count - 1];
+    if (strcmp(last->files.items[0]->host, file->host) != 0) {
+        return add_plan(out, file);
     }
-    plan = &out->items[out->count - 1];
-    plan->name = file->host[0] != '\0' ? strdup(file->host) : strdup("localhost");
-    return plan->name != NULL && array_push(&plan->files, file);
+    return !adds_events(last, file) || array_push(&last->files, file);
 }
 
 stepscope_status host_plans_make(const logdir_capture *capture, host_plans *out,

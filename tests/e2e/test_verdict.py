@@ -176,6 +176,13 @@ def test_a_hang_is_said_plainly_and_stays_out_of_the_statistics():
     )
 
 
+def test_a_cut_step_that_outweighs_the_whole_ones_is_not_healthy():
+    cut = [event("train", 115000, 5e5, partial_step_num=5, unfinished=1)]
+    cut.append(event("compile", 115000, 5e5, unfinished=1))
+    verdict = report_of(training(5, HEALTHY) + cut)["verdict"]
+    assert verdict["cause"] == "unknown" and "500 ms was compile" in verdict["evidence"]
+
+
 def test_a_step_longer_than_the_window():
     report = report_of([event("train", 0, 2e6, partial_step_num=7, unfinished=1, began_earlier=1)])
     assert report["steps"] == [] and report["verdict"]["cause"] == "unknown"
