@@ -69,7 +69,7 @@ def test_unset_times_do_not_stretch_the_timeline():
     ("name", "data", "cause"),
     [
         ("a.xplane.pb", b"", "is empty"),
-        ("a.pt.trace.json.gz", gzip.compress(b""), "is empty"),
+        ("a.pt.trace.json.gz", gzip.compress(b"", mtime=0), "is empty"),
         ("a.overview_page.json", b"", "is empty"),
         ("a.xplane.pb", (AWKWARD / "lfs-pointer.xplane.pb").read_bytes(), "LFS pointer"),
         ("a.tensorflow_stats.pb", (AWKWARD / "lfs-pointer.xplane.pb").read_bytes(), "LFS pointer"),
