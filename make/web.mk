@@ -14,7 +14,7 @@ web/node_modules/.package-lock.json: web/package-lock.json
 	cd web && npm ci --prefer-offline --loglevel=error
 
 test-web: sanitized web/node_modules/.package-lock.json
-	scripts/offline node --test tests/web/*.test.mjs
+	scripts/offline node --test --test-concurrency=2 tests/web/*.test.mjs
 
 lint-web: web/node_modules/.package-lock.json
 	$(WEB_BIN)/tsc --project web

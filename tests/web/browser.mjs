@@ -35,7 +35,7 @@ export async function settled(page) {
   const frames = () =>
     new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
   for (let quiet = 0; quiet < 2; quiet = (await page.evaluate(isQuiet)) ? quiet + 1 : 0) {
-    await page.locator("main > *").first().waitFor();
+    await page.locator("main > :visible").first().waitFor();
     await page.locator("[aria-busy=true]").first().waitFor({ state: "detached" });
     await page.evaluate(frames);
   }

@@ -1,5 +1,5 @@
 // The tools whose picture is a few sets of bars.
-import { bytes, cell, number } from "../format";
+import { bytes, cell, number, percent } from "../format";
 import { Bars, Legend, type Bar } from "../parts/bars";
 import { Card } from "../parts/card";
 import { StepChart } from "../parts/step-chart";
@@ -31,7 +31,7 @@ export function Ranking({ title, rows, name, size, hint, labelOf, colorOf }: Ran
     ],
     note: typeof row.count === "number" ? `×${cell(row.count, "count")}` : undefined,
   }));
-  const format = size.endsWith("_us") ? undefined : size === "bytes" ? bytes : number;
+  const format = size.endsWith("_us") ? undefined : ({ bytes, percent }[size] ?? number);
   return bars.length === 0 ? null : (
     <Card title={title} hint={hint && `by ${hint}`}>
       <Bars bars={bars} format={format} />

@@ -117,6 +117,7 @@ function PeakRate({ name, label }: { name: string; label: string }) {
 
 export function OpProfilePicture({ result }: { result: Result }) {
   const all = rowsOf(result, "ops");
+  const categories = rowsOf(result, "categories");
   const ops = all
     .filter((row) => numberIn(row, "flops_per_byte") > 0 && numberIn(row, "gflops_per_s") > 0)
     .slice(0, MOST_POINTS);
@@ -133,13 +134,17 @@ export function OpProfilePicture({ result }: { result: Result }) {
           <Roofline ops={ops} roof={rowsOf(result, "roof")[0]} />
         </Card>
       )}
-      <Ranking
-        title="Categories"
-        hint="self time"
-        rows={rowsOf(result, "categories")}
-        name="category"
-        size="self_us"
-      />
+      {categories.some((row) => row.self_us !== null) ? (
+        <Ranking
+          title="Categories"
+          hint="self time"
+          rows={categories}
+          name="category"
+          size="self_us"
+        />
+      ) : (
+        <Ranking title="Top ops" hint="share of the time" rows={all} name="name" size="percent" />
+      )}
     </div>
   );
 }
