@@ -43,3 +43,9 @@ def test_a_capture_of_the_past_in_format_1_keeps_its_cut_and_its_oldest_steps():
     (steps,) = report["steps"]
     assert (report["events"], steps["count"]) == (1057, 155)
     assert steps["mean_us"] == pytest.approx(7700, abs=10)
+
+
+def test_a_summary_of_format_1_merges():
+    merged = stepscope_json("merge", RELEASE_0_1 / "summaries")
+    assert (merged["hosts"], merged["events"]) == (["worker0", "worker1"], 56)
+    assert [row["count"] for row in merged["steps"]] == [4, 4]
