@@ -19,6 +19,9 @@ HTA = (
     "logging.disable(); TraceAnalysis(trace_dir=sys.argv[1])"
 )
 HEAP_CAP = ("prlimit", "--data=2000000000")
+# The cost of a peer that is stopped then is a lower bound.
+PEER_SECONDS = 90
+PEER_LIMIT = ("sh", "-c", f'timeout {PEER_SECONDS} "$@" || [ $? = 124 ]', "sh")
 
 
 class Runs:
@@ -69,7 +72,11 @@ def compare(
         lambda: our_report(path, cache, fresh=False),
         lambda: cost_of(floor[1]),
     )
-    (other,) = in_turns(min(repeats, 3), lambda: cost_of(peer[1]))
+    costs = [cost_of([*PEER_LIMIT, *peer[1]])]
+    is_unfinished = costs[0].seconds >= PEER_SECONDS
+    costs += [cost_of(peer[1]) for _ in range(0 if is_unfinished else min(repeats, 3) - 1)]
+    other = Runs(costs)
+    peer_name = peer[0] + (", stopped unfinished" if is_unfinished else "")
     time, memory = first.time.median, first.memory.median
     peer_ratios = (
         f"takes {at_least(other.time.median / time, peer[2])} our time, "
@@ -82,7 +89,7 @@ def compare(
             ["stepscope report, uncached", *first.cells(), ""],
             ["the same again", *again.cells(), at_least(time / again.time.median, 10) + " as fast"],
             [floor[0], *lowest.cells(), "we take " + at_most(time / lowest.time.median, floor[2])],
-            [peer[0], *other.cells(), peer_ratios],
+            [peer_name, *other.cells(), peer_ratios],
         ],
     )
 
