@@ -169,6 +169,26 @@ static double median_communication_ps(inquiry *facts, const host_cycles *one)
     return median_ps;
 }
 
+/* NaN if the host has no such counter. */
+static double counter_mean(const host_summary *summary, const char *name)
+{
+    for (size_t i = 0; i < summary->counters.count; i++) {
+        const counter_total *total = &summary->counters.items[i];
+        if (span_is(summary_name(summary, (name_id)total->name), name)) {
+            return total->mean;
+        }
+    }
+    return NAN;
+}
+
+/* A process that has a core to itself and leaves it idle is waiting, not adding gradients up. */
+static bool leaves_its_core_idle(const host_summary *summary)
+{
+    enum { BUSY_PERCENT = 75, CROWDED_PERCENT = 15 };
+    return counter_mean(summary, "host.process_cpu_percent") < BUSY_PERCENT &&
+           counter_mean(summary, "host.run_queue_wait_percent") < CROWDED_PERCENT;
+}
+
 /* The host that waits least waits for no other, so its time is that of the exchange itself.
  * On CPUs that includes adding the gradients up, on the cores that also train. */
 void find_communication(inquiry *facts)
@@ -182,8 +202,13 @@ void find_communication(inquiry *facts)
             least = one;
         }
     }
-    double share = facts->has_device ? DEVICE_COMMUNICATION_SHARE : CPU_COMMUNICATION_SHARE;
-    if (least == NULL || !(least->mean.part_ps[PART_COMMUNICATION] >= share * facts->period_ps) ||
+    if (least == NULL) {
+        return;
+    }
+    double share = facts->has_device                            ? DEVICE_COMMUNICATION_SHARE
+                   : leaves_its_core_idle(least->view->summary) ? IDLE_CPU_COMMUNICATION_SHARE
+                                                                : CPU_COMMUNICATION_SHARE;
+    if (!(least->mean.part_ps[PART_COMMUNICATION] >= share * facts->period_ps) ||
         median_communication_ps(facts, least) < share / 2 * facts->period_ps) {
         return;
     }

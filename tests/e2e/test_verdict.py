@@ -285,3 +285,18 @@ def test_capture_json_gives_offsets_trigger_and_warnings():
         "worker1": 2000,
     }
     assert "slow_step: step 9 took 3 s" in stepscope("ls", "logs").stdout
+
+
+@pytest.mark.parametrize(
+    ("cpu", "queued", "cause"),
+    [(50.0, 1.0, "communication"), (99.0, 1.0, "none"), (50.0, 40.0, "none")],
+)
+def test_half_a_step_in_collectives_is_a_fault_only_if_the_core_stands_idle(cpu, queued, cause):
+    counters = [
+        event("host.process_cpu_percent", 10, 0, value=cpu),
+        event("host.run_queue_wait_percent", 10, 0, value=queued),
+    ]
+    steps = training(20, lambda step: {"forward": 10000, "all_reduce": 10000})
+    for rank in range(2):
+        write_xspace(f"run/worker{rank}.xplane.pb", lines={"main": steps, "_counters_": counters})
+    assert stepscope_json("report", "run")["verdict"]["cause"] == cause
