@@ -21,7 +21,7 @@ include(cmake/Modules.cmake)
 # Each folder names what it may use. See docs/architecture.md.
 foreach(folder base ring record wire model formats analysis render net cluster cloud store library
                capture agent server cli)
-  stepscope_add_folder(src/${folder})
+  add_subdirectory(src/${folder})
 endforeach()
 
 add_subdirectory(python)

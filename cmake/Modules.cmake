@@ -1,10 +1,3 @@
-function(stepscope_add_folder folder)
-  file(GLOB list_file CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.tx[t])
-  if(list_file)
-    add_subdirectory(${folder})
-  endif()
-endfunction()
-
 # Makes the static library stepscope_<name> from the folder's C files. The other arguments are
 # what it may use.
 function(stepscope_module name)
