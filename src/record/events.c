@@ -2,7 +2,6 @@
 #include "base/array.h"
 #include "record/lifecycle.h"
 #include "record/names.h"
-#include "record/plugin_channel.h"
 #include "record/segment.h"
 
 #include <string.h>
@@ -206,18 +205,4 @@ void stepscope_allocation(stepscope_name allocator, const void *address, size_t 
 void stepscope_deallocation(stepscope_name allocator, const void *address, size_t bytes)
 {
     append_memory(allocator, address, -(uint64_t)bytes);
-}
-
-uint64_t stepscope_channel_ticks(void)
-{
-    thread_ring *ring = ring_for(STEPSCOPE_LEVEL_CRITICAL);
-    return ring == NULL ? 0 : ticks_read(ring->tick_source);
-}
-
-void stepscope_channel_record(stepscope_name name, uint64_t start, uint64_t end)
-{
-    thread_ring *ring = start == 0 ? NULL : ring_for(STEPSCOPE_LEVEL_CRITICAL);
-    if (ring != NULL) {
-        ring_append(ring, (ring_record){start, end, 0, point_label(RECORD_SCOPE, name)});
-    }
 }

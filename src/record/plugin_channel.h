@@ -13,7 +13,3 @@ STEPSCOPE_API long stepscope_channel_receive(char *bytes, size_t capacity, int t
 
 /* Never blocks. Returns 0, or -1 if the message was not sent. */
 STEPSCOPE_API int stepscope_channel_send(const char *bytes, size_t size);
-
-/* Records a scope that has ended, from times that stepscope_channel_ticks() gave. */
-STEPSCOPE_API uint64_t stepscope_channel_ticks(void);
-STEPSCOPE_API void stepscope_channel_record(stepscope_name name, uint64_t start, uint64_t end);
