@@ -29,12 +29,11 @@
 
 void agent_add_notice(agent *self, const char *format, ...)
 {
-    char line[2048];
+    buffer_list_add(&self->notice, "; ", SPAN(""));
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    buffer_vprintf(&self->notice, format, arguments);
     va_end(arguments);
-    buffer_printf(&self->notice, "%s%s", self->notice.size > 0 ? "; " : "", line);
 }
 
 char *agent_make_scratch(agent *self, stepscope_error *error)
@@ -130,13 +129,7 @@ static stepscope_status serve(agent *self, int listener, stepscope_error *error)
     if (self->place.problems.size > 0) {
         agent_add_notice(self, "%s", buffer_text(&self->place.problems));
     }
-    buffer problems = {0};
-    trigger_settings_read(&self->triggers, &problems);
-    if (problems.size > 0) {
-        agent_add_notice(self, "%s", buffer_text(&problems));
-    }
-    buffer_release(&problems);
-
+    trigger_settings_read(&self->triggers, &self->notice);
     TRY(net_loop_new(&self->loop, error));
     TRY(control_server_new(self, listener, &self->control, error));
     struct event *terminate = evsignal_new(net_loop_base(self->loop), SIGTERM, on_terminate, self);

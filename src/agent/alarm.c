@@ -3,6 +3,7 @@
 #include "agent/job_capture.h"
 #include "agent/recording.h"
 #include "net/grpc_client.h"
+#include "store/store.h"
 
 #include <stdlib.h>
 
@@ -36,7 +37,7 @@ static void free_alarm(raised_alarm *self)
 static bool is_admitted(agent *owner, trigger_kind kind)
 {
     /* Nothing can be deleted from a bucket, so there the budget ends the triggers instead. */
-    bool is_spent = strstr(owner->place.logdir, "://") != NULL && kind != TRIGGER_DEATH &&
+    bool is_spent = store_is_remote(owner->place.logdir) && kind != TRIGGER_DEATH &&
                     owner->triggered_bytes >= owner->triggers.budget_bytes;
     int64_t now_ns = clock_monotonic_ns();
     if (kind == TRIGGER_DEATH && now_ns - owner->death_admitted_ns < SAME_CAPTURE_NS) {

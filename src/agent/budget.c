@@ -23,7 +23,7 @@ void budget_enforce(const char *logdir, uint64_t bytes, const char *newest_sessi
 {
     logdir_listing listing = {0};
     trigger_kind *kinds = NULL;
-    if (strstr(logdir, "://") == NULL &&
+    if (!store_is_remote(logdir) &&
         logdir_list(logdir, LOGDIR_STAY_INSIDE, &listing, NULL) == STEPSCOPE_OK) {
         kinds = calloc(listing.count + 1, sizeof *kinds);
     }

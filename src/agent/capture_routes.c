@@ -68,20 +68,11 @@ static void on_captured(const capture_result *result, upload_state upload,
     net_timer_set(&self->patience, FETCH_PATIENCE_NS);
 }
 
-static void read_caller(span query, char caller[CALLER_CAPACITY])
-{
-    buffer value = {0};
-    query_get(query, "caller", &value);
-    text_copy(caller, CALLER_CAPACITY, buffer_span(&value));
-    buffer_release(&value);
-}
-
 static bool query_is_true(span query, const char *name)
 {
-    buffer value = {0};
-    bool is_true = query_get(query, name, &value) && span_is(buffer_span(&value), "true");
-    buffer_release(&value);
-    return is_true;
+    char value[8];
+    query_get_text(query, name, value, sizeof value);
+    return strcmp(value, "true") == 0;
 }
 
 static stepscope_status start_capture(held_capture *self, span query, stepscope_error *error)
@@ -89,7 +80,7 @@ static stepscope_status start_capture(held_capture *self, span query, stepscope_
     capture_request request;
     TRY(capture_request_parse(query, &request, error));
     request.trigger = TRIGGER_REQUEST;
-    read_caller(query, self->caller);
+    query_get_text(query, "caller", self->caller, sizeof self->caller);
     if (!net_timer_init(&self->patience, self->agent->loop, on_never_fetched, self)) {
         return error_no_memory(error);
     }
@@ -136,7 +127,7 @@ static void reply_result(struct evhttp_request *request, const char *word)
 void route_stop_capture(agent *owner, struct evhttp_request *request)
 {
     char caller[CALLER_CAPACITY];
-    read_caller(http_query(request), caller);
+    query_get_text(http_query(request), "caller", caller, sizeof caller);
     if (job_capture_stop(owner, caller)) {
         reply_result(request, "stopping");
     } else {
@@ -167,7 +158,7 @@ static bool send_file(const held_capture *held, const char *name, struct evhttp_
 void route_download(agent *owner, struct evhttp_request *request)
 {
     char caller[CALLER_CAPACITY];
-    read_caller(http_query(request), caller);
+    query_get_text(http_query(request), "caller", caller, sizeof caller);
     held_capture *held = LIST_FIRST(&owner->held_captures);
     while (held != NULL && strcmp(held->caller, caller) != 0) {
         held = LIST_NEXT(held, siblings);

@@ -2,18 +2,11 @@
 
 #include "base/array.h"
 #include "formats/xspace_schema.h"
-#include "wire/proto_reader.h"
+#include "wire/proto_fields.h"
 
-/* The first field of that number in a message, or a zeroed one. */
 static proto_field field_in(span message, uint32_t number)
 {
-    proto_reader in = proto_reader_of(message);
-    for (proto_field field; proto_next(&in, &field);) {
-        if (field.number == number) {
-            return field;
-        }
-    }
-    return (proto_field){0};
+    return proto_find(proto_reader_of(message), number);
 }
 
 static int64_t find_start(span plane)

@@ -95,12 +95,7 @@ static const char *route_of(const hosted_plugin *plugin, const char *path)
     if (path[0] != '/' || strncmp(path + 1, plugin->name, size) != 0) {
         return NULL;
     }
-    for (span rest = span_of(plugin->routes); rest.size > 0;) {
-        if (span_is(span_take_until(&rest, ','), path + 1 + size)) {
-            return path + 1 + size;
-        }
-    }
-    return NULL;
+    return span_list_has(span_of(plugin->routes), ',', path + 1 + size) ? path + 1 + size : NULL;
 }
 
 static void forward(trainer *host, const char *plugin, const char *route,

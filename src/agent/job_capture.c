@@ -84,7 +84,7 @@ static stepscope_status check_room(const agent *owner, const capture_request *re
     }
     if ((request->last_ms == 0 && job_capture_is_recording(owner)) ||
         (count >= MAX_CAPTURES_AT_ONCE && request->trigger != TRIGGER_DEATH)) {
-        return error_set(error, STEPSCOPE_BUSY, "the profiler is busy with another capture");
+        return error_set(error, STEPSCOPE_BUSY, CAPTURE_BUSY_MESSAGE);
     }
     return STEPSCOPE_OK;
 }

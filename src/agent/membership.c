@@ -70,16 +70,12 @@ void membership_tick(agent *owner, int64_t now_ns)
 
 static bool read_node(const grpc_call *call, cluster_node *node)
 {
-    buffer value = {0};
-    int64_t port = 0;
-    bool is_whole = query_get(grpc_call_request(call), "port", &value) &&
-                    text_to_int(buffer_span(&value), &port) && port > 0 && port <= UINT16_MAX &&
-                    query_get(grpc_call_request(call), "name", &value);
+    int64_t port = query_get_int(grpc_call_request(call), "port");
     *node = (cluster_node){.address = *grpc_call_peer(call)};
     node->address.port = (uint16_t)port;
-    text_copy(node->name, sizeof node->name, buffer_span(&value));
+    query_get_text(grpc_call_request(call), "name", node->name, sizeof node->name);
+    bool is_whole = port > 0 && port <= UINT16_MAX && node->name[0] != '\0';
     worker_name_clean(node->name);
-    buffer_release(&value);
     return is_whole;
 }
 

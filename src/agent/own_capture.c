@@ -82,7 +82,7 @@ static stepscope_status start(own_capture *self, const control_message *message,
     }
     TRY(read_request(message, &self->call.request, error));
     if (self->trainer->own_capture != NULL || self->trainer->is_recording) {
-        return error_set(error, STEPSCOPE_BUSY, "the profiler is busy with another capture");
+        return error_set(error, STEPSCOPE_BUSY, CAPTURE_BUSY_MESSAGE);
     }
     self->call.start_unix_ns = clock_unix_ns();
     recording_plan plan = {&self->call, self->trainer, on_started, on_recorded, self};

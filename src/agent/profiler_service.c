@@ -6,7 +6,7 @@
 #include "agent/node_status.h"
 #include "agent/recording.h"
 #include "base/text.h"
-#include "wire/proto_reader.h"
+#include "wire/proto_fields.h"
 
 #include <stdlib.h>
 
@@ -90,13 +90,9 @@ static void serve_profile(grpc_call *grpc, void *context)
 
 static void serve_terminate(grpc_call *grpc, void *context)
 {
-    char session_id[PROFILE_SESSION_CAPACITY] = "";
-    proto_reader in = proto_reader_of(grpc_call_request(grpc));
-    for (proto_field field; proto_next(&in, &field);) {
-        if (field.number == TERMINATE_SESSION_ID) {
-            text_copy(session_id, sizeof session_id, field.bytes);
-        }
-    }
+    char session_id[PROFILE_SESSION_CAPACITY];
+    text_copy(session_id, sizeof session_id,
+              proto_find(proto_reader_of(grpc_call_request(grpc)), TERMINATE_SESSION_ID).bytes);
     recordings_stop(context, session_id);
     grpc_call_reply(grpc, &(buffer){0});
 }

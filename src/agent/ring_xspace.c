@@ -249,8 +249,7 @@ static void write_ring(writer *self, record_list *events)
             tid = label_tid(record->label);
             buffer name = {0};
             span thread = collector_thread_name(self->source, tid);
-            buffer_printf(&name, "%.*s%s", SPAN_PRINT(thread),
-                          self->is_merged ? " (stepscope)" : "");
+            buffer_printf(&name, "%.*s%s", SPAN_PRINT(thread), self->is_merged ? OUR_TRACK : "");
             line = begin_line(self, LINE_ID_BASE + tid, buffer_span(&name));
             buffer_release(&name);
         }

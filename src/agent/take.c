@@ -181,7 +181,7 @@ void take_begin(take *self, trainer *source, const capture_request *request, int
         return;
     }
     if (source->is_recording) {
-        worker_report_set(&self->report, WORKER_BUSY, "the profiler is busy with another capture");
+        worker_report_set(&self->report, WORKER_BUSY, CAPTURE_BUSY_MESSAGE);
         self->phase = TAKE_CLOSED;
         return;
     }

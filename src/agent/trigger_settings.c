@@ -7,8 +7,8 @@ enum { MAX_DOUBLINGS = 6 };
 
 static void complain(buffer *problems, const char *name, const char *expected)
 {
-    buffer_printf(problems, "%s%s is '%s', not %s", problems->size > 0 ? "; " : "", name,
-                  text_from_environment(name), expected);
+    buffer_list_add(problems, "; ", span_of(name));
+    buffer_printf(problems, " is '%s', not %s", text_from_environment(name), expected);
 }
 
 static void read_kinds(trigger_settings *out, buffer *problems)

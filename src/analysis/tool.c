@@ -104,7 +104,7 @@ static stepscope_status refuse_host(const profile *capture, const char *name,
 {
     buffer known = {0};
     for (size_t i = 0; i < capture->hosts.count && known.size < 600; i++) {
-        buffer_printf(&known, "%s%s", i == 0 ? "" : ", ", capture->hosts.items[i].name);
+        buffer_list_add(&known, ", ", span_of(capture->hosts.items[i].name));
     }
     error_write(error, STEPSCOPE_BAD_ARGUMENT, "no host is called \"%s\"; the hosts are: %s", name,
                 buffer_text(&known));
@@ -187,7 +187,7 @@ static stepscope_status choose_table(table_set *out, const char *name, stepscope
     buffer known = {0};
     for (size_t i = 0; i < out->tables.count; i++) {
         table *other = out->tables.items[i];
-        buffer_printf(&known, "%s%s", i == 0 ? "" : ", ", other->name);
+        buffer_list_add(&known, ", ", span_of(other->name));
         if (chosen != NULL && other != chosen) {
             column_release(&other->cells);
             free(other);
@@ -224,7 +224,7 @@ static stepscope_status sort_tables(table_set *out, const char *sort, stepscope_
     buffer known = {0};
     for (const table_column *column = out->tables.items[0]->columns; column->key != NULL;
          column++) {
-        buffer_printf(&known, "%s%s", known.size == 0 ? "" : ", ", column->key);
+        buffer_list_add(&known, ", ", span_of(column->key));
     }
     error_write(error, STEPSCOPE_BAD_ARGUMENT, "no column is called \"%s\"; the columns are: %s",
                 key, buffer_text(&known));

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_OPEN_SCOPES = 200, MAX_OP_SEARCH = 64 };
+enum { MAX_OPEN_SCOPES = 200 };
 
 typedef struct kind_total {
     time_total all;

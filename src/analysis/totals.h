@@ -5,6 +5,9 @@
 #include "model/args.h"
 #include "model/op_name.h"
 
+/* How many parents above a launch are searched for its op. */
+enum { MAX_OP_SEARCH = 64 };
+
 /* The framework's op that started a piece of device work. `args` may be read into, and the result
  * is valid until it next is. */
 op_name op_of_device_work(const host *events, const track *line, uint32_t index, arg_list *args);

@@ -259,7 +259,8 @@ stepscope_status verdict_reach(const tool_input *input, verdict *out, stepscope_
     return facts.failed ? error_no_memory(error) : STEPSCOPE_OK;
 }
 
-void verdict_add_table(const verdict *reached, table_set *out)
+/* Adds the table "causes". */
+static void verdict_add_table(const verdict *reached, table_set *out)
 {
     static const table_column COLUMNS[] = {
         {"cause", UNIT_TEXT},      {"host", UNIT_TEXT},          {"ms_per_step", UNIT_MS},

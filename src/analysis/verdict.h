@@ -36,6 +36,3 @@ const char *cause_name(cause what);
 
 /* In the framework's own terms. */
 const char *cause_remedy(cause what, framework maker);
-
-/* Adds the table "causes". */
-void verdict_add_table(const verdict *reached, table_set *out);

@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -47,15 +46,29 @@ void buffer_append_char(buffer *out, char byte)
     buffer_append(out, &byte, 1);
 }
 
+void buffer_list_add(buffer *out, const char *separator, span item)
+{
+    buffer_append_text(out, out->size > 0 ? separator : "");
+    buffer_append(out, item.data, item.size);
+}
+
 void buffer_printf(buffer *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(out, format, arguments);
+    va_end(arguments);
+}
+
+void buffer_vprintf(buffer *out, const char *format, va_list arguments)
 {
     size_t guess = 64;
     for (char *room = buffer_room(out, guess); room != NULL; room = buffer_room(out, guess)) {
         size_t available = out->capacity - out->size;
-        va_list arguments;
-        va_start(arguments, format);
-        int size = vsnprintf(room, available, format, arguments);
-        va_end(arguments);
+        va_list copy;
+        va_copy(copy, arguments);
+        int size = vsnprintf(room, available, format, copy);
+        va_end(copy);
         if (size < 0) {
             out->failed = true;
         } else if ((size_t)size < available) {

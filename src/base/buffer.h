@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/span.h"
 
+#include <stdarg.h>
+
 typedef struct buffer {
     char *data;
     size_t size;
@@ -22,6 +24,9 @@ void buffer_append(buffer *out, const void *data, size_t size);
 void buffer_append_text(buffer *out, const char *text);
 void buffer_append_char(buffer *out, char byte);
 void buffer_printf(buffer *out, const char *format, ...) PRINTF_LIKE(2);
+void buffer_vprintf(buffer *out, const char *format, va_list arguments);
+/* Appends one item of a list: after `separator`, unless it is the first. */
+void buffer_list_add(buffer *out, const char *separator, span item);
 
 /* The contents as a C string, never NULL, valid until the next change. */
 const char *buffer_text(buffer *out);

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/random.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -9,9 +10,25 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+stepscope_status mapped_file_of(mapped_file *file, int descriptor, stepscope_error *error)
+{
+    *file = (mapped_file){{"", 0}};
+    struct stat facts;
+    if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode)) {
+        return error_set(error, STEPSCOPE_BAD_ARGUMENT, "not a regular file");
+    }
+    if (facts.st_size > 0) {
+        void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+        if (data == MAP_FAILED) {
+            return error_from_errno(error, "cannot map it");
+        }
+        file->bytes = (span){data, (size_t)facts.st_size};
+    }
+    return STEPSCOPE_OK;
+}
 
 stepscope_status mapped_file_open(mapped_file *file, const char *path, stepscope_error *error)
 {
@@ -21,22 +38,9 @@ stepscope_status mapped_file_open(mapped_file *file, const char *path, stepscope
     if (descriptor < 0) {
         return error_from_errno(error, "%s", path);
     }
-    stepscope_status status = STEPSCOPE_OK;
-    struct stat facts;
-    if (fstat(descriptor, &facts) != 0) {
-        status = error_from_errno(error, "%s", path);
-    } else if (!S_ISREG(facts.st_mode)) {
-        status = error_set(error, STEPSCOPE_BAD_ARGUMENT, "%s: not a regular file", path);
-    } else if (facts.st_size > 0) {
-        void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-        if (data == MAP_FAILED) {
-            status = error_from_errno(error, "%s: cannot map it", path);
-        } else {
-            file->bytes = (span){data, (size_t)facts.st_size};
-        }
-    }
+    stepscope_status status = mapped_file_of(file, descriptor, error);
     close(descriptor);
-    return status;
+    return status == STEPSCOPE_OK ? status : error_prefix(error, status, "%s", path);
 }
 
 void mapped_file_release(mapped_file *file)
@@ -86,13 +90,11 @@ stepscope_status file_write_all(int descriptor, span bytes, stepscope_error *err
 
 stepscope_status pending_file_open(pending_file *file, const char *path, stepscope_error *error)
 {
-    uint64_t unique = 0;
-    if (getrandom(&unique, sizeof unique, 0) < 0) {
-        return error_from_errno(error, "no random numbers");
-    }
+
     const char *slash = strrchr(path, '/');
     int folder_size = slash == NULL ? 0 : (int)(slash - path) + 1;
-    char *temporary = text_format("%.*s.stepscope-%" PRIx64 ".tmp", folder_size, path, unique);
+    char *temporary =
+        text_format("%.*s.stepscope-%" PRIx64 ".tmp", folder_size, path, random_unique_number());
     *file = (pending_file){.descriptor = -1, .path = strdup(path)};
     stepscope_status status = STEPSCOPE_OK;
     if (temporary == NULL || file->path == NULL) {

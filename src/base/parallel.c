@@ -18,7 +18,8 @@ typedef struct job {
 
 static atomic_size_t helper_count;
 
-size_t parallel_width(void)
+/* How many tasks can run at once. */
+static size_t parallel_width(void)
 {
     int64_t width = 0;
     if (!text_to_int(span_of(text_from_environment("STEPSCOPE_THREADS")), &width) || width < 1) {

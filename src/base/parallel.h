@@ -7,6 +7,3 @@
  * The caller takes part, so this works where no thread can be started. Calls may nest: together
  * they use no more threads than there are processors, or than STEPSCOPE_THREADS allows. */
 void parallel_for(size_t count, void (*task)(void *context, size_t index), void *context);
-
-/* How many tasks can run at once. */
-size_t parallel_width(void);

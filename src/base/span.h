@@ -47,6 +47,21 @@ static inline bool span_contains(span text, const char *part)
     return text.size > 0 && memmem(text.data, text.size, part, strlen(part)) != NULL;
 }
 
+/* What follows the last `separator`, or everything. */
+static inline span span_after_last(span text, char separator)
+{
+    const char *found = text.size == 0 ? NULL : memrchr(text.data, separator, text.size);
+    return found == NULL ? text : (span){found + 1, (size_t)(text.data + text.size - found - 1)};
+}
+
+static inline span span_without_end_slashes(span path)
+{
+    while (span_ends_with(path, "/")) {
+        path.size--;
+    }
+    return path;
+}
+
 /* Returns what precedes the first `separator`, or everything, and leaves the rest in `*text`. */
 static inline span span_take_until(span *text, char separator)
 {
@@ -54,4 +69,14 @@ static inline span span_take_until(span *text, char separator)
     span head = {text->data, found == NULL ? text->size : (size_t)(found - text->data)};
     *text = found == NULL ? (span){"", 0} : (span){found + 1, text->size - head.size - 1};
     return head;
+}
+
+static inline bool span_list_has(span list, char separator, const char *item)
+{
+    while (list.size > 0) {
+        if (span_is(span_take_until(&list, separator), item)) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "store/publish.h"
 
@@ -11,19 +12,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define DRAFT_PREFIX ".stepscope-incoming-"
 
 enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC, STALE_SECONDS = 3600 };
-
-static uint64_t random_number(void)
-{
-    uint64_t number = 0;
-    return getrandom(&number, sizeof number, 0) < 0 ? (uint64_t)clock_unix_ns() : number;
-}
 
 static stepscope_status enter_folder(int parent, const char *name, int *out, stepscope_error *error)
 {
@@ -97,7 +91,7 @@ static stepscope_status open_in(capture_draft *draft, const char *local, stepsco
         return error_from_errno(error, "%s", local);
     }
     remove_dead_drafts(root);
-    snprintf(draft->name, sizeof draft->name, DRAFT_PREFIX "%016" PRIx64, random_number());
+    snprintf(draft->name, sizeof draft->name, DRAFT_PREFIX "%016" PRIx64, random_unique_number());
     draft->path = text_format("%s/%s", root, draft->name);
     draft->root = open(root, FOLDER_FLAGS);
     free(root);
@@ -154,7 +148,7 @@ stepscope_status capture_draft_open_spool(const capture_draft *draft, int *file,
                                           stepscope_error *error)
 {
     char name[32];
-    snprintf(name, sizeof name, ".spool-%016" PRIx64, random_number());
+    snprintf(name, sizeof name, ".spool-%016" PRIx64, random_unique_number());
     TRY(capture_draft_create_file(draft, name, file, error));
     unlinkat(draft->folder, name, 0);
     return STEPSCOPE_OK;
@@ -213,15 +207,12 @@ void capture_draft_commit(capture_draft *draft, capture_result *result)
 {
     result->bytes = size_of_files(draft->path);
     stepscope_status status = STEPSCOPE_EXISTS;
-    for (time_t second = result->start_unix_ns / NS_PER_SECOND; status == STEPSCOPE_EXISTS;
-         second++) {
-        struct tm local = {0};
-        localtime_r(&second, &local);
-        strftime(result->session, sizeof result->session, "%Y_%m_%d_%H_%M_%S", &local);
+    for (int64_t unix_ns = MIN_OF(result->start_unix_ns, INT64_MAX / 2); status == STEPSCOPE_EXISTS;
+         unix_ns += NS_PER_SECOND) {
+        session_name_at(result->session, unix_ns);
         status = publish(draft, result, &result->failure);
     }
-    span logdir = span_of(draft->logdir);
-    logdir.size -= span_ends_with(logdir, "/");
+    span logdir = span_without_end_slashes(span_of(draft->logdir));
     if (status != STEPSCOPE_OK) {
         error_write_prefix(&result->failure, "cannot save the capture in %s", draft->logdir);
         result->session[0] = '\0';

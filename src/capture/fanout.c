@@ -254,8 +254,7 @@ static void on_reply(grpc_outcome *outcome, void *context)
     }
     worker_status status = status_of(outcome);
     worker_report_set(&node->fault, status, "%s",
-                      status == WORKER_BUSY ? "the profiler is busy with another capture"
-                                            : outcome->message);
+                      status == WORKER_BUSY ? CAPTURE_BUSY_MESSAGE : outcome->message);
     finish_node(node);
 }
 

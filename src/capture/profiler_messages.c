@@ -63,23 +63,6 @@ void profile_call_encode(const profile_call *call, const char *repository_root,
     proto_end(out, ours);
 }
 
-static int64_t query_number(span query, const char *name)
-{
-    buffer text = {0};
-    int64_t value = 0;
-    bool is_number = query_get(query, name, &text) && text_to_int(buffer_span(&text), &value);
-    buffer_release(&text);
-    return is_number ? value : 0;
-}
-
-static void query_text(span query, const char *name, char *out, size_t capacity)
-{
-    buffer text = {0};
-    query_get(query, name, &text);
-    text_copy(out, capacity, buffer_span(&text));
-    buffer_release(&text);
-}
-
 static stepscope_status decode_options(proto_reader in, profile_call *out, stepscope_error *error)
 {
     int64_t options[OPTION_COUNT] = {0};
@@ -125,7 +108,7 @@ stepscope_status profile_call_decode(span message, profile_call *out, stepscope_
         return capture_request_check(&out->request, error);
     }
     out->wants_xspace = false;
-    out->sent_unix_ns = MAX_OF(query_number(ours, "sent_unix_ns"), 0);
+    out->sent_unix_ns = MAX_OF(query_get_int(ours, "sent_unix_ns"), 0);
     return capture_request_parse(ours, &out->request, error);
 }
 
@@ -176,15 +159,15 @@ void profile_reply_end(buffer *reply, bool is_empty)
 static worker_report decode_facts(span facts)
 {
     worker_report worker = {.has_counts = true,
-                            .events = query_number(facts, "events"),
-                            .steps = query_number(facts, "steps"),
-                            .lost_events = query_number(facts, "lost_events"),
-                            .window_ms = query_number(facts, "window_ms"),
-                            .detail_ms = query_number(facts, "detail_ms")};
+                            .events = query_get_int(facts, "events"),
+                            .steps = query_get_int(facts, "steps"),
+                            .lost_events = query_get_int(facts, "lost_events"),
+                            .window_ms = query_get_int(facts, "window_ms"),
+                            .detail_ms = query_get_int(facts, "detail_ms")};
     char status[32];
-    query_text(facts, "name", worker.name, sizeof worker.name);
-    query_text(facts, "message", worker.message, sizeof worker.message);
-    query_text(facts, "status", status, sizeof status);
+    query_get_text(facts, "name", worker.name, sizeof worker.name);
+    query_get_text(facts, "message", worker.message, sizeof worker.message);
+    query_get_text(facts, "status", status, sizeof status);
     worker.status = worker_status_named(status);
     return worker;
 }

@@ -11,15 +11,13 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* A file whose structure is read through a mapping and whose data is copied in pieces, so that
  * memory does not grow with its size. */
 typedef struct source_file {
     int descriptor; /* -1 if the bytes are in memory anyway. */
-    span mapped;
+    mapped_file mapped;
 } source_file;
 
 void worker_name_clean(char *name)
@@ -34,28 +32,6 @@ void worker_name_clean(char *name)
     }
 }
 
-static stepscope_status source_open(source_file *source, int descriptor, stepscope_error *error)
-{
-    *source = (source_file){descriptor, {"", 0}};
-    struct stat facts;
-    if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode)) {
-        return error_set(error, STEPSCOPE_BAD_DATA, "not a regular file");
-    }
-    if (facts.st_size > 0) {
-        void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-        if (data == MAP_FAILED) {
-            return error_from_errno(error, "cannot map it");
-        }
-        source->mapped = (span){data, (size_t)facts.st_size};
-    }
-    return STEPSCOPE_OK;
-}
-
-static void source_release(source_file *source)
-{
-    mapped_file_release(&(mapped_file){source->mapped});
-}
-
 static stepscope_status copy_part(const source_file *source, span part, int file,
                                   stepscope_error *error)
 {
@@ -65,7 +41,7 @@ static stepscope_status copy_part(const source_file *source, span part, int file
     char piece[64 << 10];
     for (size_t done = 0; done < part.size;) {
         ssize_t size = pread(source->descriptor, piece, MIN_OF(sizeof piece, part.size - done),
-                             (off_t)(part.data - source->mapped.data + done));
+                             (off_t)(part.data - source->mapped.bytes.data + done));
         if (size <= 0) {
             return error_from_errno(error, "cannot read it back");
         }
@@ -75,21 +51,12 @@ static stepscope_status copy_part(const source_file *source, span part, int file
     return STEPSCOPE_OK;
 }
 
-static stepscope_status check_xspace(span bytes, stepscope_error *error)
-{
-    proto_reader in = proto_reader_of(bytes);
-    for (proto_field field; proto_next(&in, &field);) {
-    }
-    stepscope_status status = proto_status(&in, error);
-    return status == STEPSCOPE_OK ? status : error_prefix(error, status, "its XSpace is damaged");
-}
-
 static stepscope_status save_file(const capture_draft *draft, const source_file *source,
                                   const char *worker, worker_file kind, span bytes,
                                   stepscope_error *error)
 {
-    if (kind == WORKER_XSPACE) {
-        TRY(check_xspace(bytes, error));
+    if (kind == WORKER_XSPACE && proto_check_framing(bytes, error) != STEPSCOPE_OK) {
+        return error_prefix(error, STEPSCOPE_BAD_DATA, "its XSpace is damaged");
     }
     file_name name = worker_file_name(worker, kind);
     int file = -1;
@@ -139,11 +106,11 @@ static stepscope_status adopt_stock_file(const capture_draft *draft, const node_
     if (descriptor < 0) {
         return error_from_errno(error, "%s", path);
     }
-    source_file source;
-    stepscope_status status = source_open(&source, descriptor, error);
-    worker->files[WORKER_XSPACE] = source.mapped;
+    source_file source = {descriptor};
+    stepscope_status status = mapped_file_of(&source.mapped, descriptor, error);
+    worker->files[WORKER_XSPACE] = source.mapped.bytes;
     status = status == STEPSCOPE_OK ? save_worker(draft, &source, worker, error) : status;
-    source_release(&source);
+    mapped_file_release(&source.mapped);
     close(descriptor);
     return status;
 }
@@ -154,7 +121,7 @@ static stepscope_status store_from(const capture_draft *draft, const node_reply 
 {
     reply_workers workers = {0};
     stepscope_status status =
-        profile_reply_decode(source->mapped, reply->stock_name, &workers, error);
+        profile_reply_decode(source->mapped.bytes, reply->stock_name, &workers, error);
     for (size_t i = 0; i < workers.count && status == STEPSCOPE_OK; i++) {
         reply_worker *worker = &workers.items[i];
         worker_name_clean(worker->report.name);
@@ -174,10 +141,10 @@ static stepscope_status store_from(const capture_draft *draft, const node_reply 
 stepscope_status reply_store(const capture_draft *draft, const node_reply *reply,
                              worker_reports *out, stepscope_error *error)
 {
-    source_file source;
-    TRY(source_open(&source, reply->spool, error));
+    source_file source = {reply->spool};
+    TRY(mapped_file_of(&source.mapped, reply->spool, error));
     stepscope_status status = store_from(draft, reply, &source, out, error);
-    source_release(&source);
+    mapped_file_release(&source.mapped);
     return status;
 }
 
@@ -186,7 +153,7 @@ void reply_save_as_capture(span reply, const char *logdir, capture_result *resul
     stepscope_error *error = &result->failure;
     capture_draft draft = {0};
     if (capture_draft_open(&draft, logdir, error) == STEPSCOPE_OK &&
-        store_from(&draft, &(node_reply){.session_id = ""}, &(source_file){-1, reply},
+        store_from(&draft, &(node_reply){.session_id = ""}, &(source_file){-1, {reply}},
                    &result->workers, error) == STEPSCOPE_OK) {
         capture_result_conclude(result);
     }

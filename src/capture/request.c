@@ -101,10 +101,8 @@ static stepscope_status parse_with(span query, buffer *value, capture_request *o
     text_copy(out->workers, sizeof out->workers, buffer_span(value));
     query_get(query, "trigger", value);
     out->trigger = trigger_kind_named(buffer_span(value)) % TRIGGER_KIND_COUNT;
-    query_get(query, "trigger_worker", value);
-    text_copy(out->trigger_worker, sizeof out->trigger_worker, buffer_span(value));
-    query_get(query, "reason", value);
-    text_copy(out->reason, sizeof out->reason, buffer_span(value));
+    query_get_text(query, "trigger_worker", out->trigger_worker, sizeof out->trigger_worker);
+    query_get_text(query, "reason", out->reason, sizeof out->reason);
     TRY(buffer_status(value, error));
     return capture_request_check(out, error);
 }
@@ -131,12 +129,7 @@ void capture_request_format(const capture_request *request, buffer *query)
 
 bool capture_request_wants(const capture_request *request, const char *worker)
 {
-    for (span rest = span_of(request->workers); rest.size > 0;) {
-        if (span_is(span_take_until(&rest, ','), worker)) {
-            return true;
-        }
-    }
-    return request->workers[0] == '\0';
+    return request->workers[0] == '\0' || span_list_has(span_of(request->workers), ',', worker);
 }
 
 int64_t capture_request_patience_ns(const capture_request *request)

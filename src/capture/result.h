@@ -2,10 +2,12 @@
 #pragma once
 
 #include "capture/request.h"
+#include "store/session_name.h"
 #include "wire/json_tree.h"
 
 #define CAPTURE_MANIFEST_NAME "capture.json"
 
+#define CAPTURE_BUSY_MESSAGE "the profiler is busy with another capture"
 enum { CAPTURE_FORMAT_VERSION = 1 };
 
 typedef enum worker_status {
@@ -57,7 +59,7 @@ typedef struct capture_result {
     capture_request request;
     int64_t start_unix_ns;
     worker_reports workers;
-    char session[32];
+    char session[SESSION_NAME_CAPACITY];
     char *folder;            /* Where it is, or will be once uploaded. NULL if nothing was saved, */
     stepscope_error failure; /* and then this says why. */
     uint64_t bytes;

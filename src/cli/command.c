@@ -40,15 +40,7 @@ static const cli_option *find_option(const cli_command *command, span typed)
 static bool is_a_choice(const cli_option *option, const char *value)
 {
     span choices = span_of(option->value);
-    if (!span_contains(choices, "|")) {
-        return true;
-    }
-    while (choices.size > 0) {
-        if (span_is(span_take_until(&choices, '|'), value)) {
-            return true;
-        }
-    }
-    return false;
+    return !span_contains(choices, "|") || span_list_has(choices, '|', value);
 }
 
 /* Takes the option at `arguments[*index]` with its value. */

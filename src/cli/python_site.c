@@ -11,7 +11,9 @@
 static const char *const PACKAGE_FOLDERS[] = {"..", "site/stepscope",
                                               "../lib/stepscope/site/stepscope"};
 
-stepscope_status python_site_find(buffer *folder, stepscope_error *error)
+/* Appends the folder that holds only the start-up hook. NOT_FOUND where the program was built
+ * without the Python package. */
+static stepscope_status python_site_find(buffer *folder, stepscope_error *error)
 {
     char program[PATH_MAX];
     if (realpath("/proc/self/exe", program) == NULL) {

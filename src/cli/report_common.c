@@ -25,7 +25,7 @@ static void refuse_tool(const cli_call *call, const char *name)
 {
     buffer known = {0};
     for (const tool *which = TOOLS; which->name != NULL; which++) {
-        buffer_printf(&known, "%s%s", which == TOOLS ? "" : ", ", which->name);
+        buffer_list_add(&known, ", ", span_of(which->name));
     }
     (void)cli_usage_error(call, "no tool is called \"%s\"; the tools are: %s", name,
                           buffer_text(&known));

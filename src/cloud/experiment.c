@@ -7,7 +7,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-void experiment_append_id(buffer *out, span text)
+/* Appends `text` as an experiment's or a run's id, which has only a-z, 0-9 and "-". */
+static void experiment_append_id(buffer *out, span text)
 {
     enum { MAX_SIZE = 110 }; /* Of 128, which leaves room for a suffix. */
     for (size_t i = 0; i < MIN_OF(text.size, MAX_SIZE); i++) {

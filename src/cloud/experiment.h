@@ -9,9 +9,6 @@ typedef struct board_experiment {
     char blob_prefix[512]; /* <bucket>[/<folder>] */
 } board_experiment;
 
-/* Appends `text` as an experiment's or a run's id, which has only a-z, 0-9 and "-". */
-void experiment_append_id(buffer *out, span text);
-
 /* Creates the experiment unless it exists. */
 stepscope_status experiment_open(const char *tensorboard, const char *id, board_experiment *out,
                                  stepscope_error *error);

@@ -243,9 +243,5 @@ stepscope_status transfer_status_of(long code)
 
 span transfer_endpoint(const char *variable)
 {
-    span endpoint = span_of(text_from_environment(variable));
-    while (span_ends_with(endpoint, "/")) {
-        endpoint.size--;
-    }
-    return endpoint;
+    return span_without_end_slashes(span_of(text_from_environment(variable)));
 }

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "cloud/backoff.h"
 
@@ -9,7 +10,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 
 #define LOWER_CASE_ID "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define REQUEST_LABEL "stepscope-request"
@@ -169,12 +169,9 @@ stepscope_status vertex_create_once(const char *location, const char *collection
                                     json_t **out, stepscope_error *error)
 {
     TRY(check_name(location, error));
-    uint64_t unique = 0;
-    if (getrandom(&unique, sizeof unique, 0) < 0) {
-        return error_from_errno(error, "no random numbers");
-    }
+
     char label[24];
-    snprintf(label, sizeof label, "r%016" PRIx64, unique);
+    snprintf(label, sizeof label, "r%016" PRIx64, random_unique_number());
     if (json_object_set_new(resource, "labels", json_pack("{s:s}", REQUEST_LABEL, label)) != 0) {
         return error_no_memory(error);
     }

@@ -54,9 +54,7 @@ void variables_problem(variables *from, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (from->problems->size > 0) {
-        buffer_append_text(from->problems, "; ");
-    }
+    buffer_list_add(from->problems, "; ", SPAN(""));
     text_append_printable(from->problems, span_of(text));
 }
 

@@ -1,7 +1,6 @@
 /* The `trace` file of TensorBoard 1.x: a tensorflow.profiler.Trace message. */
 #include "formats/readers.h"
 #include "formats/vocabulary.h"
-#include "formats/xspace_args.h"
 #include "formats/xspace_schema.h"
 #include "wire/proto_fields.h"
 

@@ -1,6 +1,6 @@
 #include "formats/export.h"
 
-#include "formats/vocabulary.h"
+#include "formats/xspace_schema.h"
 
 enum { DRAIN_BYTES = 1 << 20 };
 

@@ -3,6 +3,7 @@
  * is missing comes out as not measured. */
 #include "base/text.h"
 #include "formats/saved_readers.h"
+#include "wire/json_tree.h"
 
 #include <stdio.h>
 
@@ -32,7 +33,7 @@ static double number_or_zero(const json_t *object, const char *key)
 
 static span text_at(const json_t *object, const char *key)
 {
-    return span_of(json_string_value(json_object_get(object, key)));
+    return span_of(json_member_text(object, key));
 }
 
 static const json_t *cell_at(const json_t *row, size_t column)

@@ -56,14 +56,6 @@ static double number_of(proto_reader in, uint32_t number)
                                          : (double)(int64_t)field.value;
 }
 
-static stepscope_status check_framing(span bytes, stepscope_error *error)
-{
-    proto_reader in = proto_reader_of(bytes);
-    for (proto_field field; proto_next(&in, &field);) {
-    }
-    return proto_status(&in, error);
-}
-
 static saved_step read_step(proto_reader in)
 {
     /* The fields of PerGenericStepDetails. */
@@ -134,7 +126,7 @@ stepscope_status saved_overview_proto(span bytes, saved_result *out, stepscope_e
     add_count(out, "host_count", number_of(environment, ENVIRONMENT_HOSTS));
     add_count(out, "device_core_count", number_of(environment, ENVIRONMENT_CORES));
     saved_add_note(out, proto_find(member(in, OVERVIEW_ADVICE), ADVICE_STATEMENT).bytes);
-    return check_framing(bytes, error);
+    return proto_check_framing(bytes, error);
 }
 
 stepscope_status saved_ops_proto(span bytes, saved_result *out, stepscope_error *error)
@@ -152,7 +144,7 @@ stepscope_status saved_ops_proto(span bytes, saved_result *out, stepscope_error 
                       CELL(100 * (number_of(op, OP_DEVICE_SHARE) + number_of(op, OP_HOST_SHARE))));
         }
     }
-    return check_framing(bytes, error);
+    return proto_check_framing(bytes, error);
 }
 
 static void append_dimensions(buffer *out, proto_reader in, uint32_t number)

@@ -78,11 +78,8 @@ void saved_add_input(saved_steps *steps, saved_result *out)
 void saved_add_stage(saved_result *out, span name, double count, double total_ms, double self_ms)
 {
     table *rows = table_set_get(&out->tables, "stages", "Input ops", INPUT_STAGE_COLUMNS);
-    const char *colon = name.size == 0 ? NULL : memrchr(name.data, ':', name.size);
-    span stage =
-        colon == NULL ? name : (span){colon + 1, (size_t)(name.data + name.size - colon - 1)};
-    table_add(rows, CELL_SPAN(stage), CELL_SPAN(name), CELL_NONE, CELL(count), CELL(total_ms * 1e3),
-              CELL(self_ms * 1e3));
+    table_add(rows, CELL_SPAN(span_after_last(name, ':')), CELL_SPAN(name), CELL_NONE, CELL(count),
+              CELL(total_ms * 1e3), CELL(self_ms * 1e3));
 }
 
 void saved_add_fact(saved_result *out, span key, span value)

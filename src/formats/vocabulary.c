@@ -125,17 +125,11 @@ bool vocabulary_category_is_known(span category)
     return role_of_category(category) != ROLE_COUNT;
 }
 
-static span after_last(span text, char separator)
-{
-    const char *found = text.size == 0 ? NULL : memrchr(text.data, separator, text.size);
-    return found == NULL ? text : (span){found + 1, (size_t)(text.data + text.size - found - 1)};
-}
-
 /* "$file.py:12 function" or "dir/file.py(12): function". Libraries are full of functions called
  * "load" and "compile", so one word is not enough here. */
 static step_part part_of_frame(span name)
 {
-    span function = after_last(name, ' ');
+    span function = span_after_last(name, ' ');
     if (span_is(function, "__next__") && span_contains(name, "dataloader.py")) {
         return PART_INPUT;
     }
@@ -224,7 +218,7 @@ static framework classify_by_name(event_kind *kind, span name)
         classify_graph_op(kind, op.type);
     } else if (span_contains(name, "::")) {
         kind->role = ROLE_RUNTIME;
-        kind->part = step_part_of_scope(after_last(name, ':'));
+        kind->part = step_part_of_scope(span_after_last(name, ':'));
     } else {
         kind->part = step_part_of_scope(name);
     }

@@ -4,11 +4,6 @@
 #include "model/args.h"
 #include "model/host_builder.h"
 
-/* Endings of a track's name that say what its format cannot. */
-#define OUR_TRACK " (stepscope)"
-#define EXPORTED_INSTANTS " (instant events)"
-#define EXPORTED_ASYNC " (asynchronous spans)"
-
 /* Adds a kind, with the role and part that its name and Chrome category (may be empty) imply. */
 uint32_t vocabulary_add_kind(host_builder *builder, span name, span category);
 

@@ -3,7 +3,8 @@
 #include "formats/readers.h"
 #include "formats/xspace_schema.h"
 
-span xspace_stat_name(const host *events, const process *plane, uint64_t id)
+/* The name that a stat's id or reference stands for; empty if the plane does not say. */
+static span xspace_stat_name(const host *events, const process *plane, uint64_t id)
 {
     size_t low = plane->first_arg_name;
     size_t end = low + plane->arg_name_count;
@@ -54,14 +55,6 @@ bool xspace_decode_stat(const host *events, const process *plane, span stat, arg
     }
     out->name = xspace_stat_name(events, plane, id);
     return has_value;
-}
-
-proto_reader proto_message_at(span file, uint64_t offset)
-{
-    proto_reader in = proto_reader_of((span){file.data + offset, file.size - offset});
-    proto_field field;
-    (void)proto_next(&in, &field);
-    return proto_enter(&in, &field);
 }
 
 static void read_args(const host *events, const process *owner, uint64_t offset, bool of_kind,

@@ -17,8 +17,7 @@ enum {
     XLINE_NAME = 2,
     XLINE_TIMESTAMP_NS = 3,
     XLINE_EVENTS = 4,
-    XLINE_DURATION_PS = 9,
-    XLINE_DISPLAY_ID = 10,
+
     XLINE_DISPLAY_NAME = 11,
 };
 
@@ -27,7 +26,7 @@ enum {
     XEVENT_OFFSET_PS = 2,
     XEVENT_DURATION_PS = 3,
     XEVENT_STATS = 4,
-    XEVENT_NUM_OCCURRENCES = 5,
+
 };
 
 enum {
@@ -59,3 +58,8 @@ enum { MAP_KEY = 1, MAP_VALUE = 2 };
 #define XSTAT_UNFINISHED "unfinished"
 #define XSTAT_BEGAN_EARLIER "began_earlier"
 #define XSTAT_PARTIAL_STEP "partial_step_num"
+
+/* Endings of a line's or thread's name that say what its format cannot. */
+#define OUR_TRACK " (stepscope)"
+#define EXPORTED_INSTANTS " (instant events)"
+#define EXPORTED_ASYNC " (asynchronous spans)"

@@ -1,22 +1,12 @@
 #include "library/manifest.h"
 
 #include "formats/profile_file.h"
+#include "wire/json_tree.h"
 
-#include <jansson.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum { MANIFEST_VERSION = 1, MAX_MANIFEST_BYTES = 64 << 20 };
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text == NULL ? "" : text;
-}
-
-static json_int_t integer_of(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
 
 static bool has_file(const logdir_capture *capture, const char *name)
 {
@@ -36,12 +26,12 @@ static bool has_file(const logdir_capture *capture, const char *name)
 static void apply_worker(const logdir_capture *capture, const json_t *worker, const id_map *hosts,
                          profile *out)
 {
-    const char *name = text_of(worker, "name");
-    const char *status = text_of(worker, "status");
-    const char *message = text_of(worker, "message");
+    const char *name = json_member_text(worker, "name");
+    const char *status = json_member_text(worker, "status");
+    const char *message = json_member_text(worker, "message");
     uint32_t index = id_map_get(hosts, name_hash(span_of(name)));
     if (index != NO_INDEX) {
-        out->hosts.items[index].clock_offset_ns = integer_of(worker, "clock_offset_ns");
+        out->hosts.items[index].clock_offset_ns = json_member_int(worker, "clock_offset_ns");
     }
     if (strcmp(status, "ok") != 0 && status[0] != '\0') {
         bool is_missing = strcmp(status, "empty") != 0;
@@ -52,9 +42,9 @@ static void apply_worker(const logdir_capture *capture, const json_t *worker, co
     } else if (message[0] != '\0') {
         profile_warn(out, "%s: %s", name, message);
     }
-    if (integer_of(worker, "lost_events") > 0) {
-        profile_warn(out, "%s lost %lld events while recording, so its totals are too low", name,
-                     integer_of(worker, "lost_events"));
+    if (json_member_int(worker, "lost_events") > 0) {
+        profile_warn(out, "%s lost %" PRId64 " events while recording, so its totals are too low",
+                     name, json_member_int(worker, "lost_events"));
     }
     const json_t *files = json_object_get(worker, "files");
     for (size_t i = 0; i < json_array_size(files); i++) {
@@ -69,15 +59,15 @@ static void apply_worker(const logdir_capture *capture, const json_t *worker, co
 
 static void apply(const logdir_capture *capture, const json_t *root, profile *out)
 {
-    if (integer_of(root, "format_version") > MANIFEST_VERSION) {
+    if (json_member_int(root, "format_version") > MANIFEST_VERSION) {
         profile_warn(out, "capture.json is from a later version of stepscope, and was ignored");
         return;
     }
     const json_t *trigger = json_object_get(root, "trigger");
-    if (text_of(trigger, "kind")[0] != '\0') {
-        out->trigger_kind = strdup(text_of(trigger, "kind"));
-        out->trigger_reason = strdup(text_of(trigger, "reason"));
-        out->trigger_worker = strdup(text_of(trigger, "worker"));
+    if (json_member_text(trigger, "kind")[0] != '\0') {
+        out->trigger_kind = strdup(json_member_text(trigger, "kind"));
+        out->trigger_reason = strdup(json_member_text(trigger, "reason"));
+        out->trigger_worker = strdup(json_member_text(trigger, "worker"));
         out->failed |=
             out->trigger_kind == NULL || out->trigger_reason == NULL || out->trigger_worker == NULL;
     }

@@ -9,7 +9,7 @@
 
 #define SHARD_SUFFIX ".summary"
 
-enum { MAX_SHARDS = 1 << 20, NAMED_MISSING = 20 };
+enum { NAMED_MISSING = 20 };
 
 typedef struct shard_header {
     uint64_t capture; /* Tells shards of different captures apart. */

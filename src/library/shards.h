@@ -3,6 +3,8 @@
 
 #include "library/library.h"
 
+enum { MAX_SHARDS = 1 << 20 };
+
 /* Summarises the hosts that `options` pick into "<folder>/shard-<index>-of-<count>.summary", local
  * or gs://, which appears whole or not at all. `out` gets those hosts; release it in either case.
  */

@@ -1,6 +1,5 @@
 #include "model/names.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 uint64_t name_hash(span text)
@@ -47,14 +46,20 @@ name_id names_add(name_table *names, span text)
     return id;
 }
 
-name_id names_format(name_table *names, const char *format, ...)
+name_id names_vformat(name_table *names, const char *format, va_list arguments)
 {
     char text[2048];
+    vsnprintf(text, sizeof text, format, arguments);
+    return names_add(names, span_of(text));
+}
+
+name_id names_format(name_table *names, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    name_id id = names_vformat(names, format, arguments);
     va_end(arguments);
-    return names_add(names, span_of(text));
+    return id;
 }
 
 void names_release(name_table *names)

@@ -6,6 +6,8 @@
 #include "base/span.h"
 #include "model/id_map.h"
 
+#include <stdarg.h>
+
 /* Longer text is cut to this. */
 enum { NAME_MAX_BYTES = 1 << 16 };
 
@@ -23,6 +25,7 @@ uint64_t name_hash(span text);
 /* `text` must not point into the same table. */
 name_id names_add(name_table *names, span text);
 name_id names_format(name_table *names, const char *format, ...) PRINTF_LIKE(2);
+name_id names_vformat(name_table *names, const char *format, va_list arguments);
 
 /* Terminated too. Valid until the next addition. */
 static inline span names_get(const name_table *names, name_id id)

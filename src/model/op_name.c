@@ -30,13 +30,10 @@ bool op_name_split(span text, op_name *out)
     if (out->name.size == text.size || out->name.size == 0) {
         return false;
     }
-    const char *slash = memrchr(out->name.data, '/', out->name.size);
+    bool has_path = span_contains(out->name, "/");
     if (out->type.size == 0) {
-        if (slash != NULL) {
-            span last = {slash + 1, (size_t)(out->name.data + out->name.size - slash - 1)};
-            out->type = without_number(last, '_');
-        }
-        return slash != NULL;
+        out->type = has_path ? without_number(span_after_last(out->name, '/'), '_') : out->type;
+        return has_path;
     }
     if (isupper((unsigned char)out->type.data[0]) || out->type.data[0] == '_') {
         return is_made_of(out->type, "_") && is_made_of(out->name, "_./>-");
@@ -44,7 +41,7 @@ bool op_name_split(span text, op_name *out)
     /* People name scopes "phase:forward" too, so a JAX op must also have a path. */
     span rest = out->type;
     out->type = span_take_until(&rest, '[');
-    return slash != NULL && is_made_of(out->type, "_");
+    return has_path && is_made_of(out->type, "_");
 }
 
 span op_name_instruction(span text)

@@ -1,7 +1,5 @@
 #include "model/profile.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static void host_free(host *events)
@@ -49,24 +47,12 @@ void profile_release(profile *capture)
     *capture = (profile){0};
 }
 
-const profile_host *profile_find_host(const profile *capture, const char *name)
-{
-    for (size_t i = 0; i < capture->hosts.count; i++) {
-        if (strcmp(capture->hosts.items[i].name, name) == 0) {
-            return &capture->hosts.items[i];
-        }
-    }
-    return NULL;
-}
-
 void profile_warn(profile *capture, const char *format, ...)
 {
-    char text[2048];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    name_id warning = names_vformat(&capture->texts, format, arguments);
     va_end(arguments);
-    name_id warning = names_add(&capture->texts, span_of(text));
     capture->failed |= !array_push(&capture->warnings, warning);
 }
 

@@ -42,9 +42,6 @@ void profile_release(profile *capture);
 void profile_host_release(profile_host *one);
 void saved_result_free(saved_result *saved);
 
-/* NULL if there is none of that name. */
-const profile_host *profile_find_host(const profile *capture, const char *name);
-
 void profile_warn(profile *capture, const char *format, ...) PRINTF_LIKE(2);
 
 /* Sorts the hosts, gathers their warnings and puts them on one axis. */

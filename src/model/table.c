@@ -1,7 +1,5 @@
 #include "model/table.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 table *table_set_add(table_set *set, const char *name, const char *title,
@@ -40,12 +38,10 @@ table *table_set_get(table_set *set, const char *name, const char *title,
 
 void table_set_note(table_set *set, const char *format, ...)
 {
-    char text[2048];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    name_id note = names_vformat(&set->texts, format, arguments);
     va_end(arguments);
-    name_id note = names_add(&set->texts, span_of(text));
     for (size_t i = 0; i < set->notes.count; i++) {
         if (set->notes.items[i] == note) {
             return;

@@ -61,7 +61,6 @@ typedef struct cell_value {
 #define CELL_SPAN(value) ((cell_value){.text = (value)})
 #define CELL_TEXT(value) CELL_SPAN(span_of(value))
 #define CELL_US(ps) CELL((double)(ps) / 1e6)
-#define CELL_MS(ps) CELL((double)(ps) / 1e9)
 
 static inline double ratio_of(double part, double whole)
 {

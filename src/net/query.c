@@ -49,3 +49,20 @@ void query_add_int(buffer *query, const char *name, int64_t value)
     query_add(query, name, "");
     buffer_printf(query, "%" PRId64, value);
 }
+
+int64_t query_get_int(span query, const char *name)
+{
+    buffer text = {0};
+    int64_t value = 0;
+    bool is_number = query_get(query, name, &text) && text_to_int(buffer_span(&text), &value);
+    buffer_release(&text);
+    return is_number ? value : 0;
+}
+
+void query_get_text(span query, const char *name, char *out, size_t capacity)
+{
+    buffer text = {0};
+    query_get(query, name, &text);
+    text_copy(out, capacity, buffer_span(&text));
+    buffer_release(&text);
+}

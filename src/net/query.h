@@ -7,6 +7,10 @@
  * value becomes U+FFFD, so that the value is safe as a C string. */
 bool query_get(span query, const char *name, buffer *out);
 
+/* An absent value is "" or 0, as is one that is no number. Text that does not fit is cut. */
+void query_get_text(span query, const char *name, char *out, size_t capacity);
+int64_t query_get_int(span query, const char *name);
+
 void query_add(buffer *query, const char *name, const char *value);
 void query_add_int(buffer *query, const char *name, int64_t value);
 

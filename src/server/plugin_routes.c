@@ -157,7 +157,7 @@ stepscope_status plugin_module_list(api_call *call, stepscope_error *error)
     TRY(call_run(call, "run", RUN_AS_STORED, &run, error));
     profile_list_programs(&run->capture, &names);
     for (name_id i = 1; i < names_count(&names); i++) {
-        buffer_printf(&call->body, "%s%s", i == 1 ? "" : ",", names_text(&names, i));
+        buffer_list_add(&call->body, ",", names_get(&names, i));
     }
     call->body.failed |= names.failed;
     call->content_type = TEXT_TYPE;
@@ -170,17 +170,6 @@ stepscope_status plugin_version(api_call *call, stepscope_error *error)
     buffer_append_text(&call->body, STEPSCOPE_VERSION);
     call->content_type = TEXT_TYPE;
     return buffer_status(&call->body, error);
-}
-
-static bool is_listed(const char *list, const char *name)
-{
-    span rest = span_of(list);
-    while (rest.size > 0) {
-        if (span_is(span_take_until(&rest, ','), name)) {
-            return true;
-        }
-    }
-    return list == NULL;
 }
 
 static int64_t edge_ps(api_call *call, const char *name, double fallback_ps)
@@ -231,7 +220,8 @@ static stepscope_status write_trace(api_call *call, const profile *capture, cons
     uint64_t count = 0;
     for (size_t i = 0; i < capture->hosts.count; i++) {
         const profile_host *one = &capture->hosts.items[i];
-        if (one->events != NULL && is_listed(wanted, one->name)) {
+        if (one->events != NULL &&
+            (wanted == NULL || span_list_has(span_of(wanted), ',', one->name))) {
             hosts[job.host_count] = (export_host){one->name, one->events, one->shift_ps,
                                                   begin_ps - one->shift_ps, end_ps - one->shift_ps};
             count += count_starts(&hosts[job.host_count++]);

@@ -1,1 +1,1 @@
-stepscope_module(store stepscope_cloud dep::zlib)
+stepscope_module(store stepscope_cloud)

@@ -22,9 +22,7 @@ static store_facts facts_of(const gcs_object *object)
 static stepscope_status list_folder(gcs_path folder, bool any_depth, size_t enough, json_t **out,
                                     size_t *prefix_size, stepscope_error *error)
 {
-    while (span_ends_with(folder.object, "/")) {
-        folder.object.size--;
-    }
+    folder.object = span_without_end_slashes(folder.object);
     char *prefix =
         text_format("%.*s%s", SPAN_PRINT(folder.object), folder.object.size > 0 ? "/" : "");
     if (prefix == NULL) {

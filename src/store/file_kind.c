@@ -1,11 +1,9 @@
 #include "store/file_kind.h"
 
 #include "base/array.h"
+#include "wire/gzip.h"
 
 #include <ctype.h>
-
-#define ZLIB_CONST
-#include <zlib.h>
 
 static const struct known_suffix {
     const char *suffix;
@@ -89,19 +87,14 @@ static bool json_holds_trace(span start)
 
 static bool gzip_holds_trace(span start)
 {
-    enum { GZIP_WINDOW = 15 + 16 };
     char text[32768];
-    z_stream stream = {.next_in = (const Bytef *)start.data,
-                       .avail_in = (uInt)start.size,
-                       .next_out = (Bytef *)text,
-                       .avail_out = sizeof text};
-    if (inflateInit2(&stream, GZIP_WINDOW) != Z_OK) {
-        return false;
+    size_t size = 0;
+    gzip_reader *in = gzip_reader_new(start);
+    if (in != NULL) {
+        (void)gzip_read(in, text, sizeof text, &size, NULL);
     }
-    (void)inflate(&stream, Z_SYNC_FLUSH);
-    span inflated = {text, stream.total_out};
-    inflateEnd(&stream);
-    return json_holds_trace(inflated);
+    gzip_reader_free(in);
+    return json_holds_trace((span){text, size});
 }
 
 /* The Trace message starts with a device (field 1) or an event (field 4), and each of those with
@@ -122,5 +115,5 @@ bool file_kind_fits(file_kind kind, span start)
     if (kind == KIND_BINARY_TRACE) {
         return starts_binary_trace(start);
     }
-    return span_starts_with(start, "\x1f\x8b") ? gzip_holds_trace(start) : json_holds_trace(start);
+    return gzip_has_magic(start) ? gzip_holds_trace(start) : json_holds_trace(start);
 }

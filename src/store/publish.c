@@ -42,10 +42,7 @@ static stepscope_status state_folder(const char *name, buffer *out, stepscope_er
 static stepscope_status folder_for(const char *kind, const char *logdir, buffer *out,
                                    stepscope_error *error)
 {
-    span key = span_of(logdir);
-    while (span_ends_with(key, "/")) {
-        key.size--;
-    }
+    span key = span_without_end_slashes(span_of(logdir));
     char name[64];
     snprintf(name, sizeof name, "%s/%016" PRIx64, kind, text_hash(TEXT_HASH_SEED, key));
     return state_folder(name, out, error);

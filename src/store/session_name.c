@@ -13,6 +13,14 @@ static bool parse(const char *name, struct tm *out)
            out->tm_year <= LAST_YEAR_IN_NANOSECONDS;
 }
 
+void session_name_at(char name[SESSION_NAME_CAPACITY], int64_t unix_ns)
+{
+    time_t second = unix_ns / NS_PER_SECOND;
+    struct tm parts = {0};
+    localtime_r(&second, &parts);
+    strftime(name, SESSION_NAME_CAPACITY, SESSION_FORMAT, &parts);
+}
+
 bool session_name_time(const char *name, int64_t *unix_ns)
 {
     struct tm parts;

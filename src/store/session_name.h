@@ -6,6 +6,7 @@
 
 enum { SESSION_NAME_CAPACITY = 32 };
 
+void session_name_at(char name[SESSION_NAME_CAPACITY], int64_t unix_ns);
 bool session_name_time(const char *name, int64_t *unix_ns);
 
 /* Moves a name on by one second. False if it is no time. */

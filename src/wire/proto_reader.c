@@ -21,3 +21,19 @@ stepscope_status proto_status(const proto_reader *in, stepscope_error *error)
     }
     return error_set(error, STEPSCOPE_BAD_DATA, "byte %zu: a number is cut short", offset);
 }
+
+stepscope_status proto_check_framing(span bytes, stepscope_error *error)
+{
+    proto_reader in = proto_reader_of(bytes);
+    for (proto_field field; proto_next(&in, &field);) {
+    }
+    return proto_status(&in, error);
+}
+
+proto_reader proto_message_at(span file, uint64_t offset)
+{
+    proto_reader in = proto_reader_of((span){file.data + offset, file.size - offset});
+    proto_field field;
+    (void)proto_next(&in, &field);
+    return proto_enter(&in, &field);
+}

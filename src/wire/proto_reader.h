@@ -110,3 +110,8 @@ static inline double proto_double(const proto_field *field)
 
 /* OK, or the fault that stopped the cursor, with its byte offset. */
 stepscope_status proto_status(const proto_reader *in, stepscope_error *error);
+/* The same for a whole message, without looking inside its fields. */
+stepscope_status proto_check_framing(span bytes, stepscope_error *error);
+
+/* The contents of the field that starts at `offset`. */
+proto_reader proto_message_at(span file, uint64_t offset);

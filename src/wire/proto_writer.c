@@ -24,7 +24,8 @@ void proto_write_double(buffer *out, uint32_t number, double value)
     buffer_append(out, &value, sizeof value);
 }
 
-void proto_write_header(buffer *out, uint32_t number, uint64_t size)
+/* The key and length of a field whose `size` bytes the caller sends next. */
+static void proto_write_header(buffer *out, uint32_t number, uint64_t size)
 {
     write_key_and_varint(out, number, PROTO_BYTES, size);
 }

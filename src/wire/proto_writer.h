@@ -23,9 +23,6 @@ void proto_write_bytes(buffer *out, uint32_t number, span bytes);
 /* Invalid UTF-8 is replaced, because Google's parsers refuse a whole message for it. */
 void proto_write_string(buffer *out, uint32_t number, span text);
 
-/* The key and length of a field whose `size` bytes the caller sends next. */
-void proto_write_header(buffer *out, uint32_t number, uint64_t size);
-
 /* A nested message: pass what proto_begin() returned to proto_end(). */
 size_t proto_begin(buffer *out, uint32_t number);
 void proto_end(buffer *out, size_t mark);

@@ -60,10 +60,12 @@ static inline stepscope_status exercise_tools(const profile *capture)
 /* The contents of a descriptor, which is closed. */
 static inline mapped_file exercise_map(int descriptor)
 {
-    size_t size = (size_t)lseek(descriptor, 0, SEEK_END);
-    void *data = size == 0 ? "" : mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    mapped_file contents;
+    if (mapped_file_of(&contents, descriptor, NULL) != STEPSCOPE_OK) {
+        abort();
+    }
     close(descriptor);
-    return (mapped_file){{data, size}};
+    return contents;
 }
 
 static inline stepscope_status exercise_exports(const profile_host *one)

@@ -5,11 +5,6 @@
 
 #include <stdlib.h>
 
-static void append_name(buffer *list, span name)
-{
-    buffer_printf(list, "%s%.*s", list->size == 0 ? "" : " ", SPAN_PRINT(name));
-}
-
 static void list_users(const hlo_module *module, buffer *users)
 {
     for (size_t i = 0; i < module->instructions.count; i++) {
@@ -17,7 +12,7 @@ static void list_users(const hlo_module *module, buffer *users)
         for (uint32_t j = 0; j < user->operands.count; j++) {
             const hlo_instruction *operand = hlo_operand(module, user, j);
             if (operand != NULL && (j == 0 || operand != hlo_operand(module, user, j - 1))) {
-                append_name(&users[operand - module->instructions.items], user->name);
+                buffer_list_add(&users[operand - module->instructions.items], " ", user->name);
             }
         }
     }
@@ -33,13 +28,13 @@ static void add_instruction(table *rows, const hlo_module *module, size_t index,
     hlo_append_shape(&shape, &instruction->shape);
     for (uint32_t i = 0; i < instruction->operands.count; i++) {
         const hlo_instruction *operand = hlo_operand(module, instruction, i);
-        append_name(&operands, operand == NULL ? SPAN("?") : operand->name);
+        buffer_list_add(&operands, " ", operand == NULL ? SPAN("?") : operand->name);
     }
     for (uint32_t i = 0; i < instruction->callees.count; i++) {
         uint32_t callee = id_map_get(&module->computation_by_id,
                                      (uint64_t)module->ids.items[instruction->callees.first + i]);
-        append_name(&callees,
-                    callee == NO_INDEX ? SPAN("?") : module->computations.items[callee].name);
+        buffer_list_add(&callees, " ",
+                        callee == NO_INDEX ? SPAN("?") : module->computations.items[callee].name);
     }
     table_add(rows, CELL_SPAN(instruction->name), CELL_SPAN(instruction->opcode),
               CELL_SPAN(buffer_span(&shape)), CELL(instruction->shape.bytes), CELL(flops),

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { KEY_PROGRAM, KEY_NAME, MAX_OP_SEARCH = 64 };
+enum { KEY_PROGRAM, KEY_NAME };
 
 typedef struct costed_op {
     double runs;
@@ -81,13 +81,8 @@ static costed_op *xla_op_of(profiling *work, const track *line, uint32_t index)
     if (instruction.size == 0 && args_find(args, "hlo_category") == NULL) {
         return NULL;
     }
-    const char *colon =
-        instruction.size == 0 ? NULL : memrchr(instruction.data, ':', instruction.size);
-    instruction =
-        instruction.size == 0 ? op_name_instruction(event_name(events, line, index))
-        : colon == NULL
-            ? instruction
-            : (span){colon + 1, (size_t)(instruction.data + instruction.size - colon - 1)};
+    instruction = instruction.size == 0 ? op_name_instruction(event_name(events, line, index))
+                                        : span_after_last(instruction, ':');
     work->scratch.size = 0;
     buffer_printf(&work->scratch, "%.*s", SPAN_PRINT(args_text(args, "hlo_module")));
     if (args_find(args, "program_id") != NULL) {

@@ -30,7 +30,7 @@ static stepscope_status refuse(const program_list *programs, const char *wanted,
 {
     buffer known = {0};
     for (size_t i = 0; i < programs->count && known.size < 800; i++) {
-        buffer_printf(&known, "%s%.*s", i == 0 ? "" : ", ", SPAN_PRINT(programs->items[i].name));
+        buffer_list_add(&known, ", ", programs->items[i].name);
     }
     error_write(error, STEPSCOPE_BAD_ARGUMENT, "no program is called \"%s\"; the programs are: %s",
                 wanted, buffer_text(&known));

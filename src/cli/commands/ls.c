@@ -70,7 +70,7 @@ static void add_row(table *rows, const listed_capture *listed, bool shows_tools)
     buffer trigger = {0};
     buffer tools = {0};
     for (size_t i = 0; i < MIN_OF(listed->hosts.count, NAMED_HOSTS); i++) {
-        buffer_printf(&hosts, "%s%s", i == 0 ? "" : ", ", listed->hosts.items[i]);
+        buffer_list_add(&hosts, ", ", span_of(listed->hosts.items[i]));
     }
     if (listed->hosts.count > NAMED_HOSTS) {
         buffer_printf(&hosts, " and %zu more", listed->hosts.count - NAMED_HOSTS);
@@ -82,7 +82,7 @@ static void add_row(table *rows, const listed_capture *listed, bool shows_tools)
     }
     for (const tool *which = TOOLS; which->name != NULL && shows_tools; which++) {
         if (tool_has_data(which, details)) {
-            buffer_printf(&tools, "%s%s", tools.size == 0 ? "" : " ", which->name);
+            buffer_list_add(&tools, " ", span_of(which->name));
         }
     }
     table_add(rows, CELL_TEXT(listed->capture->run), CELL_TEXT(listed->time),

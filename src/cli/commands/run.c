@@ -31,8 +31,7 @@ static bool set_variable(const char *name, char *value, bool replaces)
 
 static bool set_folders(const char *logdir)
 {
-    span folder = span_of(logdir);
-    folder.size -= span_ends_with(folder, "/");
+    span folder = span_without_end_slashes(span_of(logdir));
     return set_variable("AIP_TENSORBOARD_LOG_DIR", text_format("%.*s/", SPAN_PRINT(folder)),
                         true) &&
            set_variable("AIP_MODEL_DIR", text_format("%.*s/model/", SPAN_PRINT(folder)), false) &&

@@ -2,8 +2,6 @@
 #include "cli/report_common.h"
 #include "library/shards.h"
 
-enum { MAX_SHARDS = 1 << 20 };
-
 /* Innermost first: mpirun may run inside a Slurm allocation, and srun inside an array's task. */
 static const struct {
     const char *index;
