@@ -1,5 +1,6 @@
 /* For each device, the time in which at least one piece of work of each sort is running. */
 #include "analysis/totals.h"
+#include "model/order.h"
 
 typedef enum work_sort { WORK_COMPUTE, WORK_COMMUNICATION, WORK_MEMORY, WORK_SORTS } work_sort;
 

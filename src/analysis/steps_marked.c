@@ -2,6 +2,7 @@
 #include "analysis/summarize.h"
 #include "base/text.h"
 #include "model/args.h"
+#include "model/order.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,7 @@
 /* Splits each step, and the time after it, by what the host was doing. A running total is kept
  * for each part, and read off at every edge, so steps may overlap in any way. */
 #include "analysis/activity.h"
+#include "model/order.h"
 
 typedef enum edge_kind { EDGE_START, EDGE_END, EDGE_NEXT_START } edge_kind;
 

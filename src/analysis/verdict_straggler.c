@@ -3,6 +3,7 @@
 #include "analysis/combined.h"
 #include "analysis/statistics.h"
 #include "analysis/verdict_rules.h"
+#include "model/order.h"
 
 #include <stdio.h>
 

@@ -4,10 +4,7 @@
 #include "base/text.h"
 #include "cloud/credentials.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 int cloud_run_verb(const cli_call *call, const cloud_verb *verbs, size_t count)
 {
@@ -60,31 +57,6 @@ stepscope_status cloud_resource(const cli_call *call, const char *collection, co
     return vertex_name_format(out, error, "%s", given);
 }
 
-bool cloud_confirm(const cli_call *call, const char *format, ...)
-{
-    if (cli_has(call, "yes")) {
-        return true;
-    }
-    char question[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(question, sizeof question, format, arguments);
-    va_end(arguments);
-    log_line("%s", question);
-    if (!isatty(STDIN_FILENO)) {
-        log_line("nothing was deleted: there is no terminal to ask on, so give --yes");
-        return false;
-    }
-    char answer[16] = "";
-    fputs("[y/N] ", stderr);
-    if (fgets(answer, sizeof answer, stdin) != NULL &&
-        (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0)) {
-        return true;
-    }
-    log_line("nothing was deleted");
-    return false;
-}
-
 int cloud_print(const cli_call *call, json_t *value, cloud_describe *describe, int status)
 {
     buffer out = {0};
@@ -129,7 +101,7 @@ int cloud_delete(const cli_call *call, const char *collection, const char *warni
     if (cloud_resource(call, collection, call->operands[1], &name, &error) != STEPSCOPE_OK) {
         return cli_fail(&error);
     }
-    if (!cloud_confirm(call, "delete %s%s?", name.text, warning)) {
+    if (!cli_confirm(call, "delete %s%s?", name.text, warning)) {
         return EXIT_FAILED;
     }
     if (vertex_delete(name.text, &error) != STEPSCOPE_OK) {

@@ -1,14 +1,14 @@
-/* What the commands that manage captures and Vertex AI's resources have in common. */
+/* What the commands that manage Vertex AI's resources have in common. */
 #pragma once
 
 #include "cli/command.h"
+#include "cli/confirm.h"
 #include "cloud/vertex.h"
 
 /* clang-format off */
 #define CLOUD_LOCATION_OPTIONS \
     {"project", "ID", "Google Cloud project (default: GOOGLE_CLOUD_PROJECT, or the credentials')"}, \
     {"region", "NAME", "Vertex AI region (default: CLOUD_ML_REGION, or us-central1)"}
-#define CLOUD_YES_OPTION {"yes", NULL, "Delete without asking", 'y'}
 #define CLOUD_FORMAT_OPTION {"format", "text|json", "How to print the result"}
 /* clang-format on */
 
@@ -28,9 +28,6 @@ stepscope_status cloud_location(const cli_call *call, vertex_name *out, stepscop
 /* `given` is an id in that location, or a whole name in `collection`. */
 stepscope_status cloud_resource(const cli_call *call, const char *collection, const char *given,
                                 vertex_name *out, stepscope_error *error);
-
-/* True with --yes, or if the user agrees on a terminal. Otherwise says why not. */
-bool cloud_confirm(const cli_call *call, const char *format, ...) PRINTF_LIKE(2);
 
 /* Appends a text line about one resource, without its end. */
 typedef void cloud_describe(buffer *out, const json_t *resource);

@@ -1,6 +1,7 @@
 #include "formats/chrome_events.h"
 
 #include "base/text.h"
+#include "formats/chrome_args.h"
 #include "formats/readers.h"
 #include "formats/vocabulary.h"
 

@@ -5,9 +5,10 @@
  * reading in order. While one round of pieces is scanned, the round before is added to the host. */
 #include "base/parallel.h"
 #include "base/text.h"
+#include "formats/chrome_args.h"
 #include "formats/chrome_events.h"
-#include "formats/profile_file.h"
 #include "formats/readers.h"
+#include "formats/source_decode.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -50,6 +50,3 @@ void chrome_scan(chrome_piece *piece);
  * else NULL. It may look back as far as `origin`, which must be before `at`. */
 const char *chrome_find_event(const char *origin, const char *at, const char *limit,
                               const char *end);
-
-/* Appends the members of the object that `text` starts with. */
-void chrome_decode_args(span text, arg_list *out);

@@ -1,6 +1,6 @@
-#include "formats/profile_file.h"
 #include "formats/readers.h"
 #include "formats/saved_readers.h"
+#include "formats/source_decode.h"
 
 #include <stdlib.h>
 

@@ -7,6 +7,7 @@
 #include "formats/xspace_args.h"
 #include "formats/xspace_line.h"
 #include "formats/xspace_schema.h"
+#include "model/order.h"
 #include "wire/proto_fields.h"
 
 #include <inttypes.h>

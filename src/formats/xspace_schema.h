@@ -17,7 +17,6 @@ enum {
     XLINE_NAME = 2,
     XLINE_TIMESTAMP_NS = 3,
     XLINE_EVENTS = 4,
-
     XLINE_DISPLAY_NAME = 11,
 };
 
@@ -26,7 +25,6 @@ enum {
     XEVENT_OFFSET_PS = 2,
     XEVENT_DURATION_PS = 3,
     XEVENT_STATS = 4,
-
 };
 
 enum {

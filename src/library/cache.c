@@ -1,5 +1,6 @@
 #include "library/cache.h"
 
+#include "base/setting.h"
 #include "base/text.h"
 #include "library/layouts.h"
 
@@ -11,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_CACHE_MB = 8192 };
+#define DEFAULT_CACHE_BYTES (8192 * MIB)
 
 cache_key cache_key_start(void)
 {
@@ -151,17 +152,12 @@ static void trim_folder(DIR *folder, int64_t budget)
 
 void cache_trim(void)
 {
-    int64_t megabytes = 0;
-    if (!text_to_int(span_of(text_from_environment("STEPSCOPE_CACHE_MB")), &megabytes) ||
-        megabytes < 0 || megabytes > INT32_MAX) {
-        megabytes = DEFAULT_CACHE_MB;
-    }
     buffer path = {0};
     DIR *folder = file_cache_folder("index", &path, NULL) == STEPSCOPE_OK
                       ? opendir(buffer_text(&path))
                       : NULL;
     if (folder != NULL) {
-        trim_folder(folder, megabytes << 20);
+        trim_folder(folder, (int64_t)setting_megabytes("STEPSCOPE_CACHE_MB", DEFAULT_CACHE_BYTES));
         closedir(folder);
     }
     buffer_release(&path);

@@ -3,6 +3,7 @@
 #include "analysis/summarize.h"
 #include "formats/profile_file.h"
 #include "library/cache.h"
+#include "model/order.h"
 
 #include <stdlib.h>
 

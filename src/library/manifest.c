@@ -1,6 +1,6 @@
 #include "library/manifest.h"
 
-#include "formats/profile_file.h"
+#include "formats/source_decode.h"
 #include "wire/json_tree.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 #include "model/flows.h"
 
 #include "model/args.h"
+#include "model/order.h"
 
 typedef ARRAY_OF(flow_point) point_list;
 

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "model/names.h"
+#include "model/order.h"
 
 #include <math.h>
 

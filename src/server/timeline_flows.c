@@ -1,5 +1,7 @@
 #include "server/timeline_flows.h"
 
+#include "model/order.h"
+
 enum { NAME_BYTES = 96 };
 
 typedef enum flow_side { SIDE_FROM, SIDE_TO, SIDE_COUNT } flow_side;

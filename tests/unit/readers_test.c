@@ -5,6 +5,7 @@
 #include "analysis/statistics.h"
 #include "base/text.h"
 #include "library/library.h"
+#include "model/order.h"
 
 static buffer read_seed(const char *name)
 {

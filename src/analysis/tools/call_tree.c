@@ -1,6 +1,7 @@
 /* Events merged by their chain of parents, over all threads and hosts. */
 #include "analysis/tools/tools.h"
 #include "analysis/totals.h"
+#include "model/order.h"
 
 typedef struct tree_node {
     time_total time;

@@ -2,6 +2,7 @@
 #include "analysis/groups.h"
 #include "analysis/tools/tools.h"
 #include "model/args.h"
+#include "model/order.h"
 
 /* The timeline keeps the highest value in each of this many slices of an allocator's events. */
 enum { TIMELINE_POINTS = 1000 };

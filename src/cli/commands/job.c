@@ -202,7 +202,7 @@ const cli_command job_command = {
             {"base-output-dir", "URI", "A gs:// folder; captures go to its logs/"},
             {"wait", NULL, "Show each change of state until the job ends"},
             {"dry-run", NULL, "Print the request instead of sending it"},
-            CLOUD_YES_OPTION,
+            YES_OPTION,
             CLOUD_FORMAT_OPTION,
         },
     .min_operands = 1,

@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "cli/cloud_options.h"
+#include "cli/confirm.h"
 #include "store/logdir.h"
 
 static stepscope_status choose_runs(const cli_call *call, logdir_listing *out,
@@ -61,8 +61,8 @@ static int remove_captures(const cli_call *call, const logdir_capture *captures,
         log_line("nothing was deleted");
         return EXIT_DONE;
     }
-    if (!cloud_confirm(call, "delete %zu capture%s from %s?", count, count == 1 ? "" : "s",
-                       call->operands[0])) {
+    if (!cli_confirm(call, "delete %zu capture%s from %s?", count, count == 1 ? "" : "s",
+                     call->operands[0])) {
         return EXIT_FAILED;
     }
     size_t removed = 0;
@@ -112,7 +112,7 @@ const cli_command rm_command = {
                "stepscope rm gs://bucket/logs --keep 3 --yes",
     .options = {{"keep", "N", "Spare the newest N captures"},
                 {"dry-run", NULL, "Only list what would be deleted"},
-                CLOUD_YES_OPTION},
+                YES_OPTION},
     .min_operands = 1,
     .max_operands = CLI_ANY_COUNT,
     .run = run,

@@ -64,7 +64,7 @@ const cli_command tensorboard_command = {
                "stepscope tensorboard delete 1234567890",
     .options = {CLOUD_LOCATION_OPTIONS,
                 {"description", "TEXT", "Describes a new instance"},
-                CLOUD_YES_OPTION,
+                YES_OPTION,
                 CLOUD_FORMAT_OPTION},
     .min_operands = 1,
     .max_operands = 2,

@@ -1,0 +1,91 @@
+/* Narrows a profile to the hosts and steps that the options ask for. */
+#include "analysis/tool.h"
+
+#include <stdlib.h>
+
+static bool is_wanted(const tool_options *options, const char *host_name)
+{
+    return options->host == NULL || strcmp(options->host, host_name) == 0;
+}
+
+static stepscope_status refuse_host(const profile *capture, const char *name,
+                                    stepscope_error *error)
+{
+    buffer known = {0};
+    for (size_t i = 0; i < capture->hosts.count && known.size < 600; i++) {
+        buffer_list_add(&known, ", ", span_of(capture->hosts.items[i].name));
+    }
+    error_write(error, STEPSCOPE_BAD_ARGUMENT, "no host is called \"%s\"; the hosts are: %s", name,
+                buffer_text(&known));
+    buffer_release(&known);
+    return STEPSCOPE_BAD_ARGUMENT;
+}
+
+static stepscope_status narrow_hosts(tool_input *input, stepscope_error *error)
+{
+    step_range range = input->options->steps;
+    if (!array_reserve(&input->narrowed, input->hosts.count)) {
+        return error_no_memory(error);
+    }
+    bool has_step = false;
+    for (size_t i = 0; i < input->hosts.count; i++) {
+        host_view *view = &input->hosts.items[i];
+        if (view->events == NULL) {
+            return error_set(error, STEPSCOPE_BAD_ARGUMENT,
+                             "a range of steps needs the profile itself, not its summary");
+        }
+        host_summary *narrowed = &input->narrowed.items[input->narrowed.count++];
+        TRY(host_summarize(view->events, range, narrowed, error));
+        view->window = window_of_steps(view->summary, range);
+        view->summary = narrowed;
+        has_step |= narrowed->steps.count > 0;
+    }
+    return has_step ? STEPSCOPE_OK
+                    : error_set(error, STEPSCOPE_BAD_ARGUMENT,
+                                "no step has a number in that range; the overview tool lists them");
+}
+
+stepscope_status tool_input_make(tool_input *input, const profile *capture,
+                                 const tool_options *options, stepscope_error *error)
+{
+    *input = (tool_input){.capture = capture, .options = options};
+    for (size_t i = 0; i < capture->hosts.count; i++) {
+        const profile_host *one = &capture->hosts.items[i];
+        host_view view = {one->name, &one->summary, one->events, ALL_TIME, one->shift_ps};
+        if (is_wanted(options, one->name) && !array_push(&input->hosts, view)) {
+            return error_no_memory(error);
+        }
+    }
+    bool found = input->hosts.count > 0 || options->host == NULL;
+    for (size_t i = 0; i < capture->saved.count; i++) {
+        found |= is_wanted(options, capture->saved.items[i]->host_name);
+    }
+    if (!found) {
+        return refuse_host(capture, options->host, error);
+    }
+    return options->steps.is_set ? narrow_hosts(input, error) : STEPSCOPE_OK;
+}
+
+void tool_input_release(tool_input *input)
+{
+    for (size_t i = 0; i < input->narrowed.count; i++) {
+        host_summary_release(&input->narrowed.items[i]);
+    }
+    free(input->narrowed.items);
+    free(input->hosts.items);
+    *input = (tool_input){0};
+}
+
+bool tool_append_saved(const char *name, const tool_input *input, table_set *out)
+{
+    bool found = false;
+    for (size_t i = 0; i < input->capture->saved.count && !input->options->steps.is_set; i++) {
+        const saved_result *saved = input->capture->saved.items[i];
+        if (saved->programs == NULL && strcmp(saved->tool, name) == 0 &&
+            is_wanted(input->options, saved->host_name)) {
+            table_set_append(out, &saved->tables);
+            found = true;
+        }
+    }
+    return found;
+}

@@ -1,0 +1,7 @@
+/* A Chrome event's arguments, for the reader and for whoever asks for them later. */
+#pragma once
+
+#include "model/args.h"
+
+/* Appends the members of the object that `text` starts with. */
+void chrome_decode_args(span text, arg_list *out);

@@ -1,0 +1,192 @@
+/* Puts a filled host in order: sorts and nests its tracks, and links device work to its launches.
+ */
+#include "base/parallel.h"
+#include "model/host_builder.h"
+#include "model/order.h"
+
+static bool event_before(const void *context, uint32_t left, uint32_t right)
+{
+    const track *line = context;
+    return line->start_ps[left] != line->start_ps[right]
+               ? line->start_ps[left] < line->start_ps[right]
+               : line->duration_ps[left] > line->duration_ps[right];
+}
+
+static inline void permute(void *items, size_t item_size, const uint32_t *order, size_t count,
+                           char *scratch)
+{
+    for (size_t i = 0; i < count; i++) {
+        memcpy(scratch + i * item_size, (char *)items + order[i] * item_size, item_size);
+    }
+    memcpy(items, scratch, count * item_size);
+}
+
+static bool sort_track(track *line)
+{
+    uint32_t *order = order_by(line->count, event_before, line);
+    char *scratch = storage_resize(NULL, 0, line->count * sizeof(int64_t));
+    bool done = order != NULL && scratch != NULL;
+    if (done) {
+        permute(line->start_ps, sizeof *line->start_ps, order, line->count, scratch);
+        permute(line->duration_ps, sizeof *line->duration_ps, order, line->count, scratch);
+        permute(line->args, sizeof *line->args, order, line->count, scratch);
+        permute(line->kind, sizeof *line->kind, order, line->count, scratch);
+        permute(line->marks, sizeof *line->marks, order, line->count, scratch);
+    }
+    storage_free(order);
+    storage_free(scratch);
+    return done;
+}
+
+/* False if the events are out of order. The chain of parents is the stack of open events: one
+ * that does not contain this event is passed over for good, so the cost is linear. */
+static bool nest(track *line)
+{
+    line->parent[0] = NO_INDEX;
+    for (uint32_t i = 1; i < line->count; i++) {
+        if (event_before(line, i, i - 1)) {
+            return false;
+        }
+        int64_t end_ps = event_end_ps(line, i);
+        uint32_t parent = i - 1;
+        while (parent != NO_INDEX && event_end_ps(line, parent) < end_ps) {
+            parent = line->parent[parent];
+        }
+        line->parent[i] = parent;
+    }
+    return true;
+}
+
+typedef struct finishing {
+    host *events;
+    atomic_bool failed;
+} finishing;
+
+static void finish_track(void *context, size_t index)
+{
+    finishing *work = context;
+    track *line = &work->events->tracks.items[index];
+    if (line->count == 0) {
+        return;
+    }
+    line->parent = storage_resize(NULL, 0, line->count * sizeof *line->parent);
+    if (line->parent == NULL || !(nest(line) || (sort_track(line) && nest(line)))) {
+        work->failed = true;
+    }
+}
+
+static bool sample_before(const void *context, uint32_t left, uint32_t right)
+{
+    const counter_sample *samples = context;
+    return samples[left].time_ps < samples[right].time_ps;
+}
+
+static bool sort_samples(counter *series)
+{
+    size_t count = series->samples.count;
+    uint32_t *order = order_by(count, sample_before, series->samples.items);
+    char *scratch = storage_resize(NULL, 0, count * sizeof(counter_sample));
+    bool done = order != NULL && scratch != NULL;
+    if (done) {
+        permute(series->samples.items, sizeof(counter_sample), order, count, scratch);
+    }
+    storage_free(order);
+    storage_free(scratch);
+    return done;
+}
+
+static event_ref locate(const host *events, const launch_point *point)
+{
+    const track *line = &events->tracks.items[point->track];
+    uint32_t first = track_first_from(line, point->start_ps);
+    /* Bounded, so that a file with one start for all its events stays cheap. */
+    for (uint32_t i = first; i < line->count && i - first < 256; i++) {
+        if (line->args[i] == point->args) {
+            return (event_ref){point->track, i};
+        }
+    }
+    return (event_ref){NO_INDEX, 0};
+}
+
+static bool link_work(host *events, const launch_point *work, const launch_point *launch)
+{
+    track *line = &events->tracks.items[work->track];
+    event_ref target = locate(events, work);
+    if (target.track == NO_INDEX) {
+        return true;
+    }
+    if (line->launch == NULL) {
+        line->launch = storage_resize(NULL, 0, line->count * sizeof *line->launch);
+        if (line->launch == NULL) {
+            return false;
+        }
+        memset(line->launch, 0xff, line->count * sizeof *line->launch);
+    }
+    line->launch[target.index] = locate(events, launch);
+    return true;
+}
+
+static bool link_launches(host *events, const launch_points *points)
+{
+    id_map launches = {0};
+    bool done = true;
+    for (size_t i = 0; i < points->count && done; i++) {
+        if (track_is_thread(&events->tracks.items[points->items[i].track])) {
+            done = id_map_put(&launches, points->items[i].correlation, (uint32_t)i);
+        }
+    }
+    for (size_t i = 0; i < points->count && done; i++) {
+        const launch_point *work = &points->items[i];
+        uint32_t launch = track_is_stream(&events->tracks.items[work->track])
+                              ? id_map_get(&launches, work->correlation)
+                              : NO_INDEX;
+        done = launch == NO_INDEX || link_work(events, work, &points->items[launch]);
+    }
+    id_map_release(&launches);
+    return done;
+}
+
+static void measure(host *events)
+{
+    int64_t begin_ps = INT64_MAX;
+    int64_t end_ps = INT64_MIN;
+    for (size_t i = 0; i < events->tracks.count; i++) {
+        const track *line = &events->tracks.items[i];
+        if (line->count == 0) {
+            continue;
+        }
+        /* Whatever ends last contains the last event. */
+        uint32_t outermost = line->count - 1;
+        while (line->parent[outermost] != NO_INDEX) {
+            outermost = line->parent[outermost];
+        }
+        begin_ps = MIN_OF(begin_ps, line->start_ps[0]);
+        end_ps = MAX_OF(end_ps, event_end_ps(line, outermost));
+        events->facts.event_count += track_is_counted(line) ? line->count : 0;
+    }
+    for (size_t i = 0; i < events->counters.count; i++) {
+        const counter *series = &events->counters.items[i];
+        begin_ps = MIN_OF(begin_ps, series->samples.items[0].time_ps);
+        end_ps = MAX_OF(end_ps, series->samples.items[series->samples.count - 1].time_ps);
+    }
+    events->facts.begin_ps = begin_ps <= end_ps ? begin_ps : 0;
+    events->facts.end_ps = begin_ps <= end_ps ? end_ps : 0;
+}
+
+stepscope_status host_builder_finish(host_builder *builder, stepscope_error *error)
+{
+    host *events = builder->events;
+    finishing work = {events, builder->failed || events->names.failed};
+    if (!work.failed) {
+        parallel_for(events->tracks.count, finish_track, &work);
+    }
+    for (size_t i = 0; i < events->counters.count && !work.failed; i++) {
+        work.failed = !sort_samples(&events->counters.items[i]);
+    }
+    if (work.failed || !link_launches(events, &builder->launches)) {
+        return error_no_memory(error);
+    }
+    measure(events);
+    id_map_release(&events->names.by_hash);
+    return STEPSCOPE_OK;
+}

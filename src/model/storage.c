@@ -1,0 +1,159 @@
+#include "model/storage.h"
+
+#include "base/file.h"
+#include "base/setting.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define DEFAULT_BUDGET (512 * MIB)
+enum { SMALLEST_MAPPING = MIB / 4, HUGE_PAGE = 2 * MIB, GRANULE = 1 << 16 };
+
+typedef enum storage_home { HOME_HEAP, HOME_MAPPING, HOME_FILE } storage_home;
+
+/* Precedes the data. */
+typedef struct storage_header {
+    _Alignas(16) size_t size; /* With this header. */
+    off_t file_offset;
+    storage_home home;
+} storage_header;
+
+static atomic_size_t mapped_bytes;
+
+static struct {
+    pthread_mutex_t lock;
+    int descriptor;
+    off_t size;
+} spill = {PTHREAD_MUTEX_INITIALIZER, -1, 0};
+
+static int open_nameless_file(void)
+{
+    buffer path = {0};
+    if (file_cache_folder("index", &path, NULL) != STEPSCOPE_OK) {
+        buffer_release(&path);
+        const char *folder = text_from_environment("TMPDIR");
+        buffer_append_text(&path, folder == NULL ? "/var/tmp" : folder);
+    }
+    buffer_append_text(&path, "/.spill-XXXXXX");
+    (void)buffer_text(&path);
+    int descriptor = path.failed ? -1 : mkostemp(path.data, O_CLOEXEC);
+    if (descriptor >= 0) {
+        unlink(path.data);
+    }
+    buffer_release(&path);
+    return descriptor;
+}
+
+static storage_header *map_file(size_t size)
+{
+    pthread_mutex_lock(&spill.lock);
+    if (spill.descriptor < 0) {
+        spill.descriptor = open_nameless_file();
+    }
+    int descriptor = spill.descriptor;
+    off_t offset = spill.size;
+    spill.size += (off_t)size;
+    pthread_mutex_unlock(&spill.lock);
+
+    /* With the blocks claimed now, a full disk is an error here instead of a SIGBUS later. */
+    if (descriptor < 0 || posix_fallocate(descriptor, offset, (off_t)size) != 0) {
+        return NULL;
+    }
+    storage_header *header =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
+    if (header == MAP_FAILED) {
+        return NULL;
+    }
+    *header = (storage_header){size, offset, HOME_FILE};
+    return header;
+}
+
+/* Grows `old` if there is one, which moves pages instead of copying them. */
+static storage_header *map_memory(storage_header *old, size_t size)
+{
+    size_t old_size = old == NULL ? 0 : old->size;
+    storage_header *header =
+        old == NULL ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                    : mremap(old, old_size, size, MREMAP_MAYMOVE);
+    if (header == MAP_FAILED) {
+        return NULL;
+    }
+    if (size >= 2 * (size_t)HUGE_PAGE) {
+        madvise(header, size, MADV_HUGEPAGE);
+    }
+    atomic_fetch_add(&mapped_bytes, size - old_size);
+    *header = (storage_header){size, 0, HOME_MAPPING};
+    return header;
+}
+
+static void *resize_on_heap(storage_header *old, size_t size)
+{
+    storage_header *header = realloc(old, size);
+    if (header == NULL) {
+        return NULL;
+    }
+    *header = (storage_header){size, 0, HOME_HEAP};
+    return header + 1;
+}
+
+void *storage_resize(void *data, size_t used, size_t size)
+{
+    storage_header *old = data == NULL ? NULL : (storage_header *)data - 1;
+    if (size > SIZE_MAX / 2) {
+        return NULL;
+    }
+    size += sizeof *old;
+    if (old != NULL && size <= old->size) {
+        return data;
+    }
+    if (size < SMALLEST_MAPPING) {
+        return resize_on_heap(old, size);
+    }
+    size = (size + GRANULE - 1) / GRANULE * GRANULE;
+    bool was_mapped = old != NULL && old->home == HOME_MAPPING;
+    bool fits = mapped_bytes + size - (was_mapped ? old->size : 0) <=
+                setting_megabytes("STEPSCOPE_MEMORY_MB", DEFAULT_BUDGET);
+    storage_header *header = fits ? NULL : map_file(size);
+    if (header == NULL) {
+        header = map_memory(was_mapped ? old : NULL, size);
+        if (header != NULL && was_mapped) {
+            return header + 1;
+        }
+    }
+    if (header == NULL && fits) {
+        header = map_file(size);
+    }
+    if (header == NULL) {
+        return NULL;
+    }
+    if (data != NULL) {
+        memcpy(header + 1, data, used);
+        storage_free(data);
+    }
+    return header + 1;
+}
+
+void storage_free(void *data)
+{
+    if (data == NULL) {
+        return;
+    }
+    storage_header *address = (storage_header *)data - 1;
+    storage_header header = *address;
+    if (header.home == HOME_HEAP) {
+        free(address);
+        return;
+    }
+    munmap(address, header.size);
+    if (header.home == HOME_MAPPING) {
+        atomic_fetch_sub(&mapped_bytes, header.size);
+    } else {
+        fallocate(spill.descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, header.file_offset,
+                  (off_t)header.size);
+    }
+}
