@@ -128,6 +128,7 @@ static void read_event(trace_reader *reader, proto_reader in, uint64_t offset)
 
 stepscope_status binary_trace_read(host_builder *builder, stepscope_error *error)
 {
+    builder_source(builder)->format = &BINARY_TRACE_FORMAT;
     trace_reader reader = {.builder = builder};
     size_t first_track = builder->events->tracks.count;
     proto_reader in = proto_reader_of(builder_source(builder)->bytes);

@@ -2,7 +2,8 @@
  *
  * The array is scanned in pieces, side by side. A piece other than the first starts at a guess,
  * and counts only if the piece before it ended exactly there, so the result is always that of
- * reading in order. While one round of pieces is scanned, the round before is added to the host. */
+ * reading in order. While one round of pieces is scanned, the round before is added to the host,
+ * and the text of the next is inflated. */
 #include "base/parallel.h"
 #include "base/text.h"
 #include "formats/chrome_args.h"
@@ -22,13 +23,26 @@ typedef struct piece_round {
 
 typedef struct chrome_reader {
     chrome_events events;
+    inflation *rest;
+    bool text_is_whole;
     piece_round rounds[2];
     piece_round *scanning;
     piece_round *adding;
     int64_t base_unix_ns;
-    span devices; /* PyTorch's "deviceProperties". */
+    size_t devices_offset; /* Of PyTorch's "deviceProperties". */
+    size_t devices_size;
     bool has_event_array;
 } chrome_reader;
+
+/* Lets `change` lengthen the text, which may move it. */
+static void extend_text(chrome_reader *reader, json_reader *in, void (*change)(inflation *))
+{
+    size_t offset = (size_t)(in->at - reader->events.text.data);
+    change(reader->rest);
+    span text = reader->events.text = builder_source(reader->events.builder)->bytes;
+    *in = (json_reader){text.data + offset, text.data + text.size, false};
+    reader->text_is_whole = inflation_has_ended(reader->rest);
+}
 
 static void plan_round(piece_round *round, const char *start, const char *end)
 {
@@ -44,7 +58,7 @@ static void plan_round(piece_round *round, const char *start, const char *end)
     }
 }
 
-static void add_round(chrome_reader *reader, const piece_round *round)
+static void add_round(chrome_reader *reader, piece_round *round)
 {
     host_builder *builder = reader->events.builder;
     for (size_t i = 0; i < round->count; i++) {
@@ -60,28 +74,35 @@ static void add_round(chrome_reader *reader, const piece_round *round)
         span done = {start, (size_t)(round->pieces[round->count - 1].reached - start)};
         source_rest(builder_source(builder), done);
     }
+    round->count = 0;
 }
+
+enum { TASK_INFLATE, TASK_ADD, TASK_FIRST_SCAN };
 
 static void run_task(void *context, size_t index)
 {
     chrome_reader *reader = context;
-    if (index == 0) {
+    if (index == TASK_INFLATE) {
+        inflation_advance(reader->rest);
+    } else if (index == TASK_ADD) {
         add_round(reader, reader->adding);
     } else {
-        chrome_scan(&reader->scanning->pieces[index - 1]);
+        chrome_scan(&reader->scanning->pieces[index - TASK_FIRST_SCAN]);
     }
 }
 
-/* Drops the pieces from the first wrong guess on, and returns the last good one. */
-static const chrome_piece *confirm_round(piece_round *round)
+/* Drops the pieces from the first wrong guess on, and those that more text might change. */
+static void confirm_round(piece_round *round, bool text_is_whole)
 {
-    size_t good = 1;
-    while (good < round->count && round->pieces[good - 1].stop == STOP_AT_LIMIT &&
-           round->pieces[good - 1].reached == round->pieces[good].start) {
-        good++;
+    size_t good = 0;
+    for (const chrome_piece *piece = round->pieces; good < round->count; good++, piece++) {
+        bool follows =
+            good == 0 || (piece[-1].stop == STOP_AT_LIMIT && piece[-1].reached == piece->start);
+        if (!follows || !(text_is_whole || (piece->stop == STOP_AT_LIMIT && !piece->met_fault))) {
+            break;
+        }
     }
     round->count = good;
-    return &round->pieces[good - 1];
 }
 
 /* From just after the "[". */
@@ -89,19 +110,25 @@ static chrome_stop read_event_array(chrome_reader *reader, json_reader *in)
 {
     chrome_stop stop = STOP_AT_LIMIT;
     reader->has_event_array = true;
-    reader->rounds[1].count = 0;
-    reader->adding = &reader->rounds[1];
     for (size_t i = 0; stop == STOP_AT_LIMIT && !reader->events.builder->failed; i++) {
-        reader->scanning = &reader->rounds[i % 2];
-        plan_round(reader->scanning, in->at, in->end);
-        parallel_for(reader->scanning->count + 1, run_task, reader);
-        const chrome_piece *last = confirm_round(reader->scanning);
-        in->at = last->reached;
-        stop = last->stop;
-        reader->adding = reader->scanning;
+        piece_round *round = reader->scanning = &reader->rounds[i % 2];
+        reader->adding = &reader->rounds[1 - i % 2];
+        plan_round(round, in->at, in->end);
+        parallel_for(TASK_FIRST_SCAN + round->count, run_task, reader);
+        confirm_round(round, reader->text_is_whole);
+        if (round->count == 0) {
+            extend_text(reader, in, inflation_complete);
+            continue;
+        }
+        in->at = round->pieces[round->count - 1].reached;
+        stop = round->pieces[round->count - 1].stop;
+        /* Its events point into the text. */
+        if (stop != STOP_AT_LIMIT || !inflation_has_room(reader->rest)) {
+            add_round(reader, round);
+        }
+        extend_text(reader, in, inflation_prepare);
     }
     reader->events.builder->failed |= stop == STOP_NO_MEMORY;
-    add_round(reader, reader->adding);
     return stop;
 }
 
@@ -130,7 +157,8 @@ static const arg_list *members_of(chrome_reader *reader, span object)
 static void add_device_facts(chrome_reader *reader, size_t first_process)
 {
     const host *events = reader->events.builder->events;
-    json_reader in = json_reader_of(reader->devices);
+    json_reader in = json_reader_of(
+        (span){reader->events.text.data + reader->devices_offset, reader->devices_size});
     for (json_value device;
          (json_take(&in, '[') || json_take(&in, ',')) && json_read_value(&in, &device);) {
         const arg_list *members = members_of(reader, device.raw);
@@ -150,7 +178,8 @@ static void read_member(chrome_reader *reader, span key, json_value value)
     } else if (span_is(key, "distributedInfo")) {
         add_facts(reader, NO_INDEX, members_of(reader, value.raw));
     } else if (span_is(key, "deviceProperties")) {
-        reader->devices = value.raw;
+        reader->devices_offset = (size_t)(value.raw.data - reader->events.text.data);
+        reader->devices_size = value.raw.size;
     } else if (span_is(key, "host_name")) {
         host_add_fact(reader->events.builder, NO_INDEX, SPAN("hostname"), value.raw);
     } else if (span_ends_with(key, "_version") && value.raw.size < 64) {
@@ -184,10 +213,28 @@ static bool seek_event_array(chrome_reader *reader, json_reader *in, const char 
     return found != NULL;
 }
 
+/* Whether the next member reads the same, whatever text is yet to come. */
+static bool sound_member_follows(json_reader in)
+{
+    json_value key;
+    json_value value;
+    return json_read_key(&in, &key) &&
+           ((span_is(key.raw, "traceEvents") && json_peek(&in) == '[') ||
+            (json_read_value(&in, &value) && json_peek(&in) == ','));
+}
+
+static bool object_ends(chrome_reader *reader, json_reader *in)
+{
+    if (!reader->text_is_whole && !sound_member_follows(*in)) {
+        extend_text(reader, in, inflation_complete);
+    }
+    return json_take(in, '}');
+}
+
 /* From just after the "{". */
 static chrome_stop read_object(chrome_reader *reader, json_reader *in)
 {
-    while (!json_take(in, '}')) {
+    while (!object_ends(reader, in)) {
         const char *start = in->at;
         json_value key;
         json_value value;
@@ -248,8 +295,9 @@ static stepscope_status read_text(chrome_reader *reader, stepscope_error *error)
     return STEPSCOPE_OK;
 }
 
-stepscope_status chrome_read(host_builder *builder, stepscope_error *error)
+stepscope_status chrome_read(host_builder *builder, inflation *rest, stepscope_error *error)
 {
+    builder_source(builder)->format = &CHROME_FORMAT;
     host *events = builder->events;
     size_t first_process = events->processes.count;
     chrome_reader reader = {.events = {.builder = builder,
@@ -258,7 +306,8 @@ stepscope_status chrome_read(host_builder *builder, stepscope_error *error)
                                        .first_counter = events->counters.count,
                                        .first_launch = builder->launches.count,
                                        .first_flow_point = events->flow_points.count},
-                            .devices = SPAN("")};
+                            .rest = rest,
+                            .text_is_whole = inflation_has_ended(rest)};
     stepscope_status status = read_text(&reader, error);
     if (!builder->failed) {
         chrome_events_finish(&reader.events, reader.base_unix_ns);

@@ -171,7 +171,9 @@ static chrome_stop scan_events(chrome_piece *piece, json_reader *in)
             return STOP_NO_MEMORY;
         }
         chrome_event *event = &piece->events.items[piece->events.count];
-        if (!read_event(in, event) && !recover(in, event)) {
+        bool is_valid = read_event(in, event);
+        piece->met_fault |= !is_valid;
+        if (!is_valid && !recover(in, event)) {
             in->at = find_last_bracket(event->at, in->end);
             if (in->at == NULL) {
                 in->at = event->at;
@@ -189,6 +191,7 @@ void chrome_scan(chrome_piece *piece)
     chrome_piece own = *piece;
     json_reader in = {own.start, own.end, false};
     own.events.count = 0;
+    own.met_fault = false;
     own.stop = scan_events(&own, &in);
     own.reached = in.at;
     *piece = own;

@@ -37,11 +37,12 @@ typedef enum chrome_stop {
 typedef struct chrome_piece {
     const char *start;
     const char *limit; /* Events that start at or after this are left to the next piece. */
-    const char *end;   /* Of the whole text. */
+    const char *end;   /* Of the text. */
     /* Results. */
     ARRAY_OF(chrome_event) events; /* A column. */
     const char *reached;
     chrome_stop stop;
+    bool met_fault; /* An event was not valid JSON. */
 } chrome_piece;
 
 void chrome_scan(chrome_piece *piece);

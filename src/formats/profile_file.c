@@ -32,6 +32,19 @@ static bool is_binary_trace(span bytes)
     return false;
 }
 
+static stepscope_status read_whole(host_builder *builder, inflation *ended, stepscope_error *error)
+{
+    source *file = builder_source(builder);
+    if (file->bytes.size == 0) {
+        return error_set(error, STEPSCOPE_BAD_DATA, "the file is empty (was the disk full?)");
+    }
+    if (is_json(file->bytes)) {
+        return chrome_read(builder, ended, error);
+    }
+    return is_binary_trace(file->bytes) ? binary_trace_read(builder, error)
+                                        : xspace_read(builder, error);
+}
+
 stepscope_status profile_file_read(host_builder *builder, source file, stepscope_error *error)
 {
     host *events = builder->events;
@@ -41,23 +54,17 @@ stepscope_status profile_file_read(host_builder *builder, source file, stepscope
         return error_no_memory(error);
     }
     source *added = builder_source(builder);
+    inflation rest;
+    source_decode_begin(added, builder->progress, &rest);
+    /* An XSpace has its names after its events, so only JSON is read while it is inflated. */
+    bool reads_early = !inflation_has_ended(&rest) && is_json(added->bytes);
+    stepscope_status status = reads_early ? chrome_read(builder, &rest, error) : STEPSCOPE_OK;
     stepscope_error damage;
-    TRY(source_decode(added, builder->progress, &damage, error));
-    if (added->bytes.size == 0) {
-        return error_set(error, STEPSCOPE_BAD_DATA, "the file is empty (was the disk full?)");
-    }
+    TRY(source_decode_end(added, &rest, &damage, error));
     if (damage.status != STEPSCOPE_OK) {
         host_warn_of_loss(builder, "%s", damage.message);
     }
-    stepscope_status (*read)(host_builder *, stepscope_error *) = xspace_read;
-    if (is_json(added->bytes)) {
-        added->format = &CHROME_FORMAT;
-        read = chrome_read;
-    } else if (is_binary_trace(added->bytes)) {
-        added->format = &BINARY_TRACE_FORMAT;
-        read = binary_trace_read;
-    }
-    stepscope_status status = read(builder, error);
+    status = reads_early ? status : read_whole(builder, &rest, error);
     if (builder->failed || events->names.failed) {
         return error_no_memory(error);
     }

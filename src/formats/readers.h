@@ -2,6 +2,7 @@
  * A reader keeps what it can of a damaged file and warns; it fails only if nothing is left. */
 #pragma once
 
+#include "formats/inflation.h"
 #include "model/hlo.h"
 #include "model/host_builder.h"
 
@@ -10,8 +11,9 @@ extern const source_format CHROME_FORMAT;
 extern const source_format BINARY_TRACE_FORMAT;
 
 stepscope_status xspace_read(host_builder *builder, stepscope_error *error);
-stepscope_status chrome_read(host_builder *builder, stepscope_error *error);
 stepscope_status binary_trace_read(host_builder *builder, stepscope_error *error);
+/* Inflates the `rest` of the source while it reads. */
+stepscope_status chrome_read(host_builder *builder, inflation *rest, stepscope_error *error);
 
 stepscope_status hlo_proto_read(span bytes, hlo_module *out, stepscope_error *error);
 

@@ -94,7 +94,9 @@ static stepscope_status read_source(const saved_format *format, source *file, sa
                                     stepscope_error *error)
 {
     stepscope_error damage;
-    TRY(source_decode(file, NULL, &damage, error));
+    inflation rest;
+    source_decode_begin(file, NULL, &rest);
+    TRY(source_decode_end(file, &rest, &damage, error));
     if (damage.status != STEPSCOPE_OK) {
         return error_set(error, STEPSCOPE_BAD_DATA, "%s", damage.message);
     }

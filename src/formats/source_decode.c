@@ -1,64 +1,6 @@
 #include "formats/source_decode.h"
 
-#include "base/setting.h"
-#include "wire/gzip.h"
 #include "wire/json_reader.h"
-
-#include <inttypes.h>
-
-enum { INFLATE_PIECE = 4 * MIB, MAX_GZIP_LAYERS = 2 };
-
-typedef ARRAY_OF(char) byte_column;
-
-/* Traces shrink 10 to 50 times, and deflate's limit is 1032. A file that is out to fill the disk
- * is stopped early, and a real one of any size is not. */
-static uint64_t inflation_limit(size_t compressed_size)
-{
-    return setting_megabytes("STEPSCOPE_MAX_INFLATED_MB",
-                             MAX_OF(1024 * MIB, (uint64_t)compressed_size * 250));
-}
-
-static void replace_bytes(source *file, byte_column *bytes)
-{
-    mapped_file_release(&file->file);
-    storage_free(file->storage);
-    file->storage = bytes->items;
-    file->bytes = (span){bytes->count == 0 ? "" : bytes->items, bytes->count};
-}
-
-static stepscope_status inflate_source(source *file, uint64_t limit, load_progress *progress,
-                                       stepscope_error *damage, stepscope_error *error)
-{
-    gzip_reader *in = gzip_reader_new(file->bytes);
-    byte_column out = {0};
-    stepscope_status status = in == NULL ? error_no_memory(error) : STEPSCOPE_OK;
-    for (size_t size = 0, room = 0; status == STEPSCOPE_OK && size == room;) {
-        size_t offset = gzip_offset(in);
-        room = MIN_OF(file->bytes.size * 16, INFLATE_PIECE);
-        if (out.count > limit) {
-            status = error_set(error, STEPSCOPE_TOO_LARGE,
-                               "inflates to more than %" PRIu64
-                               " MB; if that is right, raise STEPSCOPE_MAX_INFLATED_MB",
-                               limit / MIB);
-        } else if (!column_reserve(&out, out.count + room)) {
-            status = error_no_memory(error);
-        } else {
-            status = gzip_read(in, out.items + out.count, room, &size, error);
-            out.count += size;
-            if (progress != NULL) {
-                progress->total_bytes += size;
-            }
-            load_progress_add(progress, gzip_offset(in) - offset);
-        }
-    }
-    gzip_reader_free(in);
-    if (status == STEPSCOPE_BAD_DATA && out.count > 0) {
-        *damage = *error;
-        status = STEPSCOPE_OK;
-    }
-    replace_bytes(file, &out);
-    return status;
-}
 
 static uint32_t code_unit(span bytes, size_t at)
 {
@@ -71,7 +13,7 @@ static uint32_t code_unit(span bytes, size_t at)
 static stepscope_status convert_utf16(source *file, stepscope_error *error)
 {
     span bytes = file->bytes;
-    byte_column out = {0};
+    ARRAY_OF(char) out = {0};
     buffer letter = {0};
     bool done = true;
     for (size_t at = 2; at + 1 < bytes.size && done; at += 2) {
@@ -88,7 +30,9 @@ static stepscope_status convert_utf16(source *file, stepscope_error *error)
         done &= !letter.failed;
     }
     buffer_release(&letter);
-    replace_bytes(file, &out);
+    const source_format *format = file->format;
+    source_release(file);
+    *file = (source){format, {out.count == 0 ? "" : out.items, out.count}, .storage = out.items};
     return done ? STEPSCOPE_OK : error_no_memory(error);
 }
 
@@ -124,14 +68,19 @@ static stepscope_status refuse_other_files(span bytes, stepscope_error *error)
     return STEPSCOPE_OK;
 }
 
-stepscope_status source_decode(source *file, load_progress *progress, stepscope_error *damage,
-                               stepscope_error *error)
+void source_decode_begin(source *file, load_progress *progress, inflation *rest)
 {
-    uint64_t limit = inflation_limit(file->bytes.size);
+    inflation_begin(rest, file, inflation_limit(file->bytes.size), progress);
+}
+
+stepscope_status source_decode_end(source *file, inflation *rest, stepscope_error *damage,
+                                   stepscope_error *error)
+{
     damage->status = STEPSCOPE_OK;
-    for (int layer = 0; layer < MAX_GZIP_LAYERS && gzip_has_magic(file->bytes); layer++) {
-        TRY(inflate_source(file, limit, progress, damage, error));
-    }
+    TRY(inflation_end(rest, damage, error));
+    /* A server may have compressed the compressed file. */
+    inflation_begin(rest, file, rest->limit, rest->progress);
+    TRY(inflation_end(rest, damage, error));
     if (span_starts_with(file->bytes, "\xff\xfe") || span_starts_with(file->bytes, "\xfe\xff")) {
         TRY(convert_utf16(file, error));
     }
