@@ -2,6 +2,8 @@
 
 #include "agent/plugins.h"
 #include "agent/trainer.h"
+#include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #include <event2/listener.h>
@@ -68,9 +70,12 @@ static stepscope_status take_logdir(agent *owner, const char *logdir, stepscope_
     if (owner->plugin != NULL || logdir[0] == '\0') {
         return STEPSCOPE_OK;
     }
-    char *folder = logdir[0] == '/' || strstr(logdir, "://") != NULL ? NULL : getcwd(NULL, 0);
-    char *whole = folder == NULL ? strdup(logdir) : text_format("%s/%s", folder, logdir);
-    free(folder);
+    stepscope_error refusal;
+    if (file_check_scheme(logdir, &refusal) != STEPSCOPE_OK) {
+        log_line("%s, so captures go to %s", refusal.message, owner->place.logdir);
+        return STEPSCOPE_OK;
+    }
+    char *whole = cluster_whole_logdir(logdir);
     if (whole == NULL) {
         return error_no_memory(error);
     }

@@ -90,12 +90,13 @@ stepscope_status file_write_all(int descriptor, span bytes, stepscope_error *err
 
 stepscope_status pending_file_open(pending_file *file, const char *path, stepscope_error *error)
 {
-
+    *file = (pending_file){.descriptor = -1};
+    TRY(file_check_scheme(path, error));
     const char *slash = strrchr(path, '/');
     int folder_size = slash == NULL ? 0 : (int)(slash - path) + 1;
     char *temporary =
         text_format("%.*s.stepscope-%" PRIx64 ".tmp", folder_size, path, random_unique_number());
-    *file = (pending_file){.descriptor = -1, .path = strdup(path)};
+    file->path = strdup(path);
     stepscope_status status = STEPSCOPE_OK;
     if (temporary == NULL || file->path == NULL) {
         status = error_no_memory(error);
@@ -160,8 +161,20 @@ stepscope_status file_write_whole(const char *path, span bytes, file_conflict co
     return status;
 }
 
+stepscope_status file_check_scheme(const char *path, stepscope_error *error)
+{
+    const char *slash = strchr(path, '/');
+    bool is_url = slash != NULL && slash > path && strncmp(slash - 1, "://", strlen("://")) == 0;
+    if (is_url && (!span_starts_with(span_of(path), "gs://") || slash[2] == '\0')) {
+        return error_set(error, STEPSCOPE_BAD_ARGUMENT,
+                         "'%.80s' is not a local path or gs://bucket/folder", path);
+    }
+    return STEPSCOPE_OK;
+}
+
 stepscope_status file_make_folders(const char *path, stepscope_error *error)
 {
+    TRY(file_check_scheme(path, error));
     char *partial = strdup(path);
     if (partial == NULL) {
         return error_no_memory(error);

@@ -1,5 +1,6 @@
 #include "cluster/cluster.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cluster/placement.h"
 
@@ -95,6 +96,17 @@ static void read_launchers(variables *from, cluster *out)
     }
 }
 
+char *cluster_whole_logdir(const char *logdir)
+{
+    if (logdir[0] == '/' || span_starts_with(span_of(logdir), "gs://")) {
+        return strdup(logdir);
+    }
+    char *folder = getcwd(NULL, 0);
+    char *path = text_format("%s/%s", folder != NULL ? folder : "/tmp", logdir);
+    free(folder);
+    return path;
+}
+
 static char *read_logdir(variables *from)
 {
     const char *name = "STEPSCOPE_LOGDIR";
@@ -102,18 +114,12 @@ static char *read_logdir(variables *from)
         name = "AIP_TENSORBOARD_LOG_DIR";
     }
     const char *logdir = variables_text(from, name);
-    bool in_bucket = span_starts_with(span_of(logdir), "gs://") && logdir[strlen("gs://")] != '\0';
-    if (!in_bucket && span_contains(span_of(logdir), "://")) {
-        variables_problem(from, "%s is '%.80s', not a folder or gs://bucket/folder", name, logdir);
+    stepscope_error error;
+    if (logdir != NULL && file_check_scheme(logdir, &error) != STEPSCOPE_OK) {
+        variables_problem(from, "%s: %s", name, error.message);
         logdir = NULL;
     }
-    if (logdir != NULL && (in_bucket || logdir[0] == '/')) {
-        return strdup(logdir);
-    }
-    char *folder = getcwd(NULL, 0);
-    char *path = text_format("%s/%s", folder != NULL ? folder : "/tmp", logdir ? logdir : "logs");
-    free(folder);
-    return path;
+    return cluster_whole_logdir(logdir == NULL ? "logs" : logdir);
 }
 
 static void read_token(variables *from, cluster *out)

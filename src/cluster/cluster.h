@@ -44,3 +44,6 @@ typedef struct cluster {
  * Fails only for want of memory. Release `out` in either case. */
 stepscope_status cluster_read(const char *const *environment, cluster *out, stepscope_error *error);
 void cluster_release(cluster *place);
+
+/* A logdir that stays right in another working directory, for the caller to free, or NULL. */
+char *cluster_whole_logdir(const char *logdir);

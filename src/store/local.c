@@ -25,6 +25,7 @@ static store_facts facts_of(const struct stat *found)
 
 stepscope_status local_stat(const char *path, store_facts *out, stepscope_error *error)
 {
+    TRY(file_check_scheme(path, error));
     struct stat found;
     if (stat(path, &found) != 0) {
         return error_from_errno(error, "%s", path);
@@ -117,6 +118,7 @@ static stepscope_status walk_folder(folder_walk *walk, const char *path, const a
 stepscope_status local_list(const char *folder, store_scope scope, store_listing *out,
                             stepscope_error *error)
 {
+    TRY(file_check_scheme(folder, error));
     folder_walk walk = {
         .any_depth = scope.any_depth, .root_size = strlen(folder) + 1, .out = out, .error = error};
     struct stat found;

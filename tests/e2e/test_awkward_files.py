@@ -4,7 +4,9 @@ import csv
 import gzip
 import io
 import json
+import random
 import shutil
+from pathlib import Path
 
 import pytest
 from harness import stepscope, stepscope_json
@@ -139,6 +141,30 @@ def test_cut_gzip_keeps_what_was_written():
     assert 500 < len(found) < 3000 and "cut short" in warnings
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_trace_reads_the_same_while_it_is_inflated(seed):
+    """It shrinks so well that it is inflated in many pieces, which end anywhere in an event."""
+    draw = random.Random(seed)
+    entries = [
+        json.dumps(span(f"op{i % 7}", i % 50, 1 + i % 3, note="},{" * (i % 40)))
+        for i in range(20_000)
+    ]
+    for damage in draw.sample(['a "b" c', 'a", "args": {{', "C:\\new", '"]}'], seed % 4):
+        index = draw.randrange(len(entries))
+        entries[index] = entries[index].replace("op", damage, 1)
+    text = '{"traceEvents": [' + ",\n".join(entries) + '], "host_name": "kept"}'
+    data = text[: draw.randrange(len(text)) if seed % 2 else None].encode()
+
+    def read(content):
+        write("t.json", content)
+        tools = ("events", "overview")
+        runs = (stepscope("report", "t.json", "--tool", one, status=None) for one in tools)
+        return [(done.returncode, done.stdout, done.stderr) for done in runs]
+
+    plain = read(data)
+    assert "op3" in plain[0][1] and read(gzip.compress(data)) == plain
+
+
 def test_inflation_is_bounded():
     path = write("t.json.gz", gzip.compress(b"[" + b" " * 8_000_000 + b"]"))
     done = stepscope("report", path, status=1, env={"STEPSCOPE_MAX_INFLATED_MB": 1})
@@ -223,3 +249,21 @@ def test_any_folder_above_a_capture_leads_to_it():
         "call_tree",
         "pod_viewer",
     ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "report URL",
+        "ls URL",
+        "serve URL --port 0",
+        "run --logdir URL -- touch ran",
+        "summarize t.json --shard 0/1 -o URL",
+        "export t.json --to chrome -o URL/t.json",
+    ],
+)
+def test_another_stores_url_is_not_taken_for_a_local_path(command):
+    write_chrome("t.json", [span("a", 1, 1)])
+    done = stepscope(*command.replace("URL", "s3://bucket/logs").split(), status=None)
+    assert done.returncode in (1, 2) and "is not a local path or gs://" in done.stderr
+    assert not Path("s3:").exists() and not Path("ran").exists()

@@ -44,6 +44,7 @@ static bool set_folders(const char *logdir)
 static stepscope_status set_environment(const cli_call *call, const local_cluster *replicas,
                                         cluster *place, stepscope_error *error)
 {
+    TRY(file_check_scheme(cli_value(call, "logdir", ""), error));
     bool is_set = !cli_has(call, "logdir") ||
                   setenv("STEPSCOPE_LOGDIR", cli_value(call, "logdir", ""), true) == 0;
     TRY(cluster_read((const char *const *)environ, place, error));
