@@ -63,13 +63,11 @@ static bool add_counters(const host *events, time_window window, host_summary *o
 static bool copy_notes(const host *events, host_summary *out)
 {
     bool done = true;
-    for (size_t i = 0; i < events->environment.count && done; i++) {
-        const fact *entry = &events->environment.items[i];
-        summary_fact copy = {summary_adopt(out, events, entry->key), 0};
-        if (entry->process == NO_INDEX) {
-            copy.value = summary_adopt(out, events, entry->value);
-            done = column_push(&out->environment, copy);
-        }
+    fact_range facts = host_facts_of(events, NO_INDEX);
+    for (size_t i = 0; i < facts.count && done; i++) {
+        summary_fact copy = {summary_adopt(out, events, facts.items[i].key), 0};
+        copy.value = summary_adopt(out, events, facts.items[i].value);
+        done = column_push(&out->environment, copy);
     }
     for (size_t i = 0; i < events->warnings.count && done; i++) {
         done = column_push(&out->warnings, summary_adopt(out, events, events->warnings.items[i]));

@@ -23,6 +23,7 @@ typedef struct chrome_writer {
     int64_t first_tid;
     int64_t next_tid;
     int64_t next_id;
+    id_map thread_of_instants;
     open_ends lanes[MAX_LANES];
     arg_list args;
     buffer text;
@@ -150,28 +151,13 @@ static size_t choose_lane(chrome_writer *writer, const track *line, uint32_t ind
     return 0;
 }
 
-/* Instants belong on their thread. */
-static int64_t first_tid_of(const chrome_writer *writer, uint32_t index)
-{
-    const host *events = writer->current->events;
-    const track *line = &events->tracks.items[index];
-    for (uint32_t i = 0; i < events->tracks.count && line->role == TRACK_INSTANTS; i++) {
-        const track *thread = &events->tracks.items[i];
-        if (track_is_thread(thread) && thread->count > 0 && thread->id == line->id &&
-            thread->process == line->process) {
-            return writer->first_tid + i;
-        }
-    }
-    return writer->first_tid + index;
-}
-
 static void write_track(chrome_writer *writer, uint32_t index)
 {
     const host *events = writer->current->events;
     const track *line = &events->tracks.items[index];
-    int64_t first_tid = first_tid_of(writer, index);
-    int64_t tids[MAX_LANES] = {
-        first_tid == writer->first_tid + index && line->role != TRACK_ASYNC ? 0 : first_tid};
+    uint32_t thread = id_map_get(&writer->thread_of_instants, index);
+    int64_t first_tid = writer->first_tid + (thread == NO_INDEX ? index : thread);
+    int64_t tids[MAX_LANES] = {thread == NO_INDEX && line->role != TRACK_ASYNC ? 0 : first_tid};
     for (size_t lane = 0; lane < MAX_LANES; lane++) {
         writer->lanes[lane].count = 0;
     }
@@ -255,9 +241,11 @@ static void write_host(chrome_writer *writer)
                       names_text(&events->names, events->processes.items[i].name));
         write_name(writer, "process_name", i, 0);
     }
+    writer->failed |= !host_map_instants(events, &writer->thread_of_instants);
     for (uint32_t i = 0; i < events->tracks.count; i++) {
         write_track(writer, i);
     }
+    id_map_release(&writer->thread_of_instants);
     for (size_t i = 0; i < events->counters.count; i++) {
         write_counter(writer, &events->counters.items[i]);
     }

@@ -3,6 +3,7 @@
 #include "formats/readers.h"
 #include "formats/xspace_args.h"
 #include "formats/xspace_writer.h"
+#include "model/order.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -263,8 +264,9 @@ static void end_plane(xspace_writer *writer, uint64_t start)
 
 static void write_facts(xspace_writer *writer, const host *events, uint32_t owner)
 {
-    for (size_t i = 0; i < events->environment.count; i++) {
-        const fact *entry = &events->environment.items[i];
+    fact_range facts = host_facts_of(events, owner);
+    for (size_t i = 0; i < facts.count; i++) {
+        const fact *entry = &facts.items[i];
         arg stat = {names_get(&events->names, entry->key), ARG_TEXT,
                     .text = names_get(&events->names, entry->value)};
         bool is_real = span_starts_with(stat.name, "peak_") || span_contains(stat.text, ".");
@@ -272,7 +274,7 @@ static void write_facts(xspace_writer *writer, const host *events, uint32_t owne
                     : !is_real && text_to_int(stat.text, &stat.integer) ? ARG_INT
                     : text_to_double(stat.text, &stat.real)             ? ARG_REAL
                                                                         : ARG_TEXT;
-        if (entry->process == owner && !span_is(stat.name, "hostname")) {
+        if (!span_is(stat.name, "hostname")) {
             write_stat(writer, &writer->stream.pending, XPLANE_STATS, &stat);
         }
     }
@@ -299,7 +301,8 @@ static void write_host_plane(xspace_writer *writer)
     end_plane(writer, start);
 }
 
-static void write_device_plane(xspace_writer *writer, size_t host_index, uint32_t owner)
+static void write_device_plane(xspace_writer *writer, size_t host_index, uint32_t owner,
+                               const uint32_t *tracks, size_t track_count)
 {
     const host *events = writer->job->hosts[host_index].events;
     const process *device = &events->processes.items[owner];
@@ -313,13 +316,37 @@ static void write_device_plane(xspace_writer *writer, size_t host_index, uint32_
                       writer->job->host_count == 1 ? device->id : writer->device_count++);
     }
     uint64_t start = begin_plane(writer, buffer_span(&writer->text));
-    for (size_t i = 0; i < events->tracks.count; i++) {
-        if (events->tracks.items[i].process == owner && events->tracks.items[i].count > 0) {
-            write_line(writer, host_index, &events->tracks.items[i]);
+    for (size_t i = 0; i < track_count; i++) {
+        if (events->tracks.items[tracks[i]].count > 0) {
+            write_line(writer, host_index, &events->tracks.items[tracks[i]]);
         }
     }
     write_facts(writer, events, owner);
     end_plane(writer, start);
+}
+
+static bool process_before(const void *context, uint32_t left, uint32_t right)
+{
+    const track *tracks = context;
+    return tracks[left].process < tracks[right].process;
+}
+
+static void write_device_planes(xspace_writer *writer, size_t host_index)
+{
+    const host *events = writer->job->hosts[host_index].events;
+    uint32_t *order = order_by(events->tracks.count, process_before, events->tracks.items);
+    writer->failed |= order == NULL;
+    size_t end = 0;
+    for (uint32_t owner = 0; order != NULL && owner < events->processes.count; owner++) {
+        size_t first = end;
+        while (end < events->tracks.count && events->tracks.items[order[end]].process == owner) {
+            end++;
+        }
+        if (events->processes.items[owner].device != 0) {
+            write_device_plane(writer, host_index, owner, order + first, end - first);
+        }
+    }
+    storage_free(order);
 }
 
 /* XProf finds a program by the number in its name. */
@@ -347,11 +374,7 @@ stepscope_status export_xspace(const export_job *job, stepscope_error *error)
     write_host_plane(&writer);
     for (size_t index = 0; index < job->host_count; index++) {
         const host *events = job->hosts[index].events;
-        for (uint32_t i = 0; i < events->processes.count; i++) {
-            if (events->processes.items[i].device != 0) {
-                write_device_plane(&writer, index, i);
-            }
-        }
+        write_device_planes(&writer, index);
         if (events->programs.count > 0) {
             write_programs(&writer, events);
         }

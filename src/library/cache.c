@@ -1,8 +1,10 @@
 #include "library/cache.h"
 
+#include "base/clock.h"
 #include "base/setting.h"
 #include "base/text.h"
 #include "library/layouts.h"
+#include "store/store.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -112,10 +114,12 @@ void cache_save_events(cache_key key, host *events)
 }
 
 typedef struct cache_entry {
-    char name[80];
+    char *path;
     struct timespec used;
     int64_t size;
 } cache_entry;
+
+typedef ARRAY_OF(cache_entry) cache_entries;
 
 static int newest_first(const void *left, const void *right)
 {
@@ -125,40 +129,71 @@ static int newest_first(const void *left, const void *right)
                                 : (a.tv_nsec < b.tv_nsec) - (a.tv_nsec > b.tv_nsec);
 }
 
-static void trim_folder(DIR *folder, int64_t budget)
+/* A download is a folder. */
+static int64_t size_of(const char *path, const struct stat *facts)
 {
-    ARRAY_OF(cache_entry) entries = {0};
-    struct stat facts;
-    for (const struct dirent *found; (found = readdir(folder)) != NULL;) {
+    store_listing files = {0};
+    int64_t size = facts->st_blocks * 512;
+    if (S_ISDIR(facts->st_mode)) {
+        (void)store_list(path, (store_scope){.any_depth = true}, &files, NULL);
+    }
+    for (size_t i = 0; i < files.count; i++) {
+        size += (int64_t)files.items[i].facts.size;
+    }
+    store_listing_release(&files);
+    return size;
+}
+
+/* Hidden files count too: they are what a killed writer left. */
+static void add_entries(const char *folder_name, cache_entries *out)
+{
+    buffer path = {0};
+    DIR *folder = file_cache_folder(folder_name, &path, NULL) == STEPSCOPE_OK
+                      ? opendir(buffer_text(&path))
+                      : NULL;
+    for (const struct dirent *found; folder != NULL && (found = readdir(folder)) != NULL;) {
         span name = span_of(found->d_name);
-        if ((span_contains(name, ".index") || span_contains(name, ".summary")) &&
-            fstatat(dirfd(folder), found->d_name, &facts, AT_SYMLINK_NOFOLLOW) == 0 &&
-            array_push(&entries,
-                       (cache_entry){.used = facts.st_mtim, .size = facts.st_blocks * 512})) {
-            text_copy(entries.items[entries.count - 1].name, sizeof entries.items->name, name);
+        char *entry = store_join(buffer_text(&path), name);
+        struct stat facts;
+        if (entry == NULL || span_is(name, ".") || span_is(name, "..") ||
+            lstat(entry, &facts) != 0 ||
+            !array_push(out, (cache_entry){entry, facts.st_mtim, size_of(entry, &facts)})) {
+            free(entry);
         }
     }
+    if (folder != NULL) {
+        closedir(folder);
+    }
+    buffer_release(&path);
+}
+
+static void trim(void)
+{
+    cache_entries entries = {0};
+    add_entries("index", &entries);
+    add_entries("objects", &entries);
     if (entries.count > 1) {
         qsort(entries.items, entries.count, sizeof *entries.items, newest_first);
     }
+    int64_t budget = (int64_t)setting_megabytes("STEPSCOPE_CACHE_MB", DEFAULT_CACHE_BYTES);
     for (size_t i = 0; i < entries.count; i++) {
         budget -= entries.items[i].size;
         if (budget < 0) {
-            (void)unlinkat(dirfd(folder), entries.items[i].name, 0);
+            (void)file_remove_tree(entries.items[i].path, NULL);
         }
+        free(entries.items[i].path);
     }
     free(entries.items);
 }
 
+/* A trim looks at every entry, so a program that opens many captures gives it a tenth of its time.
+ */
 void cache_trim(void)
 {
-    buffer path = {0};
-    DIR *folder = file_cache_folder("index", &path, NULL) == STEPSCOPE_OK
-                      ? opendir(buffer_text(&path))
-                      : NULL;
-    if (folder != NULL) {
-        trim_folder(folder, (int64_t)setting_megabytes("STEPSCOPE_CACHE_MB", DEFAULT_CACHE_BYTES));
-        closedir(folder);
+    static _Atomic int64_t not_before_ns;
+    int64_t start_ns = clock_monotonic_ns();
+    if (start_ns >= not_before_ns) {
+        trim();
+        not_before_ns = start_ns + 10 * (clock_monotonic_ns() - start_ns);
     }
-    buffer_release(&path);
 }

@@ -20,5 +20,6 @@ bool cache_load_events(cache_key key, host *events);
 void cache_save_summary(cache_key key, host_summary *summary);
 void cache_save_events(cache_key key, host *events);
 
-/* Removes what was used longest ago, until the rest fits in STEPSCOPE_CACHE_MB. */
+/* Removes the entries and downloads that were used longest ago, until the rest fits in
+ * STEPSCOPE_CACHE_MB. */
 void cache_trim(void);

@@ -78,17 +78,6 @@ void host_plans_release(host_plans *plans)
     *plans = (host_plans){0};
 }
 
-bool host_plans_have_xspace(const host_plans *plans, const char *name)
-{
-    for (size_t i = 0; i < plans->count; i++) {
-        const logdir_file *first = plans->items[i].files.items[0];
-        if (first->kind == KIND_XSPACE && (name == NULL || strcmp(first->host, name) == 0)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 stepscope_status source_open(const logdir_file *file, source *out, stepscope_error *error)
 {
     buffer path = {0};

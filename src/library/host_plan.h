@@ -15,9 +15,6 @@ stepscope_status host_plans_make(const logdir_capture *capture, host_plans *out,
                                  stepscope_error *error);
 void host_plans_release(host_plans *plans);
 
-/* Whether that host, or any if NULL, has an XSpace, which makes its per-tool files needless. */
-bool host_plans_have_xspace(const host_plans *plans, const char *name);
-
 /* Fills a zeroed `out`, whose parts are to be released in either case. */
 stepscope_status host_plan_load(const host_plan *plan, const library_options *options,
                                 profile_host *out, bool *was_cached, stepscope_error *error);

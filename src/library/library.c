@@ -86,7 +86,7 @@ static stepscope_status load_parts(const logdir_capture *capture, const host_pla
     gather_hosts(&work, out, &failure);
     free(work.tasks.items);
     if (options->shard_count == 0) {
-        saved_files_load(capture, plans, out, &failure);
+        saved_files_load(capture, out, &failure);
     }
     if (out->hosts.count + out->saved.count == 0 && failure.status != STEPSCOPE_OK) {
         return error_set(error, error_failure(failure.status), "%s", failure.message);
@@ -136,12 +136,11 @@ stepscope_status library_open(const char *path, const library_options *options, 
     return status;
 }
 
-static bool add_saved_host(library_names *names, const char *name)
+static bool add_host_once(library_names *names, name_table *known, const char *name)
 {
-    for (size_t i = 0; i < names->count; i++) {
-        if (strcmp(names->items[i], name) == 0) {
-            return true;
-        }
+    size_t count = names_count(known);
+    if (names_add(known, span_of(name)) < count) {
+        return !known->failed;
     }
     char *copy = strdup(name);
     if (copy == NULL || !array_push(names, copy)) {
@@ -156,22 +155,19 @@ stepscope_status library_list_hosts(const logdir_capture *capture, library_names
 {
     host_plans plans = {0};
     stepscope_status status = host_plans_make(capture, &plans, error);
-    if (status == STEPSCOPE_OK && !array_reserve(out, out->count + plans.count)) {
-        status = error_no_memory(error);
+    name_table known = {0};
+    bool done = true;
+    for (size_t i = 0; i < plans.count && done; i++) {
+        done = add_host_once(out, &known, plans.items[i].name);
     }
-    for (size_t i = 0; i < plans.count && status == STEPSCOPE_OK; i++) {
-        out->items[out->count++] = plans.items[i].name;
-        plans.items[i].name = NULL;
-    }
-    for (size_t i = 0; i < capture->files.count && status == STEPSCOPE_OK; i++) {
+    for (size_t i = 0; i < capture->files.count && done; i++) {
         const logdir_file *file = &capture->files.items[i];
         bool is_saved = file->kind == KIND_TOOL_JSON || file->kind == KIND_TOOL_PROTO;
-        if (is_saved && file->host[0] != '\0' && !add_saved_host(out, file->host)) {
-            status = error_no_memory(error);
-        }
+        done = !is_saved || add_host_once(out, &known, file->host);
     }
+    names_release(&known);
     host_plans_release(&plans);
-    return status;
+    return done ? status : error_no_memory(error);
 }
 
 void library_names_release(library_names *names)

@@ -24,30 +24,50 @@ static stepscope_status load_file(const logdir_file *file, saved_result *saved,
     return status == STEPSCOPE_OK ? status : error_prefix(error, status, "%s", file->path);
 }
 
-/* TensorFlow wrote some tools' results twice, and the proto has more digits. */
-static bool has_proto_twin(const logdir_capture *capture, const logdir_file *file)
+#define ANY_HOST "/"
+
+/* An XSpace counts as the tool "". */
+static uint64_t result_key(const char *host_name, const char *tool_name)
 {
-    for (size_t i = 0; i < capture->files.count && file->kind == KIND_TOOL_JSON; i++) {
-        const logdir_file *other = &capture->files.items[i];
-        if (other->kind == KIND_TOOL_PROTO && strcmp(other->tool, file->tool) == 0 &&
-            strcmp(other->host, file->host) == 0) {
-            return true;
-        }
-    }
-    return false;
+    return id_mix(name_hash(span_of(host_name)), name_hash(span_of(tool_name)));
 }
 
-void saved_files_load(const logdir_capture *capture, const host_plans *plans, profile *out,
-                      stepscope_error *failure)
+static bool map_better_files(const logdir_capture *capture, id_map *out)
 {
+    bool done = true;
+    for (uint32_t i = 0; i < capture->files.count && done; i++) {
+        const logdir_file *file = &capture->files.items[i];
+        if (file->kind == KIND_XSPACE) {
+            done = id_map_put(out, result_key(file->host, ""), i) &&
+                   id_map_put(out, result_key(ANY_HOST, ""), i);
+        } else if (file->kind == KIND_TOOL_PROTO) {
+            done = id_map_put(out, result_key(file->host, file->tool), i);
+        }
+    }
+    return done;
+}
+
+/* An XSpace gives every tool. TensorFlow wrote some results twice, and the proto has more digits.
+ */
+static bool is_superseded(const id_map *better, const logdir_file *file)
+{
+    const char *host_name = file->kind == KIND_HLO_MODULE ? ANY_HOST : file->host;
+    return id_map_get(better, result_key(host_name, "")) != NO_INDEX ||
+           (file->kind == KIND_TOOL_JSON &&
+            id_map_get(better, result_key(host_name, file->tool)) != NO_INDEX);
+}
+
+void saved_files_load(const logdir_capture *capture, profile *out, stepscope_error *failure)
+{
+    id_map better = {0};
+    out->failed |= !map_better_files(capture, &better);
     for (size_t i = 0; i < capture->files.count; i++) {
         const logdir_file *file = &capture->files.items[i];
         if (file->kind == KIND_TOOL_JSON && format_of(file) == NULL) {
             profile_warn(out, "%s: this tool's files cannot be read, so it was left out",
                          file->name);
         }
-        if (format_of(file) == NULL || has_proto_twin(capture, file) ||
-            host_plans_have_xspace(plans, file->kind == KIND_HLO_MODULE ? NULL : file->host)) {
+        if (format_of(file) == NULL || is_superseded(&better, file)) {
             continue;
         }
         stepscope_error error;
@@ -66,4 +86,5 @@ void saved_files_load(const logdir_capture *capture, const host_plans *plans, pr
             *failure = failure->status == STEPSCOPE_OK ? error : *failure;
         }
     }
+    id_map_release(&better);
 }

@@ -5,5 +5,4 @@
 
 /* Adds those that no XSpace makes needless. One that cannot be read is a warning, and also goes
  * to `failure` unless that has an error already. */
-void saved_files_load(const logdir_capture *capture, const host_plans *plans, profile *out,
-                      stepscope_error *failure);
+void saved_files_load(const logdir_capture *capture, profile *out, stepscope_error *failure);

@@ -47,16 +47,57 @@ void host_release(host *events)
     *events = (host){0};
 }
 
+fact_range host_facts_of(const host *events, uint32_t process_index)
+{
+    const fact *all = events->environment.items;
+    size_t first = 0;
+    for (size_t high = events->environment.count; first < high;) {
+        size_t middle = first + (high - first) / 2;
+        if (all[middle].process < process_index) {
+            first = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    size_t end = first;
+    while (end < events->environment.count && all[end].process == process_index) {
+        end++;
+    }
+    return end == first ? (fact_range){0} : (fact_range){all + first, end - first};
+}
+
 span host_fact(const host *events, uint32_t process_index, const char *key)
 {
-    for (size_t i = 0; i < events->environment.count; i++) {
-        const fact *entry = &events->environment.items[i];
-        if (entry->process == process_index &&
-            span_is(names_get(&events->names, entry->key), key)) {
-            return names_get(&events->names, entry->value);
+    fact_range facts = host_facts_of(events, process_index);
+    for (size_t i = 0; i < facts.count; i++) {
+        if (span_is(names_get(&events->names, facts.items[i].key), key)) {
+            return names_get(&events->names, facts.items[i].value);
         }
     }
     return SPAN("");
+}
+
+static uint64_t thread_key(const track *line)
+{
+    return id_mix(line->process, (uint64_t)line->id);
+}
+
+bool host_map_instants(const host *events, id_map *out)
+{
+    id_map threads = {0};
+    bool done = true;
+    for (uint32_t i = 0; i < events->tracks.count && done; i++) {
+        const track *line = &events->tracks.items[i];
+        done =
+            !track_is_thread(line) || line->count == 0 || id_map_put(&threads, thread_key(line), i);
+    }
+    for (uint32_t i = 0; i < events->tracks.count && done; i++) {
+        const track *line = &events->tracks.items[i];
+        done = line->role != TRACK_INSTANTS ||
+               id_map_put(out, i, id_map_get(&threads, thread_key(line)));
+    }
+    id_map_release(&threads);
+    return done;
 }
 
 void source_rest(const source *file, span bytes)

@@ -181,7 +181,7 @@ typedef struct host {
     ARRAY_OF(event_kind) kinds;
     ARRAY_OF(arg_name) arg_names;
     ARRAY_OF(flow_point) flow_points;
-    ARRAY_OF(fact) environment;
+    ARRAY_OF(fact) environment; /* In order of process. */
     ARRAY_OF(xla_program) programs;
     ARRAY_OF(name_id) warnings;
     mapped_file index; /* If set, every column points into it. */
@@ -191,8 +191,20 @@ typedef struct host {
 void host_release(host *events);
 void source_release(source *file);
 
+/* The facts of one process, or of the whole host for NO_INDEX. */
+typedef struct fact_range {
+    const fact *items;
+    size_t count;
+} fact_range;
+
+fact_range host_facts_of(const host *events, uint32_t process_index);
+
 /* The value of a fact, or the empty span. */
 span host_fact(const host *events, uint32_t process_index, const char *key);
+
+/* Maps each track of instants to the thread that they happened on, if that has events too. False
+ * without memory. */
+bool host_map_instants(const host *events, id_map *out);
 
 /* Gives back the memory that reading `bytes` of a source took. They stay readable. */
 void source_rest(const source *file, span bytes);

@@ -81,19 +81,30 @@ static bool sample_before(const void *context, uint32_t left, uint32_t right)
     return samples[left].time_ps < samples[right].time_ps;
 }
 
-static bool sort_samples(counter *series)
+static bool fact_before(const void *context, uint32_t left, uint32_t right)
 {
-    size_t count = series->samples.count;
-    uint32_t *order = order_by(count, sample_before, series->samples.items);
-    char *scratch = storage_resize(NULL, 0, count * sizeof(counter_sample));
+    const fact *facts = context;
+    return facts[left].process < facts[right].process;
+}
+
+static inline bool sort_items(void *items, size_t count, size_t item_size, order_before before)
+{
+    if (count < 2) {
+        return true;
+    }
+    uint32_t *order = order_by(count, before, items);
+    char *scratch = storage_resize(NULL, 0, count * item_size);
     bool done = order != NULL && scratch != NULL;
     if (done) {
-        permute(series->samples.items, sizeof(counter_sample), order, count, scratch);
+        permute(items, item_size, order, count, scratch);
     }
     storage_free(order);
     storage_free(scratch);
     return done;
 }
+
+#define sort_column(column, before)                                                                \
+    sort_items((column)->items, (column)->count, sizeof *(column)->items, before)
 
 static event_ref locate(const host *events, const launch_point *point)
 {
@@ -181,9 +192,10 @@ stepscope_status host_builder_finish(host_builder *builder, stepscope_error *err
         parallel_for(events->tracks.count, finish_track, &work);
     }
     for (size_t i = 0; i < events->counters.count && !work.failed; i++) {
-        work.failed = !sort_samples(&events->counters.items[i]);
+        work.failed = !sort_column(&events->counters.items[i].samples, sample_before);
     }
-    if (work.failed || !link_launches(events, &builder->launches)) {
+    if (work.failed || !sort_column(&events->environment, fact_before) ||
+        !link_launches(events, &builder->launches)) {
         return error_no_memory(error);
     }
     measure(events);

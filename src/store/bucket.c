@@ -4,8 +4,10 @@
 #include "cloud/gcs.h"
 #include "store/local.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static store_facts facts_of(const gcs_object *object)
@@ -147,6 +149,7 @@ stepscope_status bucket_fetch(const char *url, buffer *local_path, stepscope_err
         status = status == STEPSCOPE_OK ? download(path, &object, copy, error) : status;
     }
     if (status == STEPSCOPE_OK) {
+        (void)utimensat(AT_FDCWD, buffer_text(&folder), NULL, 0); /* The cache drops the oldest. */
         buffer_append_text(local_path, copy);
         status = buffer_status(local_path, error);
     }

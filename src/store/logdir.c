@@ -116,24 +116,21 @@ static stepscope_status keep(logdir_listing *out, logdir_capture *capture, steps
 }
 
 /* Counts from 1. One worker's traces are neighbours, in order of time. */
-static size_t cycle_of(const logdir_capture *all, size_t index)
+static size_t cycle_of(const logdir_capture *all, size_t index, size_t cycle_before)
 {
     const logdir_file *file = &all->files.items[index];
-    size_t cycle = 1;
-    while (cycle <= index && file->kind == KIND_PYTORCH_TRACE &&
-           all->files.items[index - cycle].kind == KIND_PYTORCH_TRACE &&
-           strcmp(all->files.items[index - cycle].host, file->host) == 0) {
-        cycle++;
-    }
-    return cycle;
+    bool follows = index > 0 && file->kind == KIND_PYTORCH_TRACE &&
+                   file[-1].kind == KIND_PYTORCH_TRACE && strcmp(file[-1].host, file->host) == 0;
+    return follows ? cycle_before + 1 : 1;
 }
 
 static stepscope_status keep_cycles(logdir_listing *out, logdir_capture *all,
                                     stepscope_error *error)
 {
     size_t cycles = 1;
-    for (size_t i = 0; i < all->files.count; i++) {
-        cycles = MAX_OF(cycles, cycle_of(all, i));
+    for (size_t i = 0, cycle = 0; i < all->files.count; i++) {
+        cycle = cycle_of(all, i, cycle);
+        cycles = MAX_OF(cycles, cycle);
     }
     if (cycles == 1) {
         return keep(out, all, error);
@@ -148,9 +145,10 @@ static stepscope_status keep_cycles(logdir_listing *out, logdir_capture *all,
         TRY(status);
     }
     logdir_capture *parts = out->items + first;
-    for (size_t i = 0; i < all->files.count; i++) {
+    for (size_t i = 0, cycle = 0; i < all->files.count; i++) {
         const logdir_file *file = &all->files.items[i];
-        TRY(add_file(&parts[cycle_of(all, i) - 1], span_of(file->name), file->facts, error));
+        cycle = cycle_of(all, i, cycle);
+        TRY(add_file(&parts[cycle - 1], span_of(file->name), file->facts, error));
     }
     /* Copying a folder shuffles its files' times. */
     for (size_t i = 1; i < cycles; i++) {

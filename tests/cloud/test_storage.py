@@ -9,6 +9,7 @@ import pytest
 from cloud_helpers import SESSION, noise, send_pending, spool_capture, upload, write_capture
 from harness import stepscope
 from standin import CUT_REPLY, DROP, LOSE_REPLY
+from traces import event, plane
 
 MIB = 1 << 20
 PROFILES = "bucket/logs/plugins/profile/"
@@ -138,6 +139,17 @@ def test_downloads_are_ranged_checked_and_cached(storage, board):
     storage.put(key, b"changed")
     assert downloads() == ["bytes=0-6"]
     assert len(list(Path(os.environ["STEPSCOPE_CACHE_DIR"]).rglob("*.pb"))) == 1
+
+
+def test_downloads_count_towards_the_size_of_the_cache(storage):
+    for number in range(3):
+        data = plane("/host:CPU", {"main": [event("op", 0, 1, padding=noise(MIB))]})
+        storage.put(f"{PROFILES}run{number}/w0.xplane.pb", data)
+    for number in (0, 1, 0, 2):
+        path = f"gs://{PROFILES}run{number}"
+        stepscope("report", path, "--tool", "call_tree", env={"STEPSCOPE_CACHE_MB": 3})
+    kept = Path(os.environ["STEPSCOPE_CACHE_DIR"]).rglob("*.pb")
+    assert len(list(kept)) == 2 and len(storage.seen("GET /download")) == 3
 
 
 def test_rm_pages_through_a_bucket_and_spares_what_is_no_capture(storage):

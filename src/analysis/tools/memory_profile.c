@@ -29,6 +29,7 @@ typedef struct memory_search {
     const host_view *view;
     memory_tables tables;
     ARRAY_OF(allocation) found;
+    id_map thread_of_instants;
     name_table allocators;
     arg_list args;
     bool failed;
@@ -79,17 +80,13 @@ static bool allocation_before(const void *context, uint32_t left, uint32_t right
 }
 
 /* The innermost op or scope that was running on the allocation's thread. */
-static span enclosing_name(const host *events, const allocation *block)
+static span enclosing_name(const memory_search *search, const allocation *block)
 {
-    const track *line = &events->tracks.items[block->event.track];
-    uint32_t index = line->parent[block->event.index];
-    for (size_t i = 0; i < events->tracks.count && line->role == TRACK_INSTANTS; i++) {
-        const track *thread = &events->tracks.items[i];
-        if (track_is_thread(thread) && thread->id == line->id && thread->process == line->process) {
-            line = thread;
-            index = track_event_at(thread, block->time_ps);
-        }
-    }
+    const host *events = search->view->events;
+    uint32_t thread = id_map_get(&search->thread_of_instants, block->event.track);
+    const track *line = &events->tracks.items[thread == NO_INDEX ? block->event.track : thread];
+    uint32_t index = thread == NO_INDEX ? line->parent[block->event.index]
+                                        : track_event_at(line, block->time_ps);
     /* PyTorch allocates within helpers such as aten::empty, whose caller says more. */
     while (index != NO_INDEX && line->parent[index] != NO_INDEX &&
            (event_role_of(events, line, index) == ROLE_ALLOCATION ||
@@ -127,7 +124,7 @@ static void add_live_blocks(memory_search *search, const uint32_t *order, size_t
         args_read(&search->args, events, &events->tracks.items[block->event.track],
                   block->event.index);
         span op = known_text(&search->args, "tf_op");
-        live_total *total = group_of(&groups, op.size > 0 ? op : enclosing_name(events, block),
+        live_total *total = group_of(&groups, op.size > 0 ? op : enclosing_name(search, block),
                                      known_text(&search->args, "shape"));
         if (total != NULL) {
             *total = (live_total){total->count + 1, total->bytes + block->bytes};
@@ -215,7 +212,7 @@ static void add_host(memory_search *search)
     }
     const allocation *found = search->found.items;
     uint32_t *order = order_by(search->found.count, allocation_before, found);
-    search->failed |= order == NULL;
+    search->failed |= order == NULL || !host_map_instants(events, &search->thread_of_instants);
     for (size_t first = 0, end = 0; order != NULL && first < search->found.count; first = end) {
         for (end = first + 1; end < search->found.count &&
                               found[order[end]].allocator == found[order[first]].allocator;) {
@@ -224,6 +221,7 @@ static void add_host(memory_search *search)
         add_allocator(search, order + first, end - first);
     }
     storage_free(order);
+    id_map_release(&search->thread_of_instants);
 }
 
 stepscope_status memory_profile_run(const tool_input *input, table_set *out, stepscope_error *error)

@@ -5,6 +5,7 @@
 #include "analysis/tools/tools.h"
 #include "analysis/totals.h"
 #include "base/text.h"
+#include "model/order.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,6 +29,7 @@ typedef struct costed_op {
 typedef struct profiling {
     const host_view *view;
     group_table ops;
+    id_map programs; /* Of the current host, by program_key(). */
     name_table texts;
     arg_list args;
     buffer scratch;
@@ -35,21 +37,35 @@ typedef struct profiling {
     double peak_bytes;
 } profiling;
 
-static const xla_program *find_program(const host *events, span module, const arg *id)
+/* A program is called "module(id)", and an op may give either part or both. */
+static uint64_t program_key(span module, span id)
 {
-    char ending[32];
-    snprintf(ending, sizeof ending, "(%" PRIu64 ")", id == NULL ? 0 : (uint64_t)id->integer);
-    const xla_program *found = NULL;
-    for (size_t i = 0; i < events->programs.count; i++) {
+    return id_mix(name_hash(module), name_hash(id));
+}
+
+static bool map_programs(const host *events, id_map *out)
+{
+    bool done = true;
+    for (uint32_t i = 0; i < events->programs.count && done; i++) {
         span name = names_get(&events->names, events->programs.items[i].name);
-        bool has_id = id != NULL && span_ends_with(name, ending);
-        bool has_name = span_equal(span_take_until(&name, '('), module);
-        if (has_id && (has_name || module.size == 0)) {
-            return &events->programs.items[i];
-        }
-        found = has_name ? &events->programs.items[i] : found;
+        span id = span_after_last(name, '(');
+        span module = span_take_until(&name, '(');
+        done = id_map_put(out, program_key(module, id), i) &&
+               id_map_put(out, program_key(SPAN(""), id), i) &&
+               id_map_put(out, program_key(module, SPAN("")), i);
     }
-    return found;
+    return done;
+}
+
+static const xla_program *find_program(const profiling *work, span module, const arg *id)
+{
+    char ending[32] = "";
+    if (id != NULL) {
+        snprintf(ending, sizeof ending, "%" PRIu64 ")", (uint64_t)id->integer);
+    }
+    uint32_t found = id_map_get(&work->programs, program_key(module, span_of(ending)));
+    found = found != NO_INDEX ? found : id_map_get(&work->programs, program_key(module, SPAN("")));
+    return found == NO_INDEX ? NULL : &work->view->events->programs.items[found];
 }
 
 static void describe_xla_op(profiling *work, costed_op *op, span instruction)
@@ -62,8 +78,7 @@ static void describe_xla_op(profiling *work, costed_op *op, span instruction)
     op->op = names_add(&work->texts, args_text(args, "tf_op"));
     op->is_estimate = isnan(op->each.flops);
     op->events = work->view->events;
-    op->program =
-        find_program(op->events, args_text(args, "hlo_module"), args_find(args, "program_id"));
+    op->program = find_program(work, args_text(args, "hlo_module"), args_find(args, "program_id"));
     if (op->program != NULL) {
         op->program_name =
             names_add(&work->texts, names_get(&op->events->names, op->program->name));
@@ -239,34 +254,54 @@ static void estimate_op(profiling *work, const hlo_module *module, const double 
                                     span_is(instruction->opcode, "fusion") ? fused : "",
                                     SPAN_PRINT(instruction->opcode));
     }
-    op->events = NULL;
+}
+
+/* NULL unless the op's cost has to come from its program. */
+static const xla_program *program_to_read(const group_table *ops, uint32_t index)
+{
+    const costed_op *op = group_record(ops, index);
+    return op->is_estimate ? op->program : NULL;
+}
+
+static bool program_before(const void *ops, uint32_t left, uint32_t right)
+{
+    return (uintptr_t)program_to_read(ops, left) < (uintptr_t)program_to_read(ops, right);
+}
+
+static void estimate_program(profiling *work, const uint32_t *ops, size_t count, table_set *out)
+{
+    const costed_op *first = group_record(&work->ops, ops[0]);
+    hlo_module module = {0};
+    stepscope_error error;
+    if (hlo_module_read(first->events, first->program, &module, &error) != STEPSCOPE_OK) {
+        table_set_note(out, "%s.", error.message);
+        hlo_module_release(&module);
+    }
+    double *flops = hlo_estimate_flops(&module);
+    out->failed |= flops == NULL;
+    for (size_t i = 0; i < count && flops != NULL; i++) {
+        estimate_op(work, &module, flops, ops[i]);
+    }
+    storage_free(flops);
+    hlo_module_release(&module);
 }
 
 /* Each program is decoded once, for all of its ops. */
 static void estimate_ops(profiling *work, table_set *out)
 {
-    for (size_t first = 0; first < work->ops.keys.count; first++) {
-        costed_op wanted = *(costed_op *)group_record(&work->ops, first);
-        if (!wanted.is_estimate || wanted.events == NULL || wanted.program == NULL) {
-            continue;
+    size_t count = work->ops.keys.count;
+    uint32_t *order = order_by(count, program_before, &work->ops);
+    out->failed |= order == NULL;
+    for (size_t first = 0, end = 0; order != NULL && first < count; first = end) {
+        const xla_program *program = program_to_read(&work->ops, order[first]);
+        while (end < count && program_to_read(&work->ops, order[end]) == program) {
+            end++;
         }
-        hlo_module module = {0};
-        stepscope_error error;
-        if (hlo_module_read(wanted.events, wanted.program, &module, &error) != STEPSCOPE_OK) {
-            table_set_note(out, "%s.", error.message);
-            hlo_module_release(&module);
+        if (program != NULL) {
+            estimate_program(work, order + first, end - first, out);
         }
-        double *flops = hlo_estimate_flops(&module);
-        out->failed |= flops == NULL;
-        for (size_t i = first; i < work->ops.keys.count && flops != NULL; i++) {
-            const costed_op *op = group_record(&work->ops, i);
-            if (op->program == wanted.program && op->is_estimate) {
-                estimate_op(work, &module, flops, i);
-            }
-        }
-        storage_free(flops);
-        hlo_module_release(&module);
     }
+    storage_free(order);
 }
 
 /* What one row shows; its `each` is the cost of all its runs. */
@@ -358,7 +393,9 @@ stepscope_status op_profile_run(const tool_input *input, table_set *out, stepsco
     FOR_EACH_HOST(view, input)
     {
         work.view = view;
+        out->failed |= !map_programs(view->events, &work.programs);
         add_host(&work);
+        id_map_release(&work.programs);
     }
     estimate_ops(&work, out);
     if (work.ops.keys.count > 0) {

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cloud_options.h"
+#include "model/id_map.h"
 #include "store/board_upload.h"
 #include "store/logdir.h"
 #include "store/publish.h"
@@ -10,26 +11,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-typedef ARRAY_OF(uint64_t) version_set;
-
 typedef struct uploader {
     const char *logdir;
     board_experiment experiment;
     bool follows;
-    version_set sent;
-    version_set seen; /* In the round before. */
+    id_map sent; /* These two are sets of versions. */
+    id_map seen; /* In the round before. */
     size_t failures;
 } uploader;
-
-static bool contains(const version_set *set, uint64_t version)
-{
-    for (size_t i = 0; i < set->count; i++) {
-        if (set->items[i] == version) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static void show_file(const store_entry *file, size_t index, size_t count)
 {
@@ -57,28 +46,28 @@ static stepscope_status upload_capture(const uploader *self, const logdir_captur
 static stepscope_status upload_round(uploader *self, stepscope_error *error)
 {
     logdir_listing captures = {0};
-    version_set seen = {0};
+    id_map seen = {0};
     stepscope_status status = logdir_list(self->logdir, LOGDIR_FOLLOW_LINKS, &captures, error);
     for (size_t i = captures.count; i > 0 && status == STEPSCOPE_OK; i--) {
         const logdir_capture *capture = &captures.items[i - 1];
         uint64_t version = text_hash(capture->stamp, span_of(capture->run));
-        bool is_new = !contains(&self->seen, version);
-        if (!array_push(&seen, version) || !array_reserve(&self->sent, self->sent.count + 1)) {
+        bool is_new = id_map_get(&self->seen, version) == NO_INDEX;
+        if (!id_map_put(&seen, version, 0)) {
             status = error_no_memory(error);
         } else if (!capture->is_session && is_new) {
             log_line("%s is left out: TensorBoard shows only what is in plugins/profile",
                      capture->run);
         } else if (!capture->is_session || !logdir_capture_has_profile(capture) ||
-                   contains(&self->sent, version) || (self->follows && is_new)) {
+                   id_map_get(&self->sent, version) != NO_INDEX || (self->follows && is_new)) {
             continue;
         } else if (upload_capture(self, capture, error) == STEPSCOPE_OK) {
-            self->sent.items[self->sent.count++] = version;
+            status = id_map_put(&self->sent, version, 0) ? status : error_no_memory(error);
         } else {
             log_line("%s is not uploaded: %s", capture->run, error->message);
             self->failures++;
         }
     }
-    free(self->seen.items);
+    id_map_release(&self->seen);
     self->seen = seen;
     logdir_listing_release(&captures);
     return status;
@@ -138,8 +127,8 @@ static int upload_to_board(const cli_call *call, const char *board, const char *
         follow(&self, interval_ns);
     }
     result = result == EXIT_DONE ? upload_once(&self) : result;
-    free(self.sent.items);
-    free(self.seen.items);
+    id_map_release(&self.sent);
+    id_map_release(&self.seen);
     return result;
 }
 
