@@ -33,6 +33,7 @@ class Sample:
 class Cost:
     seconds: float
     cpu_seconds: float
+    kernel_seconds: float
     peak_mb: float
 
 
@@ -52,7 +53,7 @@ def cost_of(command: Sequence[object], env: Mapping[str, str] | None = None) -> 
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         raise subprocess.CalledProcessError(process.returncode, arguments)
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def at_most(ratio: float, target: float) -> str:

@@ -1,10 +1,13 @@
 """How long a large profile takes to open, and in how much memory, beside the peers."""
 
 import argparse
+import gzip
+import os
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from inputs import long_pytorch_trace, long_xspace, report
@@ -30,6 +33,8 @@ class Runs:
     def __init__(self, costs: Sequence[Cost]) -> None:
         self.time = Sample([cost.seconds for cost in costs])
         self.cpu = Sample([cost.cpu_seconds for cost in costs])
+        self.kernel = Sample([cost.kernel_seconds for cost in costs])
+        self.user = Sample([cost.cpu_seconds - cost.kernel_seconds for cost in costs])
         self.memory = Sample([cost.peak_mb for cost in costs])
 
     def cells(self) -> list[str]:
@@ -134,34 +139,64 @@ def compare_pytorch(folder: Path, scale: float, repeats: int) -> None:
     )
 
 
+def compare_gzipped(folder: Path, scale: float, repeats: int) -> None:
+    plain = long_pytorch_trace(folder / "plain" / "worker0.pt.trace.json", round(200e6 * scale))
+    packed = folder / "worker0.pt.trace.json.gz"
+    packed.write_bytes(gzip.compress(plain.read_bytes(), compresslevel=6))
+    ours, unpacked, inflating = in_turns(
+        repeats,
+        lambda: our_report(packed, folder / "cache", fresh=True),
+        lambda: our_report(plain, folder / "cache", fresh=True),
+        lambda: cost_of(["gzip", "--test", packed]),
+    )
+    print_table(
+        f"The PyTorch JSON, gzipped to {packed.stat().st_size / 1e6:.0f} MB",
+        ["Work", "Time", "CPU time", "Peak memory", "Our time is"],
+        [
+            [title, *runs.cells(), f"{ours.time.median / runs.time.median:.2f}x"]
+            for title, runs in (
+                ("stepscope report, uncached", ours),
+                ("the same on the plain file", unpacked),
+                ("gzip --test", inflating),
+            )
+        ],
+    )
+
+
 def show_growth(folder: Path, scale: float, repeats: int) -> None:
+    counts = [round(millions * 1e6 * scale) for millions in (10, 100, 160)]
+    paths = [long_xspace(folder / str(count) / "worker0.xplane.pb", count) for count in counts]
+    os.sync()
+    read = [
+        partial(our_report, path, folder / "cache", fresh=True, prefix=HEAP_CAP) for path in paths
+    ]
     rows, first_ns = [], None
-    for millions in (10, 100, 160):
-        path = long_xspace(folder / "long" / "worker0.xplane.pb", round(millions * 1e6 * scale))
-        (runs,) = in_turns(
-            min(repeats, 3),
-            lambda path=path: our_report(path, folder / "cache", fresh=True, prefix=HEAP_CAP),
-        )
-        events = report(path)["events"]
-        if events < millions * 1e6 * scale:
-            raise SystemExit(f"only {events} events of {millions} million were read")
+    for count, path, runs in zip(counts, paths, in_turns(min(repeats, 5), *read), strict=True):
+        if (events := report(path)["events"]) < count:
+            raise SystemExit(f"only {events} events of {count} were read")
         each_ns = runs.time.median / events * 1e9
         first_ns = first_ns or each_ns
-        size = f"{path.stat().st_size / 2**30:.2f} GiB"
+        user_ns, kernel_ns = (part.median / events * 1e9 for part in (runs.user, runs.kernel))
         rows.append(
             [
                 f"{events:,}",
-                size,
-                *runs.cells()[:2],
+                f"{path.stat().st_size / 2**30:.2f} GiB",
+                runs.time.show("s"),
                 f"{each_ns:.0f} ns ({each_ns / first_ns:.2f}x)",
+                f"{user_ns:.0f} ns + {kernel_ns:.0f} ns",
             ]
         )
-    header = ["Events", "File", "Time", "CPU time", "For each event"]
+    header = ["Events", "File", "Time", "For each event", "Its CPU time, ours + the kernel's"]
     print_table("Uncached report under a 2 GB cap on the heap", header, rows)
 
 
 def main() -> None:
-    parts = {"xspace": compare_xspace, "pytorch": compare_pytorch, "growth": show_growth}
+    parts = {
+        "xspace": compare_xspace,
+        "pytorch": compare_pytorch,
+        "gzip": compare_gzipped,
+        "growth": show_growth,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--scale", type=float, default=1, help="of the inputs' sizes")
@@ -169,7 +204,7 @@ def main() -> None:
     options = parser.parse_args()
     for name, run in parts.items():
         if options.only in (None, name):
-            # Not in /tmp, which may be memory: the largest input needs 10 GB with its columns.
+            # Not in /tmp, which may be memory: the largest inputs need 13 GB with their columns.
             with tempfile.TemporaryDirectory(dir=BUILD) as folder:
                 run(Path(folder), options.scale, options.repeats)
 

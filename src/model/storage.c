@@ -73,6 +73,24 @@ static storage_header *map_file(size_t size)
     return header;
 }
 
+/* Grows a block without a copy, if it is the last in the file. */
+static storage_header *extend_in_file(storage_header *old, size_t size)
+{
+    off_t offset = old->file_offset;
+    pthread_mutex_lock(&spill.lock);
+    bool is_last = offset + (off_t)old->size == spill.size;
+    spill.size = is_last ? offset + (off_t)size : spill.size;
+    pthread_mutex_unlock(&spill.lock);
+    storage_header *header = is_last && posix_fallocate(spill.descriptor, offset, (off_t)size) == 0
+                                 ? mremap(old, old->size, size, MREMAP_MAYMOVE)
+                                 : MAP_FAILED;
+    if (header == MAP_FAILED) {
+        return NULL;
+    }
+    header->size = size;
+    return header;
+}
+
 /* Grows `old` if there is one, which moves pages instead of copying them. */
 static storage_header *map_memory(storage_header *old, size_t size)
 {
@@ -115,10 +133,15 @@ void *storage_resize(void *data, size_t used, size_t size)
         return resize_on_heap(old, size);
     }
     size = (size + GRANULE - 1) / GRANULE * GRANULE;
+    storage_header *header =
+        old != NULL && old->home == HOME_FILE ? extend_in_file(old, size) : NULL;
+    if (header != NULL) {
+        return header + 1;
+    }
     bool was_mapped = old != NULL && old->home == HOME_MAPPING;
     bool fits = mapped_bytes + size - (was_mapped ? old->size : 0) <=
                 setting_megabytes("STEPSCOPE_MEMORY_MB", DEFAULT_BUDGET);
-    storage_header *header = fits ? NULL : map_file(size);
+    header = fits ? NULL : map_file(size);
     if (header == NULL) {
         header = map_memory(was_mapped ? old : NULL, size);
         if (header != NULL && was_mapped) {

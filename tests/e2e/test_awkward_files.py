@@ -155,14 +155,15 @@ def test_a_trace_reads_the_same_while_it_is_inflated(seed):
     text = '{"traceEvents": [' + ",\n".join(entries) + '], "host_name": "kept"}'
     data = text[: draw.randrange(len(text)) if seed % 2 else None].encode()
 
-    def read(content):
+    def read(content, **env):
         write("t.json", content)
         tools = ("events", "overview")
-        runs = (stepscope("report", "t.json", "--tool", one, status=None) for one in tools)
+        runs = (stepscope("report", "t.json", "--tool", one, status=None, env=env) for one in tools)
         return [(done.returncode, done.stdout, done.stderr) for done in runs]
 
     plain = read(data)
     assert "op3" in plain[0][1] and read(gzip.compress(data)) == plain
+    assert read(gzip.compress(data), STEPSCOPE_MEMORY_MB=0) == plain
 
 
 def test_inflation_is_bounded():
