@@ -1,7 +1,6 @@
 """How long a large profile takes to open, and in how much memory, beside the peers."""
 
 import argparse
-import gzip
 import os
 import shutil
 import subprocess
@@ -141,8 +140,8 @@ def compare_pytorch(folder: Path, scale: float, repeats: int) -> None:
 
 def compare_gzipped(folder: Path, scale: float, repeats: int) -> None:
     plain = long_pytorch_trace(folder / "plain" / "worker0.pt.trace.json", round(200e6 * scale))
-    packed = folder / "worker0.pt.trace.json.gz"
-    packed.write_bytes(gzip.compress(plain.read_bytes(), compresslevel=6))
+    subprocess.run(["gzip", "--keep", plain], check=True)
+    packed = plain.with_suffix(".json.gz")
     ours, unpacked, inflating = in_turns(
         repeats,
         lambda: our_report(packed, folder / "cache", fresh=True),

@@ -12,8 +12,6 @@
 
 #define PERIOD_NS (250 * NS_PER_MS)
 
-enum { MAX_FILE_BYTES = 1 << 20 };
-
 const char *const HOST_COUNTER_NAMES[HOST_COUNTER_COUNT] = {
     "host.process_cpu_percent",
     "host.machine_cpu_percent",
@@ -25,19 +23,6 @@ const char *const HOST_COUNTER_NAMES[HOST_COUNTER_COUNT] = {
     "host.network_received_bytes_per_second",
     "host.network_sent_bytes_per_second",
 };
-
-static const char *read_text(buffer *text, const char *path)
-{
-    text->size = 0;
-    return file_read(path, MAX_FILE_BYTES, text, NULL) == STEPSCOPE_OK ? buffer_text(text) : "";
-}
-
-static const char *read_of_process(buffer *text, int pid, const char *name)
-{
-    char path[96];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return read_text(text, path);
-}
 
 /* The number that is `skipped` numbers after `label`, or NaN. */
 static double number_after(const char *text, const char *label, int skipped)
@@ -56,7 +41,7 @@ void host_samples_init(host_samples *samples, int pid)
 {
     samples->pid = pid;
     buffer text = {0};
-    for (span rest = span_of(read_of_process(&text, pid, "cgroup")); rest.size > 0;) {
+    for (span rest = span_of(file_read_text(&text, "/proc/%d/cgroup", pid)); rest.size > 0;) {
         span path = span_take_until(&rest, '\n');
         span_take_until(&path, ':');
         span controllers = span_take_until(&path, ':');
@@ -106,26 +91,28 @@ static void read_totals(const host_samples *samples, double totals[HOST_COUNTER_
     totals[HOST_PROCESS_CPU] = cpu_ns < 0 ? NAN : (double)cpu_ns * percent_per_ns;
 
     /* /proc/stat would do too, but is slow to produce on a machine with many cores. */
-    const char *uptime = read_text(&text, "/proc/uptime");
+    const char *uptime = file_read_text(&text, "/proc/uptime");
     totals[HOST_MACHINE_CPU] =
         100 * (number_after(uptime, "", 0) - number_after(uptime, "", 1) / (double)core_count);
 
     char schedule[48];
     snprintf(schedule, sizeof schedule, "task/%d/schedstat", samples->step_thread);
     totals[HOST_RUN_QUEUE_WAIT] =
-        number_after(read_of_process(&text, samples->pid, schedule), "", 1) * percent_per_ns;
+        number_after(file_read_text(&text, "/proc/%d/%s", samples->pid, schedule), "", 1) *
+        percent_per_ns;
 
-    const char *group = read_text(&text, samples->cgroup_file);
+    const char *group = file_read_text(&text, "%s", samples->cgroup_file);
     double throttled_ns = number_after(group, "throttled_usec", 0) * NS_PER_US;
     throttled_ns = isnan(throttled_ns) ? number_after(group, "throttled_time", 0) : throttled_ns;
     totals[HOST_THROTTLED] = throttled_ns * percent_per_ns;
 
-    totals[HOST_RESIDENT] = number_after(read_of_process(&text, samples->pid, "statm"), "", 1) *
-                            (double)sysconf(_SC_PAGESIZE);
-    const char *io = read_of_process(&text, samples->pid, "io");
+    totals[HOST_RESIDENT] =
+        number_after(file_read_text(&text, "/proc/%d/statm", samples->pid), "", 1) *
+        (double)sysconf(_SC_PAGESIZE);
+    const char *io = file_read_text(&text, "/proc/%d/io", samples->pid);
     totals[HOST_DISK_READ] = number_after(io, "\nread_bytes:", 0);
     totals[HOST_DISK_WRITTEN] = number_after(io, "\nwrite_bytes:", 0);
-    read_network(read_text(&text, "/proc/net/dev"), totals);
+    read_network(file_read_text(&text, "/proc/net/dev"), totals);
     buffer_release(&text);
 }
 

@@ -1,12 +1,14 @@
 #include "base/file.h"
 
 #include "base/random.h"
+#include "base/setting.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -72,6 +74,17 @@ stepscope_status file_read(const char *path, size_t max_bytes, buffer *out, step
     }
     close(descriptor);
     return status;
+}
+
+const char *file_read_text(buffer *text, const char *path_format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+    text->size = 0;
+    return file_read(path, MIB, text, NULL) == STEPSCOPE_OK ? buffer_text(text) : "";
 }
 
 stepscope_status file_write_all(int descriptor, span bytes, stepscope_error *error)

@@ -14,6 +14,9 @@ void mapped_file_release(mapped_file *file);
 
 /* Appends the contents; also right for /proc, whose files have no size. */
 stepscope_status file_read(const char *path, size_t max_bytes, buffer *out, stepscope_error *error);
+/* Replaces `text` by a small file, such as one in /proc, and returns it; "" if it cannot be read.
+ */
+const char *file_read_text(buffer *text, const char *path_format, ...) PRINTF_LIKE(2);
 stepscope_status file_write_all(int descriptor, span bytes, stepscope_error *error);
 
 /* A file that gets its name only when it is whole. */

@@ -1,6 +1,8 @@
 #include "model/storage.h"
 
+#include "base/array.h"
 #include "base/file.h"
+#include "base/memory_room.h"
 #include "base/setting.h"
 #include "base/text.h"
 
@@ -9,9 +11,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#define DEFAULT_BUDGET (512 * MIB)
+#define LEAST_BUDGET (512 * MIB)
 enum { SMALLEST_MAPPING = MIB / 4, HUGE_PAGE = 2 * MIB, GRANULE = 1 << 16 };
 
 typedef enum storage_home { HOME_HEAP, HOME_MAPPING, HOME_FILE } storage_home;
@@ -30,6 +33,19 @@ static struct {
     int descriptor;
     off_t size;
 } spill = {PTHREAD_MUTEX_INITIALIZER, -1, 0};
+
+/* A training job may share the machine, so most of its free memory is left alone. */
+static uint64_t default_budget(void)
+{
+    static _Atomic uint64_t known;
+    if (known == 0) {
+        struct rlimit heap = {RLIM_INFINITY, RLIM_INFINITY};
+        (void)getrlimit(RLIMIT_DATA, &heap);
+        uint64_t share = memory_room("") / 4;
+        known = MAX_OF(LEAST_BUDGET, MIN_OF(share, heap.rlim_cur / 3 * 2));
+    }
+    return known;
+}
 
 static int open_nameless_file(void)
 {
@@ -140,7 +156,7 @@ void *storage_resize(void *data, size_t used, size_t size)
     }
     bool was_mapped = old != NULL && old->home == HOME_MAPPING;
     bool fits = mapped_bytes + size - (was_mapped ? old->size : 0) <=
-                setting_megabytes("STEPSCOPE_MEMORY_MB", DEFAULT_BUDGET);
+                setting_megabytes("STEPSCOPE_MEMORY_MB", default_budget());
     header = fits ? NULL : map_file(size);
     if (header == NULL) {
         header = map_memory(was_mapped ? old : NULL, size);

@@ -1,8 +1,8 @@
 /* Memory that may outgrow the machine's.
  *
- * Small blocks are on the heap and large ones in mappings of their own. Once those hold 512 MiB in
- * all (STEPSCOPE_MEMORY_MB), further ones go to a nameless file in the cache folder, which the
- * kernel pages in and out. */
+ * Small blocks are on the heap and large ones in mappings of their own. Once those hold a budget
+ * (STEPSCOPE_MEMORY_MB), further ones go to a nameless file in the cache folder, which the kernel
+ * pages in and out. */
 #pragma once
 
 #include <stddef.h>

@@ -172,6 +172,12 @@ def test_inflation_is_bounded():
     assert "STEPSCOPE_MAX_INFLATED_MB" in done.stderr
 
 
+def test_a_size_that_is_no_number_is_named_and_ignored():
+    path = write_chrome("t.json", [span("a", 1, 1)])
+    done = stepscope("report", path, env={"STEPSCOPE_CACHE_MB": "8G"})
+    assert done.stderr.count("STEPSCOPE_CACHE_MB is '8G', not a whole number") == 1
+
+
 def test_long_names_are_cut():
     found, warnings = self_times(write_chrome("t.json", [span("x" * 100_000, 1, 1)]))
     assert found == {"x" * 65536: 1} and "was cut" in warnings

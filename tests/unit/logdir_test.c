@@ -3,18 +3,11 @@
 #include "base/text.h"
 #include "store/logdir.h"
 #include "support/failing_allocator.h"
+#include "support/test_files.h"
 
 #include <unistd.h>
 
 #define TRACE "{\"traceEvents\": []}"
-
-static void put(const char *path, const char *contents)
-{
-    char folder[256];
-    text_copy(folder, sizeof folder, (span){path, (size_t)(strrchr(path, '/') - path)});
-    REQUIRE(file_make_folders(folder, NULL) == STEPSCOPE_OK);
-    REQUIRE(file_write_whole(path, span_of(contents), FILE_REPLACE_EXISTING, NULL) == STEPSCOPE_OK);
-}
 
 static char scratch[] = "/tmp/stepscope-logdir-XXXXXX";
 
