@@ -124,3 +124,12 @@ def test_a_compiled_optimizer_still_ends_each_step():
 
 def test_a_pytorch_range_may_outlast_the_scripts_profiler_and_end_in_a_capture():
     finish(python_with("pytorch"), TRAINER.with_name("long_range.py"), env={"PYTHONPATH": SITE})
+
+
+@pytest.mark.parametrize("flags", [(), ("--train-meanwhile",)])
+def test_pytorchs_profiler_may_start_in_a_thread_that_the_trainer_waits_for(flags):
+    script = TRAINER.with_name("waiting_trainer.py")
+    done = finish(python_with("pytorch"), script, *flags, env={"PYTHONPATH": SITE})
+    assert "aten::neg" in done.stdout and "started its own profiler" in done.stderr
+    assert step_counts("displaced")["worker0", "train"] >= 6
+    assert "aten::addmm" in event_counts("later")

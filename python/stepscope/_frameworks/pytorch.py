@@ -24,6 +24,7 @@ class PyTorch(Framework):
         self._ranges = _OpenRanges(module.autograd.profiler.record_function)
         self._starting_thread: int | None = None
         self._script_profiles = False
+        self._was_displaced = False
         self._has_recorded = False
         profilers = module.autograd.profiler
         replace(profilers.profile, "_prepare_trace", self._give_way)
@@ -43,6 +44,8 @@ class PyTorch(Framework):
 
     def _can_switch_now(self) -> bool:
         """Optimizers may step inside backward(), which would undo a start or a stop as it ends."""
+        if self._was_displaced and self._script_profiles:
+            return False  # Our stop would end theirs, which would then crash.
         return bool(self.module._C._current_graph_task_id() == -1)
 
     def start(self, folder: str, options: Options) -> None:
@@ -62,21 +65,28 @@ class PyTorch(Framework):
             with_stack=options.with_stack or options.python_tracer_level > 0,
         )
         self._ranges.end_on_this_thread()
-        self._starting_thread = threading.get_ident()
         self._has_recorded = True
-        try:
-            session.start()
-        finally:
-            self._starting_thread = None
+        self._call_as_ours(session.start)
         self.session = session
         self._ranges.follow()
+
+    def _call_as_ours(self, start: Callable[[], object]) -> None:
+        self._starting_thread = threading.get_ident()
+        try:
+            start()
+        finally:
+            self._starting_thread = None
 
     def stop(self, folder: str) -> None:
         if (session := self.take_session()) is None:
             return
         self._ranges.unfollow()
         self._ranges.end_on_this_thread()
+        was_displaced, self._was_displaced = self._was_displaced, False
         try:
+            if was_displaced:
+                # Kineto dropped our trace for the script's, and crashes if it has none to stop.
+                self._call_as_ours(session.profiler._prepare_trace)
             session.stop()
         except Exception:
             # A profiler that is still on would fill the memory, and crash the exit.
@@ -84,7 +94,8 @@ class PyTorch(Framework):
                 self.module.autograd._disable_profiler()
             self.module.autograd.profiler._run_on_profiler_stop()
             raise
-        session.export_chrome_trace(os.path.join(folder, "torch.pt.trace.json"))
+        if not was_displaced:
+            session.export_chrome_trace(os.path.join(folder, "torch.pt.trace.json"))
 
     def forget_after_fork(self) -> None:
         if self._has_recorded:
@@ -104,6 +115,8 @@ class PyTorch(Framework):
         if self._starting_thread == threading.get_ident() or not profiler.enabled:
             return start(profiler)
         with recorder.giving_way():
+            # Ours is still on if its thread, which alone can stop it, is waiting for this one.
+            self._was_displaced = self.session is not None
             result = start(profiler)
             self._script_profiles = True
             self._ranges.follow()
