@@ -19,6 +19,12 @@ stepscope_name native_name(PyObject *object);
 /* Adds key=value to an open scope. False with an exception set. */
 bool native_set_argument(const stepscope_scope *scope, stepscope_name key, PyObject *value);
 
+extern PyTypeObject *native_scope_type;
+
+/* Ends a step that a hook found, and begins the next in its place. */
+void native_next_step(PyObject *scope);
+
 /* Each adds its part of the module. False with an exception set. */
 bool native_add_scopes(PyObject *module);
 bool native_add_pauses(PyObject *module);
+bool native_add_loop_hooks(PyObject *module);

@@ -5,10 +5,11 @@
 typedef struct scope_object {
     PyObject_HEAD stepscope_scope scope;
     PyObject *step_name;   /* Only while a step that the script marked is open. */
-    stepscope_name series; /* Only of a step that a hook found. */
+    stepscope_name series; /* These two only of a step that a hook found. */
+    int64_t number;
 } scope_object;
 
-static PyTypeObject *scope_type;
+PyTypeObject *native_scope_type;
 static stepscope_name step_num_key;
 static stepscope_name root_key;
 
@@ -22,11 +23,12 @@ static struct {
 
 static scope_object *scope_new(void)
 {
-    scope_object *self = PyObject_New(scope_object, scope_type);
+    scope_object *self = PyObject_New(scope_object, native_scope_type);
     if (self != NULL) {
         self->scope.start = 0;
         self->step_name = NULL;
         self->series = 0;
+        self->number = 0;
     }
     return self;
 }
@@ -190,23 +192,40 @@ static PyObject *hook_step(PyObject *Py_UNUSED(module), PyObject *const *values,
     scope_object *self = name == 0 ? NULL : scope_new();
     if (self != NULL) {
         self->series = name;
+        self->number = number;
         stepscope_step_begin(&self->scope, name, number);
     }
     return (PyObject *)self;
 }
 
-static PyObject *next_hook_step(PyObject *Py_UNUSED(module), PyObject *const *values,
-                                Py_ssize_t count)
+void native_next_step(PyObject *scope)
 {
-    int64_t number = 0;
-    if (count != 2 || !Py_IS_TYPE(values[0], scope_type) || !read_step_number(values[1], &number)) {
-        PyErr_SetString(PyExc_TypeError, "next_hook_step() takes a step and a whole number");
+    scope_object *self = (scope_object *)scope;
+    stepscope_scope_end(&self->scope);
+    stepscope_step_begin(&self->scope, self->series, ++self->number);
+}
+
+static bool check_step(PyObject *value)
+{
+    bool is_step = Py_IS_TYPE(value, native_scope_type);
+    if (!is_step) {
+        PyErr_SetString(PyExc_TypeError, "that is no step");
+    }
+    return is_step;
+}
+
+static PyObject *next_hook_step(PyObject *Py_UNUSED(module), PyObject *value)
+{
+    if (!check_step(value)) {
         return NULL;
     }
-    scope_object *self = (scope_object *)values[0];
-    stepscope_scope_end(&self->scope);
-    stepscope_step_begin(&self->scope, self->series, number);
+    native_next_step(value);
     return NONE;
+}
+
+static PyObject *number_of(PyObject *Py_UNUSED(module), PyObject *value)
+{
+    return check_step(value) ? PyLong_FromLongLong(((scope_object *)value)->number) : NULL;
 }
 
 static PyObject *listen_to_steps(PyObject *Py_UNUSED(module), PyObject *listener)
@@ -266,7 +285,7 @@ static void scope_free(scope_object *self)
 {
     forget(self);
     PyObject_Free(self);
-    Py_DECREF(scope_type);
+    Py_DECREF(native_scope_type);
 }
 
 static PyMethodDef SCOPE_METHODS[] = {
@@ -287,7 +306,8 @@ static PyMethodDef FUNCTIONS[] = {
      "step($module, name, number, /, **arguments)\n--\n\n"
      "Opens a step for a `with` block. Each name is a series of its own."},
     {"hook_step", FAST_FUNCTION(hook_step), METH_FASTCALL, NULL},
-    {"next_hook_step", FAST_FUNCTION(next_hook_step), METH_FASTCALL, NULL},
+    {"next_hook_step", next_hook_step, METH_O, NULL},
+    {"number_of", number_of, METH_O, NULL},
     {"listen_to_steps", listen_to_steps, METH_O, NULL},
     {"in_marked_step", in_marked_step, METH_NOARGS, NULL},
     {NULL},
@@ -309,7 +329,7 @@ bool native_add_scopes(PyObject *module)
     };
     step_num_key = stepscope_intern("step_num");
     root_key = stepscope_intern("_r");
-    scope_type = (PyTypeObject *)PyType_FromSpec(&spec);
-    return scope_type != NULL && PyModule_AddType(module, scope_type) == 0 &&
+    native_scope_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    return native_scope_type != NULL && PyModule_AddType(module, native_scope_type) == 0 &&
            PyModule_AddFunctions(module, FUNCTIONS) == 0;
 }

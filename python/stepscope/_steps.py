@@ -51,6 +51,7 @@ class Steps:
 
     def observe(self, observer: Observer | None) -> None:
         self._observer = observer
+        _native.end_routine()
         self.listen()
 
     def ensure(self, name: str, framework: str | None) -> None:
@@ -70,18 +71,29 @@ class Steps:
         scope, name = self._scope, self.name
         if scope is None or name is None:
             return
-        number = self._counts[name] = self._counts[name] + 1
         if name == TRAIN:
             self.has_trained = True
         if (observer := self._observer) is None:
-            _native.next_hook_step(scope, number)
+            _native.next_hook_step(scope)
             return
+        self._counts[name] = _native.number_of(scope) + 1
         scope.end()
         observer.step_ended(name)
         self._begin(name)
 
+    def leave_to(self, optimizer: object) -> None:
+        """Until something changes, its hook in C advances the open step."""
+        if self._scope is not None:
+            _native.begin_routine(self._scope, optimizer)
+        # Asked last, for observe() may run meanwhile.
+        if self._observer is not None:
+            _native.end_routine()
+
     def cancel(self) -> None:
-        if (scope := self._scope) is not None:
+        _native.end_routine()
+        scope, name = self._scope, self.name
+        if scope is not None and name is not None:
+            self._counts[name] = _native.number_of(scope)
             scope.cancel()
         self._scope = self.name = None
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from .. import _native
 from .._steps import EVAL, TRAIN, steps
 from .base import record_calls, replace, version_of
 
@@ -58,6 +59,7 @@ def _cancel_step_first(method: Callable[..., Any], /, *args: Any, **kwargs: Any)
 
 def _pause_inference(loop: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     was_paused, steps.paused = steps.paused, True
+    _native.end_routine()
     try:
         return loop(*args, **kwargs)
     finally:

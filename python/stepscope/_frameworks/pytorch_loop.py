@@ -1,10 +1,9 @@
 """Finds a PyTorch loop's steps and waits.
 
-A training step ends with the optimizer's, and one of evaluation with its batch. The hooks run with
-cold caches, so each decides the usual case first, in as few calls as it can.
+A training step ends with the optimizer's, and one of evaluation with its batch. The usual case of
+each hook is in native/loop_hooks.c.
 """
 
-import functools
 import sys
 import threading
 from typing import Any
@@ -23,6 +22,7 @@ class Loop:
     def __init__(self, torch: Any) -> None:
         self._torch = torch
         self._optimizers = sys.modules["torch.optim.optimizer"]
+        self._hook = _native.optimizer_hook(self._after_optimizer)
         self._hook_id = -1
         self._leader: int | None = None
         self._rivals: dict[int, int] = {}
@@ -33,20 +33,20 @@ class Loop:
         return self._leader is not None
 
     def install(self) -> None:
-        self._hook_id = self._optimizers.register_optimizer_step_post_hook(self._after_optimizer).id
+        self._hook_id = self._optimizers.register_optimizer_step_post_hook(self._hook).id
         self._watch_batches(sys.modules["torch.utils.data.dataloader"]._BaseDataLoaderIter)
         when_imported("torch._dynamo", self._watch_compiles)
 
-    def _after_optimizer(self, optimizer: object, args: object, kwargs: object) -> None:
+    def _after_optimizer(self, optimizer: object) -> None:
         if id(optimizer) != self._leader and not self._takes_the_lead(id(optimizer)):
             return
-        if self._rivals:
-            self._rivals.clear()
+        self._rivals.clear()
         self._between_epochs = False
         if steps.inferring and not steps.paused:
             steps.framework = "pytorch"
             if steps.name == TRAIN:
                 steps.advance()
+                steps.leave_to(optimizer)
             else:
                 steps.ensure(TRAIN, "pytorch")
 
@@ -57,24 +57,13 @@ class Loop:
         return self._leader == optimizer
 
     def _watch_batches(self, iterator: Any) -> None:
-        next_batch, is_grad_enabled, trace = (
+        iterator.__next__ = _native.batch_hook(
+            iterator,
             iterator.__next__,
             self._torch.is_grad_enabled,
-            _native.Trace,
+            self._before_batch,
+            self._after_last_batch,
         )
-
-        @functools.wraps(next_batch)
-        def __next__(this: Any) -> Any:
-            if steps.name != TRAIN or self._between_epochs or not is_grad_enabled():
-                self._before_batch()
-            try:
-                with trace("input"):
-                    return next_batch(this)
-            except StopIteration:
-                self._after_last_batch()
-                raise
-
-        iterator.__next__ = __next__
 
     def _is_inferring(self) -> bool:
         return (
@@ -85,6 +74,8 @@ class Loop:
         )
 
     def _before_batch(self) -> None:
+        if steps.name == TRAIN and not self._between_epochs and self._torch.is_grad_enabled():
+            return
         if recorder.current is not None and not _native.in_marked_step():
             recorder.pass_safe_point(may_start=False)
         if not self._is_inferring():
@@ -102,6 +93,7 @@ class Loop:
         """What follows may be the rest of a step, or the pause before another loader."""
         if self._is_inferring():
             self._between_epochs = True
+            _native.end_routine()
             if steps.name == EVAL:
                 steps.cancel()
 
@@ -115,9 +107,9 @@ class Loop:
     def _hide_from_compiler(self) -> None:
         """In a compiled optimizer the hook must be run, not traced. That makes it much slower."""
         hooks = self._optimizers._global_optimizer_post_hooks
-        if hooks.get(self._hook_id) == self._after_optimizer:
+        if hooks.get(self._hook_id) is self._hook:
             hooks[self._hook_id] = self._torch._disable_dynamo(
-                lambda *arguments: self._after_optimizer(*arguments)
+                lambda *arguments: self._hook(*arguments)
             )
 
     def _begin_compile(self, *details: object) -> None:
