@@ -56,6 +56,14 @@ def test_a_logdir_in_a_bucket_is_copied_by_the_server(vertex, storage, board):
     assert storage.seen("/download|/upload") == []
 
 
+def test_a_file_that_no_tensorboard_takes_is_left_out(vertex, storage, board):
+    write_capture("logs", FILES)
+    with open(f"logs/plugins/profile/{SESSION}/w1.xplane.pb", "wb") as sparse:
+        sparse.truncate(11 << 30)
+    assert "w1.xplane.pb is left out" in upload("logs", board).stderr
+    assert uploaded(vertex, storage) == {("profile", SESSION): FILES}
+
+
 def test_one_refused_capture_gives_a_partial_result(vertex, storage, board):
     write_capture("logs", FILES)
     write_capture("logs", FILES, "2026_01_02_03_04_06")

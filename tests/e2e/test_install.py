@@ -84,6 +84,40 @@ def test_bash_completes_commands_options_and_choices(prefix):
     assert "the shells are" in stepscope("completion", "csh", status=2).stderr
 
 
+def test_fish_completes_commands_options_and_choices(prefix):
+    def completions(line):
+        file = prefix / "share/fish/vendor_completions.d/stepscope.fish"
+        script = f"source {file}; complete --do-complete $argv[1]"
+        found = output_of("fish", "--no-config", "-c", script, line)
+        return [each.split("\t")[0] for each in found.splitlines()]
+
+    assert completions("stepscope cap") == ["capture"]
+    assert completions("stepscope capture --du") == ["--duration"]
+    assert completions("stepscope capture --format ") == ["json", "text"]
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "fpath=({}/share/zsh/site-functions $fpath); compinit -uD",
+        "compinit -uD; source <({}/bin/stepscope completion zsh)",
+    ],
+)
+def test_zsh_completes_at_the_first_tab(prefix, setup):
+    Path("logs").mkdir()
+    lines = ["capture --du\t", "cap\t--format j\t", "report lo\t"]
+    keys = [
+        "autoload compinit; " + setup.format(prefix),
+        'stepscope() { echo "$@" >> typed }',
+        *(f"stepscope {line}" for line in lines),
+        "exit\n",
+    ]
+    terminal = ["script", "--quiet", "--command", "zsh -f", "/dev/null"]
+    subprocess.run(terminal, input="\n".join(keys), text=True, capture_output=True, timeout=60)
+    typed = Path("typed").read_text().splitlines()
+    assert typed == ["capture --duration", "capture --format json", "report logs"]
+
+
 def test_the_man_page_renders_with_every_command(prefix):
     command = ["groff", "-man", "-ww", "-Tascii", "-P-cbou", prefix / "share/man/man1/stepscope.1"]
     page = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -1,6 +1,6 @@
 """Extreme profiles under a cap on memory and CPU time, which a quadratic cost would break.
 
-These drive the optimised build, since ASan cannot run under such a cap.
+The caps are on the optimised build, since ASan cannot run under such a cap.
 """
 
 import json
@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 import wide_profiles
+from dashboards import PLUGIN, serving
 from harness import RELEASE
+from traces import event, field, message, span, write, write_chrome, write_xspace
 
 CAPS = ["prlimit", f"--data={1 << 30}", "--cpu=30"]
 COUNT = 2_000_000
@@ -82,3 +84,34 @@ def test_a_file_that_inflates_to_gigabytes_is_refused():
     block = packer.compress(blanks) + packer.flush(zlib.Z_FULL_FLUSH)
     Path("trace.json").write_bytes(head + block * 64)
     assert "STEPSCOPE_MAX_INFLATED_MB" in report(status=1).stderr
+
+
+def test_a_tools_saved_result_has_a_size_limit():
+    with open("w.overview_page.json", "wb") as sparse:
+        sparse.write(b"[{")
+        sparse.truncate(257 << 20)
+    assert "over 256 MB" in capped("report", "w.overview_page.json", status=1).stderr
+
+
+def test_warnings_beyond_a_hundred_are_left_out():
+    errors = b"".join(field(2, f"fault {index}") for index in range(100_000))
+    path = write_xspace("w.xplane.pb", [event("a", 0, 1)], planes=errors)
+    warnings = json.loads(capped("report", path, "--format=json").stdout)["warnings"]
+    assert len(warnings) == 101 and "further warnings are left out" in warnings[-1]
+
+
+def test_the_dashboards_replies_are_bounded():
+    entries = [span(f"op{index}", 1 + 2 * index, 1) for index in range(250_010)]
+    entries[0]["args"] = {"text": "x" * 100_000}
+    write_chrome("logs/names/w.pt.trace.json", entries)
+    line = field(4, message(f1=1, f3=1)) * 5_000_001
+    write("logs/events/w.xplane.pb", field(1, message(f2="/host:CPU", f3=line)))
+    with serving("logs") as site:
+        table = site.ask("/api/tool", run="names", tool="events")
+        totals = site.ask("/api/range", run="names", begin=0, end=10**12)
+        assert (len(table["rows"]), len(totals["rows"])) == (250_000, 1000)
+        track = site.ask("/api/tracks", run="names")["tracks"][-1]["id"]
+        [[_, text]] = site.ask("/api/event", run="names", track=track, event=0)["args"]
+        assert text == "x" * 16384
+        refusal = site.fetch(PLUGIN + "data", run="events", tag="trace_viewer", host="w")
+        assert refusal.status >= 400 and "over 5000000 events" in refusal.body

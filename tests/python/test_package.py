@@ -2,7 +2,7 @@ import json
 import signal
 from pathlib import Path
 
-from harness import free_port, stepscope, wait_until
+from harness import free_port, stepscope, stepscope_json, wait_until
 from python_jobs import event_counts, start, step_counts
 
 
@@ -72,6 +72,32 @@ def test_steps_scopes_and_arguments_are_captured(python):
         "path": "caf\\udce9",
         "broken": "(unprintable)",
     }
+
+
+def test_more_threads_and_step_names_than_are_followed(python):
+    done = python(
+        """
+        import threading, stepscope
+
+        def work(together):
+            with stepscope.Trace("work"):
+                together.wait()
+
+        with stepscope.profile("logs"):
+            for index in range(40):
+                with stepscope.step(f"loop_{index}", 0), stepscope.Trace("x" * 5000):
+                    pass
+            together = threading.Barrier(1100)
+            threads = [threading.Thread(target=work, args=(together,)) for _ in range(1100)]
+            for action in (threading.Thread.start, threading.Thread.join):
+                list(map(action, threads))
+        """
+    )
+    assert done.stderr.count("threads") == 1
+    rows = stepscope_json("report", "logs", "--tool", "events", status=None)["rows"]
+    counts = {row["name"]: row["count"] for row in rows}
+    assert 1020 < counts["work"] < 1024 and counts["x" * 4096] == 40
+    assert all(f"loop_{index}" in counts for index in range(40))
 
 
 def test_wrong_calls_raise_and_scopes_leak_nothing(python):

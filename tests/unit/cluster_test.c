@@ -171,6 +171,20 @@ TEST(one_message_names_every_bad_variable_and_the_node_stays_on_loopback)
     }
 }
 
+TEST(a_list_of_too_many_tasks_is_refused)
+{
+    buffer spec = {0};
+    buffer_append_text(&spec, "TF_CONFIG={\"cluster\":{\"worker\":[\"a:1\"");
+    for (int i = 0; i < CLUSTER_MAX_NODES; i++) {
+        buffer_printf(&spec, ",\"n%d:1\"", i);
+    }
+    buffer_append_text(&spec, "]}" TASK("worker", 0));
+    cluster place = read_or_fail((const char *[]){buffer_text(&spec), NULL});
+    REQUIRE(strstr(buffer_text(&place.problems), "more than 16384 tasks") != NULL);
+    cluster_release(&place);
+    buffer_release(&spec);
+}
+
 TEST(nodes_agree_on_a_derived_port_and_jobs_do_not)
 {
     cluster chief =
@@ -210,6 +224,7 @@ int main(void)
         cmocka_unit_test(each_launcher_places_its_workers),
         cmocka_unit_test(one_message_names_every_bad_variable_and_the_node_stays_on_loopback),
         cmocka_unit_test(nodes_agree_on_a_derived_port_and_jobs_do_not),
+        cmocka_unit_test(a_list_of_too_many_tasks_is_refused),
         cmocka_unit_test(the_logdir_is_absolute),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -94,6 +94,9 @@ static int run(const cli_call *call)
         buffer_append_text(&out,
                            "#compdef stepscope\nautoload -U +X bashcompinit && bashcompinit\n");
         append_bash(&out);
+        /* From $fpath, the file is run by the first Tab, which it must answer too. */
+        buffer_append_text(&out, "[[ $funcstack[1] != _stepscope ]] || _bash_complete -o default "
+                                 "-F _stepscope_complete\n");
     } else if (span_is(shell, "bash")) {
         append_bash(&out);
     } else {
