@@ -35,7 +35,7 @@ def training(env, loop, *flags):
         yield job
         job.process.stdin.close()
         output = job.wait()
-    assert losses_in(output) == loss_without_us(env, re.sub("Marked|Compiled", "", loop))
+    assert losses_in(output) == loss_without_us(env, loop.removeprefix("Marked"))
     assert "Traceback" not in output and "cannot hook" not in output
 
 

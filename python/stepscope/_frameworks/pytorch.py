@@ -85,7 +85,7 @@ class PyTorch(Framework):
         was_displaced, self._was_displaced = self._was_displaced, False
         try:
             if was_displaced:
-                # Kineto dropped our trace for the script's, and crashes if it has none to stop.
+                # Kineto crashes if it has no trace to stop.
                 self._call_as_ours(session.profiler._prepare_trace)
             session.stop()
         except Exception:
@@ -116,11 +116,18 @@ class PyTorch(Framework):
             return start(profiler)
         with recorder.giving_way():
             # Ours is still on if its thread, which alone can stop it, is waiting for this one.
-            self._was_displaced = self.session is not None
+            if self.session is not None and not self._was_displaced:
+                self._displace(self.session.profiler)
             result = start(profiler)
             self._script_profiles = True
             self._ranges.follow()
             return result
+
+    def _displace(self, ours: Any) -> None:
+        """Ends the part of our session that all threads share, by joining it and then stopping."""
+        self._was_displaced = True
+        self.module.autograd._enable_profiler(ours.config(), ours.kineto_activities)
+        self.module.autograd._disable_profiler()
 
     def _script_stops(self, stop: Callable[..., Any], profiler: Any, *exception: object) -> Any:
         try:
