@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import grpc
@@ -12,6 +13,7 @@ import pytest
 from harness import STEPSCOPE, background, stepscope, wait_until
 from native_jobs import SERVICE, captures, profile_request, running_job, statuses, trace_of
 from protos import MESSAGES, Trace
+from traces import field
 
 Response = MESSAGES["ProfileResponse"]
 
@@ -146,11 +148,13 @@ def test_a_stock_workers_faults_are_told_apart():
     def busy(_, context):
         context.abort(grpc.StatusCode.INTERNAL, "Another profiling session active.")
 
+    crowded = SimpleNamespace(SerializeToString=lambda: field(1000, b"") * 4097)
     for answer, status, words in [
         (busy, "busy", "busy with another capture"),
         (lambda *_: Response(empty_trace=True), "empty", "nothing ran"),
         (lambda *_: Response(), "failed", "not shared with this machine"),
         (lambda *_: Response(xspace=XSPACE[:-1]), "failed", "cut short"),
+        (lambda *_: crowded, "failed", "over 4096 workers"),
     ]:
         (worker,) = capture_from(answer, status=1)["workers"]
         assert worker["status"] == status and words in worker["message"]

@@ -1,10 +1,12 @@
+import os
 import re
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import free_port
+from harness import free_port, stepscope
 from python_jobs import start, step_counts
 
 
@@ -110,3 +112,55 @@ def test_a_hang_is_saved_with_pythons_stacks(script, with_package):
     with start(*command, port=free_port(), env=env) as job:
         (stacks,) = job.wait_until(lambda: list(Path().glob("logs/**/2*/*.stacks.txt")), "stacks")
     assert re.search("MainThread.*wait_for_a_lost_peer", stacks.read_text(), re.DOTALL)
+
+
+@contextmanager
+def job_with_plugin(script, env, start_does="pass", stop_does="pass"):
+    command = script(
+        f"""
+        import itertools, time, stepscope
+
+        @stepscope.register_plugin
+        class Mine(stepscope.Plugin):
+            name = "mine"
+
+            def start(self, folder, options):
+                {start_does}
+
+            def stop(self, folder):
+                {stop_does}
+
+        stepscope.init(plugin="mine")
+        print("training", flush=True)
+        for number in itertools.count():
+            with stepscope.step("train", number):
+                time.sleep(0.01)
+        """
+    )
+    port = free_port()
+    with start(*command, port=port, env={**env, "STEPSCOPE_HTTP_PORT": port}) as job:
+        job.wait_for_text("training")
+        yield job
+
+
+@pytest.mark.parametrize("stuck", ["start_does", "stop_does"])
+def test_a_stuck_plugin_costs_only_its_own_data(script, with_package, stuck):
+    with job_with_plugin(script, with_package, **{stuck: "time.sleep(3600)"}) as job:
+        reply = job.capture("--duration", "500ms", status=None)
+    assert "mine" in reply["workers"][0]["message"]
+    assert step_counts(reply["path"])["worker0", "train"] > 0
+
+
+@pytest.mark.skipif(
+    os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 15 << 30,
+    reason="the agent holds over 4 GiB",
+)
+def test_a_reply_too_large_for_grpc_is_saved_on_its_node(script, with_package):
+    env = {**with_package, "STEPSCOPE_PROFILER_PORT": (port := free_port())}
+    write_sparsely = "open(folder + '/huge.pt.trace.json', 'wb').truncate(2**32 + 1)"
+    with job_with_plugin(script, env, stop_does=write_sparsely) as job:
+        done = stepscope("capture", f"127.0.0.1:{port}", "--duration", "100ms", status=1)
+        assert "limit of 4 GiB" in done.stderr
+        [saved] = job.wait_until(lambda: list(Path().glob("logs/plugins/*/*/*.pt.*")), "the file")
+    assert saved.stat().st_size == 2**32 + 1
+    saved.unlink()
