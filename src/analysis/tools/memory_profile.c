@@ -197,6 +197,7 @@ static void add_allocator(memory_search *search, const uint32_t *order, size_t c
 static void add_host(memory_search *search)
 {
     const host *events = search->view->events;
+    search->failed |= !host_map_instants(events, &search->thread_of_instants);
     search->found.count = 0;
     for (uint32_t index = 0; index < events->tracks.count; index++) {
         const track *line = &events->tracks.items[index];
@@ -212,7 +213,7 @@ static void add_host(memory_search *search)
     }
     const allocation *found = search->found.items;
     uint32_t *order = order_by(search->found.count, allocation_before, found);
-    search->failed |= order == NULL || !host_map_instants(events, &search->thread_of_instants);
+    search->failed |= order == NULL;
     for (size_t first = 0, end = 0; order != NULL && first < search->found.count; first = end) {
         for (end = first + 1; end < search->found.count &&
                               found[order[end]].allocator == found[order[first]].allocator;) {
