@@ -8,7 +8,7 @@
 /* Above every thread id, which is what JAX numbers its own lines by. */
 enum { LINE_ID_BASE = 1 << 23, COUNTERS_LINE_ID = LINE_ID_BASE };
 
-enum { USUAL_EVENT_BYTES = 20 };
+enum { USUAL_EVENT_BYTES = 20, MAX_FIXED_BYTES = 2 + 3 * (1 + PROTO_MAX_VARINT_BYTES) };
 
 typedef struct metadata_table {
     uint32_t *ids; /* By name; 0 until it is used. */
@@ -47,11 +47,24 @@ static int compare_by_start(const void *left, const void *right)
     return (first->end < second->end) - (first->end > second->end);
 }
 
+static bool starts_rise(const record_list *list, uint64_t least_gap)
+{
+    for (size_t i = 1; i < list->count; i++) {
+        if (list->items[i].start < list->items[i - 1].start + least_gap) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Scopes that nest go from the order of their ends to that of their starts in one pass from the
  * back, with the unplaced ancestors on a stack. Anything else is left to a sort. */
 static void order_by_start(record_list *list)
 {
     enum { MAX_DEPTH = 256 };
+    if (starts_rise(list, 1)) {
+        return;
+    }
     ring_record ancestors[MAX_DEPTH];
     size_t depth = 0;
     size_t placed = list->count;
@@ -65,11 +78,8 @@ static void order_by_start(record_list *list)
     while (depth > 0) {
         list->items[--placed] = ancestors[--depth];
     }
-    for (size_t i = 1; i < list->count; i++) {
-        if (list->items[i - 1].start > list->items[i].start) {
-            qsort(list->items, list->count, sizeof *list->items, compare_by_start);
-            return;
-        }
+    if (!starts_rise(list, 0)) {
+        qsort(list->items, list->count, sizeof *list->items, compare_by_start);
     }
 }
 
@@ -168,26 +178,63 @@ static uint64_t offset_ps(const writer *self, uint64_t ticks)
                       (int64_t)((double)(int64_t)(ticks - self->start) * self->ps_per_tick));
 }
 
-/* Writes an event's fixed fields, and returns its mark for proto_end(). */
-static size_t begin_event(writer *self, uint32_t name, uint64_t start, uint64_t end)
+/* An event without stats. Needs MAX_FIXED_BYTES. */
+static inline char *put_event(char *first, uint64_t id, uint64_t start_ps, uint64_t end_ps)
 {
-    uint64_t id = id_of(self, &self->events, name);
-    char *first = buffer_room(self->out, 2 + 3 * (1 + PROTO_MAX_VARINT_BYTES));
-    if (first == NULL) {
-        return self->out->size;
-    }
     char *at = first;
     *at++ = XLINE_EVENTS << 3 | PROTO_BYTES;
     at++;
     *at++ = XEVENT_METADATA_ID << 3;
     at = proto_put_varint(at, id);
     *at++ = XEVENT_OFFSET_PS << 3;
-    at = proto_put_varint(at, offset_ps(self, start));
+    at = proto_put_varint(at, start_ps);
     *at++ = XEVENT_DURATION_PS << 3;
-    at = proto_put_varint(at, offset_ps(self, end) - offset_ps(self, start));
+    at = proto_put_varint(at, end_ps - start_ps);
     first[1] = (char)(at - first - 2);
-    self->out->size += (size_t)(at - first);
+    return at;
+}
+
+/* Writes an event's fixed fields, and returns its mark for proto_end(). */
+static size_t begin_event(writer *self, uint32_t name, uint64_t start, uint64_t end)
+{
+    uint64_t id = id_of(self, &self->events, name);
+    char *first = buffer_room(self->out, MAX_FIXED_BYTES);
+    if (first == NULL) {
+        return self->out->size;
+    }
+    self->out->size +=
+        (size_t)(put_event(first, id, offset_ps(self, start), offset_ps(self, end)) - first);
     return (size_t)(first + 2 - self->out->data);
+}
+
+/* Writes the records up to the first that is more than a whole scope of that thread with a known
+ * name, and returns how many. Most of a large capture's time goes here. */
+static size_t write_plain_scopes(writer *self, const ring_record *records, size_t count,
+                                 uint32_t tid)
+{
+    enum { MOST_AT_ONCE = 1024 };
+    count = self->source->arguments.count > 0 ? 0 : MIN_OF(count, MOST_AT_ONCE);
+    char *first = count == 0 ? NULL : buffer_room(self->out, count * MAX_FIXED_BYTES);
+    if (first == NULL) {
+        return 0;
+    }
+    /* A copy, which the compiler knows that no store changes. */
+    const writer fixed = *self;
+    char *at = first;
+    size_t done = 0;
+    for (; done < count; done++) {
+        ring_record record = records[done];
+        if (label_kind(record.label) != RECORD_SCOPE || label_tid(record.label) != tid ||
+            record.start < fixed.start || record.start >= fixed.end ||
+            record_end(&record) > fixed.end || fixed.events.ids[label_name(record.label)] == 0) {
+            break;
+        }
+        at = put_event(at, fixed.id_base + fixed.events.ids[label_name(record.label)],
+                       offset_ps(&fixed, record.start), offset_ps(&fixed, record_end(&record)));
+    }
+    self->out->size += (size_t)(at - first);
+    self->totals.events += done;
+    return done;
 }
 
 static bool is_in_window(const writer *self, const ring_record *record)
@@ -254,6 +301,7 @@ static void write_ring(writer *self, record_list *events)
             buffer_release(&name);
         }
         write_event(self, record);
+        i += write_plain_scopes(self, record + 1, events->count - i - 1, tid);
     }
     if (line != 0) {
         proto_end_large(self->out, line);

@@ -32,11 +32,23 @@ void worker_name_clean(char *name)
     }
 }
 
+/* The disk starts on each piece while the next is copied, which shortens the wait at the end. */
+static stepscope_status write_through(int file, span bytes, stepscope_error *error)
+{
+    const size_t piece = 2 << 20;
+    for (size_t done = 0; done < bytes.size; done += piece) {
+        TRY(file_write_all(file, (span){bytes.data + done, MIN_OF(piece, bytes.size - done)},
+                           error));
+        (void)sync_file_range(file, (off_t)done, (off_t)piece, SYNC_FILE_RANGE_WRITE);
+    }
+    return STEPSCOPE_OK;
+}
+
 static stepscope_status copy_part(const source_file *source, span part, int file,
                                   stepscope_error *error)
 {
     if (source->descriptor < 0) {
-        return file_write_all(file, part, error);
+        return write_through(file, part, error);
     }
     char piece[64 << 10];
     for (size_t done = 0; done < part.size;) {
