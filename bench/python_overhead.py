@@ -147,12 +147,12 @@ def print_overhead(repeats: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--only", choices=("scopes", "stop", "overhead"))
     options = parser.parse_args()
     if options.only in (None, "scopes"):
         print_scope_costs()
     if options.only in (None, "stop"):
-        print_stop_costs(min(options.repeats, 3))
+        print_stop_costs(options.repeats)
     if options.only in (None, "overhead"):
         print_overhead(options.repeats)

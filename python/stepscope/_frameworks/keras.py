@@ -39,7 +39,8 @@ def _mark_batches(callbacks: Any, mode: str, name: str, framework: str | None) -
 
     @functools.wraps(begin)
     def on_begin(this: Any, batch: Any, logs: Any = None) -> Any:
-        steps.ensure(name, framework)
+        if steps.name != name:  # A call costs much, with the caches cold.
+            steps.ensure(name, framework)
         return begin(this, batch, logs)
 
     @functools.wraps(end)

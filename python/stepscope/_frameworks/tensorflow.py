@@ -7,6 +7,7 @@ from typing import Any
 from .._calls import Calls
 from .._imports import when_imported
 from .._plugins import Options
+from .._steps import steps
 from .base import Framework, give_way, record_calls, replace
 
 calls = Calls("tensorflow")
@@ -61,6 +62,8 @@ def _watch_calls(function_type: Any) -> None:
 
     @functools.wraps(call)
     def __call__(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if steps.paused:
+            return call(function, *args, **kwargs)
         name = str(function._name)
         calls.enter(name)
         try:
