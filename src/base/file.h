@@ -2,15 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-
-typedef struct mapped_file {
-    span bytes;
-} mapped_file;
-
-/* Maps a regular file for reading. An empty file gives an empty span. */
-stepscope_status mapped_file_open(mapped_file *file, const char *path, stepscope_error *error);
-stepscope_status mapped_file_of(mapped_file *file, int descriptor, stepscope_error *error);
-void mapped_file_release(mapped_file *file);
+#include "base/mapped_file.h"
 
 /* Appends the contents; also right for /proc, whose files have no size. */
 stepscope_status file_read(const char *path, size_t max_bytes, buffer *out, stepscope_error *error);
