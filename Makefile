@@ -9,7 +9,7 @@ TEST_PYTHON = $$(scripts/python-env test)/bin/python
 
 .PHONY: all install demo clean format sanitized
 .PHONY: test test-unit test-threads test-e2e test-frameworks lint lint-c lint-python lint-shell
-.PHONY: bench bench-recorder fuzz
+.PHONY: lint-includes bench bench-recorder fuzz
 
 all:
 	@scripts/install-packages build
@@ -50,6 +50,9 @@ lint: lint-c lint-python lint-shell
 lint-c: sanitized
 	@scripts/install-packages lint
 	scripts/lint-c
+
+lint-includes:
+	scripts/lint-includes
 
 lint-python:
 	$$(scripts/python-env lint)/bin/ruff check .

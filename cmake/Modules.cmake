@@ -6,3 +6,14 @@ function(stepscope_module name)
   target_link_libraries(stepscope_${name} PUBLIC ${ARGN})
   set_property(GLOBAL APPEND PROPERTY STEPSCOPE_MODULES stepscope_${name})
 endfunction()
+
+# Declares the order of a folder's subfolders, lowest first: each may include only those before it.
+# "." stands for the folder's own files, which come last unless it is listed. scripts/lint-includes
+# reads the declaration and checks the includes.
+function(stepscope_layers)
+  foreach(layer ${ARGN})
+    if(NOT IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${layer})
+      message(FATAL_ERROR "The layer '${layer}' is not a folder in ${CMAKE_CURRENT_SOURCE_DIR}")
+    endif()
+  endforeach()
+endfunction()
