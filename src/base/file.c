@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include "base/random.h"
-#include "base/setting.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -39,13 +38,14 @@ stepscope_status file_read(const char *path, size_t max_bytes, buffer *out, step
 
 const char *file_read_text(buffer *text, const char *path_format, ...)
 {
+    enum { MAX_BYTES = 1 << 20 };
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, path_format);
     vsnprintf(path, sizeof path, path_format, arguments);
     va_end(arguments);
     text->size = 0;
-    return file_read(path, MIB, text, NULL) == STEPSCOPE_OK ? buffer_text(text) : "";
+    return file_read(path, MAX_BYTES, text, NULL) == STEPSCOPE_OK ? buffer_text(text) : "";
 }
 
 stepscope_status file_write_all(int descriptor, span bytes, stepscope_error *error)

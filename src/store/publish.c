@@ -1,6 +1,7 @@
 #include "store/publish.h"
 
 #include "base/log.h"
+#include "base/temporary.h"
 #include "base/text.h"
 #include "store/board_upload.h"
 #include "store/logdir.h"
@@ -12,10 +13,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* The cache, or in a container without a usable home, a private folder under /tmp. */
+/* The cache, or in a container without a usable home, a private temporary folder. */
 static stepscope_status state_folder(const char *name, buffer *out, stepscope_error *error)
 {
     size_t first = out->size;
@@ -23,13 +23,7 @@ static stepscope_status state_folder(const char *name, buffer *out, stepscope_er
         return STEPSCOPE_OK;
     }
     out->size = first;
-    const char *temporary = text_from_environment("TMPDIR");
-    buffer_printf(out, "%s/stepscope-state-%u", temporary != NULL ? temporary : "/tmp", geteuid());
-    TRY(buffer_status(out, error));
-    struct stat facts;
-    (void)mkdir(buffer_text(out) + first, 0700);
-    if (lstat(buffer_text(out) + first, &facts) != 0 || !S_ISDIR(facts.st_mode) ||
-        facts.st_uid != geteuid()) {
+    if (!temporary_user_folder("stepscope-state", out)) {
         return error_set(error, STEPSCOPE_DENIED,
                          "there is no folder to keep captures in: set STEPSCOPE_CACHE_DIR");
     }

@@ -1,15 +1,21 @@
 #include "support/testing.h"
 
 #include "base/memory_room.h"
+#include "base/temporary.h"
 #include "support/test_files.h"
 
 #include <unistd.h>
 
-static void the_tightest_limit_counts(void **state)
+static char *enter_new_folder(void)
 {
-    (void)state;
-    char root[] = "/tmp/stepscope-memory-XXXXXX";
-    REQUIRE(mkdtemp(root) != NULL && chdir(root) == 0);
+    char *folder = temporary_folder_make(NULL, NULL);
+    REQUIRE(folder != NULL && chdir(folder) == 0);
+    return folder;
+}
+
+TEST(the_tightest_limit_counts)
+{
+    char *root = enter_new_folder();
     assert_int_equal(memory_room(root), 0);
     put("proc/meminfo", "MemTotal: 90 kB\nMemAvailable:      8 kB\n");
     assert_int_equal(memory_room(root), 8192);
@@ -25,11 +31,37 @@ static void the_tightest_limit_counts(void **state)
     assert_int_equal(memory_room(root), 3000);
     put("sys/fs/cgroup/memory/memory.usage_in_bytes", "3001\n");
     assert_int_equal(memory_room(root), 0);
-    REQUIRE(file_remove_tree(root, NULL) == STEPSCOPE_OK);
+    temporary_folder_remove(root);
+}
+
+TEST(another_process_has_its_file_cache_as_room)
+{
+    char *root = enter_new_folder();
+    put("proc/meminfo", "MemAvailable: 1000 kB\n");
+    put("proc/self/cgroup", "0::/agent\n");
+    put("proc/7/cgroup", "0::/job\n");
+    put("sys/fs/cgroup/agent/memory.max", "max\n");
+    put("sys/fs/cgroup/job/memory.max", "7000\n");
+    put("sys/fs/cgroup/job/memory.current", "6900\n");
+    put("sys/fs/cgroup/job/memory.stat", "anon 900\ninactive_file 4000\nactive_file 2000\n");
+    assert_int_equal(memory_room(root), 1024000);
+    assert_int_equal(memory_room_of(root, 7), 4100);
+
+    /* In version 1, the usage includes the groups below, as only the totals do. */
+    put("proc/8/cgroup", "4:memory:/\n");
+    put("sys/fs/cgroup/memory/memory.limit_in_bytes", "3000\n");
+    put("sys/fs/cgroup/memory/memory.usage_in_bytes", "2500\n");
+    put("sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 200\n");
+    assert_int_equal(memory_room_of(root, 8), 700);
+    put("sys/fs/cgroup/memory/memory.stat", "total_inactive_file 9999\n");
+    assert_int_equal(memory_room_of(root, 8), 3000);
+    temporary_folder_remove(root);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_tightest_limit_counts)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_tightest_limit_counts),
+        cmocka_unit_test(another_process_has_its_file_cache_as_room)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
