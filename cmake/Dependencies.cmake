@@ -5,7 +5,8 @@ set(missing_debian "")
 set(missing_fedora "")
 
 # Defines dep::<name>. Static archives come first, so that the program runs in a slim container.
-# With no libraries, only the header is needed: the library is loaded on first use.
+# With no libraries, only the header is needed: it holds the code, or the library is loaded
+# on first use.
 function(stepscope_dependency name header debian fedora)
   find_path(${name}_INCLUDE_DIR ${header})
   set(found ${${name}_INCLUDE_DIR})
@@ -29,6 +30,7 @@ stepscope_dependency(nghttp2 nghttp2/nghttp2.h libnghttp2-dev libnghttp2-devel n
 stepscope_dependency(event event2/event.h libevent-dev libevent-devel event_extra event_core)
 stepscope_dependency(jansson jansson.h libjansson-dev jansson-devel jansson)
 stepscope_dependency(zlib zlib.h zlib1g-dev zlib-devel z)
+stepscope_dependency(xxhash xxhash.h libxxhash-dev xxhash-devel)
 stepscope_dependency(curl curl/curl.h libcurl4-openssl-dev libcurl-devel)
 stepscope_dependency(openssl openssl/evp.h libssl-dev openssl-devel)
 

@@ -1,2 +1,2 @@
-stepscope_module(base)
+stepscope_module(base dep::xxhash)
 set_target_properties(stepscope_base PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -9,6 +9,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Compiled in, so that libstepscope needs only libc. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 enum { NUMBER_CAPACITY = 64 };
 
 static bool terminate_number(span text, char out[NUMBER_CAPACITY])
@@ -160,6 +164,11 @@ char *text_format(const char *format, ...)
 }
 
 uint64_t text_hash(uint64_t seed, span text)
+{
+    return XXH3_64bits_withSeed(text.data, text.size, seed);
+}
+
+uint64_t text_stable_hash(uint64_t seed, span text)
 {
     for (size_t i = 0; i < text.size; i++) {
         seed = (seed ^ (unsigned char)text.data[i]) * UINT64_C(0x100000001b3);

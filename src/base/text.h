@@ -30,8 +30,12 @@ char *text_format(const char *format, ...) PRINTF_LIKE(1);
 
 #define TEXT_HASH_SEED UINT64_C(0xcbf29ce484222325)
 
-/* FNV-1a. Pass TEXT_HASH_SEED, or an earlier result to continue from it. */
+/* xxHash's XXH3. Pass TEXT_HASH_SEED, or an earlier result to add `text` to it. */
 uint64_t text_hash(uint64_t seed, span text);
+
+/* The same use, for values on which two releases must agree: a shard file's identity, the folder of
+ * pending uploads, a job's port. It is FNV-1a, as in release 0.1, and must never change. */
+uint64_t text_stable_hash(uint64_t seed, span text);
 
 /* A variable's value; NULL when it is unset or empty. */
 const char *text_from_environment(const char *name);

@@ -32,13 +32,13 @@ static stepscope_status state_folder(const char *name, buffer *out, stepscope_er
     return file_make_folders(buffer_text(out) + first, error);
 }
 
-/* Appends a folder that belongs to this logdir alone. */
+/* Appends a folder that belongs to this logdir alone, and that a later release finds again. */
 static stepscope_status folder_for(const char *kind, const char *logdir, buffer *out,
                                    stepscope_error *error)
 {
     span key = span_without_end_slashes(span_of(logdir));
     char name[64];
-    snprintf(name, sizeof name, "%s/%016" PRIx64, kind, text_hash(TEXT_HASH_SEED, key));
+    snprintf(name, sizeof name, "%s/%016" PRIx64, kind, text_stable_hash(TEXT_HASH_SEED, key));
     return state_folder(name, out, error);
 }
 

@@ -190,3 +190,10 @@ def test_rm_asks_first():
     os.close(keyboard)
     os.close(terminal)
     assert not folder.exists()
+
+
+def test_a_capture_that_release_0_1_left_pending_is_sent(storage):
+    files = {"w0.xplane.pb": b"x"}
+    write_capture(Path(os.environ["STEPSCOPE_CACHE_DIR"], "spool/6059ada308499593"), files)
+    send_pending()
+    assert storage.below(PROFILES) == in_session(files)

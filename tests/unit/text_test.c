@@ -53,11 +53,21 @@ TEST(addresses_keep_their_colons)
     }
 }
 
+/* The published values of both. */
+TEST(the_hashes_are_xxh3_and_fnv_1a)
+{
+    assert_int_equal(text_hash(0, (span){0}), UINT64_C(0x2d06800538d394c2));
+    assert_int_not_equal(text_hash(1, SPAN("a")), text_hash(2, SPAN("a")));
+    assert_int_equal(text_stable_hash(TEXT_HASH_SEED, SPAN("foobar")),
+                     UINT64_C(0x85944171f73967e8));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(durations_have_units),
         cmocka_unit_test(printable_text_holds_no_escape),
+        cmocka_unit_test(the_hashes_are_xxh3_and_fnv_1a),
         cmocka_unit_test(addresses_keep_their_colons),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
