@@ -4,7 +4,7 @@
  *
  * Prints one JSON object. Each window is tried at many places, so that the caches are cold. */
 #include "base/clock.h"
-#include "library/library.h"
+#include "loader/loader.h"
 #include "server/replies.h"
 #include "server/timeline.h"
 
@@ -65,9 +65,9 @@ int main(int count, char **arguments)
     timeline layout = {0};
     buffer out = {0};
     stepscope_error error;
-    library_options options = {.with_events = true, .without_cache = true};
+    loader_options options = {.with_events = true, .without_cache = true};
     bool done =
-        library_open(arguments[1], &options, &capture, &error) == STEPSCOPE_OK &&
+        loader_open(arguments[1], &options, &capture, &error) == STEPSCOPE_OK &&
         measure(&capture, &layout, arguments + 2, &(json_writer){&out}, &error) == STEPSCOPE_OK;
     fprintf(done ? stdout : stderr, "%s\n", done ? buffer_text(&out) : error.message);
     buffer_release(&out);

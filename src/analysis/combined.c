@@ -1,7 +1,7 @@
 #include "analysis/combined.h"
 
 #include "analysis/tools/tools.h"
-#include "analysis/totals.h"
+#include "analysis/summary/totals.h"
 
 /* The row's place, or NO_INDEX with `key` free for it. */
 static uint32_t place_of(const combined_totals *all, const combined_total *like, uint64_t *key)

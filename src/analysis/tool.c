@@ -68,16 +68,16 @@ const tool *tool_named(const char *name)
     return NULL;
 }
 
-static bool saved_serves(const saved_result *saved, const tool *which)
+static bool ready_serves(const ready_result *ready, const tool *which)
 {
-    if (saved->programs != NULL) {
+    if (ready->programs != NULL) {
         return which->needs == HAS_PROGRAMS;
     }
     bool has_rows = false;
-    for (size_t i = 0; i < saved->tables.tables.count; i++) {
-        has_rows |= saved->tables.tables.items[i]->row_count > 0;
+    for (size_t i = 0; i < ready->tables.tables.count; i++) {
+        has_rows |= ready->tables.tables.items[i]->row_count > 0;
     }
-    return has_rows && strcmp(saved->tool, which->name) == 0;
+    return has_rows && strcmp(ready->tool, which->name) == 0;
 }
 
 bool tool_has_data(const tool *which, const profile *capture)
@@ -86,8 +86,8 @@ bool tool_has_data(const tool *which, const profile *capture)
     for (size_t i = 0; i < capture->hosts.count; i++) {
         found |= (capture->hosts.items[i].summary.content & which->needs) != 0;
     }
-    for (size_t i = 0; i < capture->saved.count; i++) {
-        found |= saved_serves(capture->saved.items[i], which);
+    for (size_t i = 0; i < capture->ready.count; i++) {
+        found |= ready_serves(capture->ready.items[i], which);
     }
     return found;
 }
@@ -95,14 +95,14 @@ bool tool_has_data(const tool *which, const profile *capture)
 static stepscope_status run_on_input(const tool *which, const tool_input *input, table_set *out,
                                      stepscope_error *error)
 {
-    if (tool_append_saved(which->name, input, out) && out->tables.count > 0) {
+    if (tool_append_ready(which->name, input, out) && out->tables.count > 0) {
         return STEPSCOPE_OK;
     }
     bool has_data = which->needs == HAS_PROGRAMS && tool_has_data(which, input->capture);
     FOR_EACH_HOST(view, input)
     {
         has_data |= (view->summary->content & which->needs) != 0;
-        if (which->reads_events && view->events == NULL) {
+        if (which->reads_events && view->trace == NULL) {
             return error_set(error, STEPSCOPE_BAD_ARGUMENT,
                              "the tool %s needs the profile itself, not its summary", which->name);
         }

@@ -2,7 +2,7 @@
  * A new one is a file in tools/ and a row in tool.c. */
 #pragma once
 
-#include "analysis/summarize.h"
+#include "analysis/summary/summarize.h"
 #include "model/profile.h"
 
 /* Zeroed options ask for everything. */
@@ -22,7 +22,7 @@ typedef struct tool_options {
 typedef struct host_view {
     const char *name;
     const host_summary *summary;
-    const host *events; /* NULL unless the profile was loaded with them. */
+    const host_trace *trace; /* NULL unless the profile was loaded with them. */
     time_window window;
     int64_t shift_ps;
 } host_view;
@@ -64,4 +64,4 @@ void tool_input_release(tool_input *input);
 stepscope_status tool_arrange(table_set *out, const tool_options *options, stepscope_error *error);
 
 /* Appends what an old profiler saved for this tool. False if it saved nothing. */
-bool tool_append_saved(const char *name, const tool_input *input, table_set *out);
+bool tool_append_ready(const char *name, const tool_input *input, table_set *out);

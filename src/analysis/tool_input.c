@@ -30,12 +30,12 @@ static stepscope_status narrow_hosts(tool_input *input, stepscope_error *error)
     bool has_step = false;
     for (size_t i = 0; i < input->hosts.count; i++) {
         host_view *view = &input->hosts.items[i];
-        if (view->events == NULL) {
+        if (view->trace == NULL) {
             return error_set(error, STEPSCOPE_BAD_ARGUMENT,
                              "a range of steps needs the profile itself, not its summary");
         }
         host_summary *narrowed = &input->narrowed.items[input->narrowed.count++];
-        TRY(host_summarize(view->events, range, narrowed, error));
+        TRY(host_summarize(view->trace, range, narrowed, error));
         view->window = window_of_steps(view->summary, range);
         view->summary = narrowed;
         has_step |= narrowed->steps.count > 0;
@@ -51,14 +51,14 @@ stepscope_status tool_input_make(tool_input *input, const profile *capture,
     *input = (tool_input){.capture = capture, .options = options};
     for (size_t i = 0; i < capture->hosts.count; i++) {
         const profile_host *one = &capture->hosts.items[i];
-        host_view view = {one->name, &one->summary, one->events, ALL_TIME, one->shift_ps};
+        host_view view = {one->name, &one->summary, one->trace, ALL_TIME, one->shift_ps};
         if (is_wanted(options, one->name) && !array_push(&input->hosts, view)) {
             return error_no_memory(error);
         }
     }
     bool found = input->hosts.count > 0 || options->host == NULL;
-    for (size_t i = 0; i < capture->saved.count; i++) {
-        found |= is_wanted(options, capture->saved.items[i]->host_name);
+    for (size_t i = 0; i < capture->ready.count; i++) {
+        found |= is_wanted(options, capture->ready.items[i]->host_name);
     }
     if (!found) {
         return refuse_host(capture, options->host, error);
@@ -76,14 +76,14 @@ void tool_input_release(tool_input *input)
     *input = (tool_input){0};
 }
 
-bool tool_append_saved(const char *name, const tool_input *input, table_set *out)
+bool tool_append_ready(const char *name, const tool_input *input, table_set *out)
 {
     bool found = false;
-    for (size_t i = 0; i < input->capture->saved.count && !input->options->steps.is_set; i++) {
-        const saved_result *saved = input->capture->saved.items[i];
-        if (saved->programs == NULL && strcmp(saved->tool, name) == 0 &&
-            is_wanted(input->options, saved->host_name)) {
-            table_set_append(out, &saved->tables);
+    for (size_t i = 0; i < input->capture->ready.count && !input->options->steps.is_set; i++) {
+        const ready_result *ready = input->capture->ready.items[i];
+        if (ready->programs == NULL && strcmp(ready->tool, name) == 0 &&
+            is_wanted(input->options, ready->host_name)) {
+            table_set_append(out, &ready->tables);
             found = true;
         }
     }

@@ -96,14 +96,14 @@ void report_print_warnings(const profile *capture)
     }
 }
 
-bool report_load(const cli_call *call, const char *path, library_options options, profile *out)
+bool report_load(const cli_call *call, const char *path, loader_options options, profile *out)
 {
     progress_line line = {clock_monotonic_ns() + PROGRESS_DELAY_MS * NS_PER_MS, false};
     load_progress progress = {.changed = show_progress, .context = &line};
     options.progress = isatty(STDERR_FILENO) ? &progress : NULL;
     options.without_cache = cli_has(call, "no-cache");
     stepscope_error error;
-    stepscope_status status = library_open(path, &options, out, &error);
+    stepscope_status status = loader_open(path, &options, out, &error);
     if (line.is_shown) {
         fprintf(stderr, "\r%13s\r", "");
     }

@@ -3,7 +3,7 @@
 
 #include "analysis/tool.h"
 #include "cli/command.h"
-#include "library/library.h"
+#include "loader/loader.h"
 #include "render/render.h"
 
 /* clang-format off */
@@ -24,7 +24,7 @@ bool report_read_options(const cli_call *call, const tool **which, tool_options 
 
 /* Loads with progress on a terminal, and prints the warnings and which capture was taken.
  * On false, the error is printed. Release `out` in either case. */
-bool report_load(const cli_call *call, const char *path, library_options options, profile *out);
+bool report_load(const cli_call *call, const char *path, loader_options options, profile *out);
 
 text_style report_text_style(const cli_call *call);
 bool report_wants_csv(const cli_call *call);

@@ -2,7 +2,7 @@
 
 #include "formats/readers.h"
 #include "formats/source_decode.h"
-#include "formats/vocabulary.h"
+#include "formats/known_names.h"
 #include "wire/json_reader.h"
 #include "wire/proto_reader.h"
 
@@ -47,9 +47,9 @@ static stepscope_status read_whole(host_builder *builder, inflation *ended, step
 
 stepscope_status profile_file_read(host_builder *builder, source file, stepscope_error *error)
 {
-    host *events = builder->events;
+    host_trace *trace = builder->trace;
     file.format = &XSPACE_FORMAT;
-    if (!array_push(&events->sources, file)) {
+    if (!array_push(&trace->sources, file)) {
         source_release(&file);
         return error_no_memory(error);
     }
@@ -65,7 +65,7 @@ stepscope_status profile_file_read(host_builder *builder, source file, stepscope
         host_warn_of_loss(builder, "%s", damage.message);
     }
     status = reads_early ? status : read_whole(builder, &rest, error);
-    if (builder->failed || events->names.failed) {
+    if (builder->failed || trace->names.failed) {
         return error_no_memory(error);
     }
     if (status == STEPSCOPE_BAD_DATA && damage.status != STEPSCOPE_OK) {
@@ -85,20 +85,20 @@ const source_format *source_format_named(span name)
     return NULL;
 }
 
-void readers_place_tracks(host *events, size_t first_track)
+void readers_place_tracks(host_trace *trace, size_t first_track)
 {
-    for (size_t index = first_track; index < events->tracks.count; index++) {
-        track *line = &events->tracks.items[index];
+    for (size_t index = first_track; index < trace->tracks.count; index++) {
+        track *line = &trace->tracks.items[index];
         if (line->role != TRACK_THREAD) {
             continue;
         }
-        vocabulary_place_track(events, line);
+        known_names_place_track(trace, line);
         for (uint32_t i = 0; track_is_stream(line) && i < line->count; i++) {
-            event_kind *kind = &events->kinds.items[line->kind[i]];
+            event_kind *kind = &trace->kinds.items[line->kind[i]];
             if (kind->role != ROLE_KERNEL && kind->role != ROLE_COPY &&
                 kind->role != ROLE_BOOKKEEPING) {
-                vocabulary_make_device_work(kind, names_get(&events->names, kind->name),
-                                            names_get(&events->names, kind->category));
+                known_names_make_device_work(kind, names_get(&trace->names, kind->name),
+                                            names_get(&trace->names, kind->category));
             }
         }
     }

@@ -19,9 +19,9 @@ stepscope_status hlo_proto_read(span bytes, hlo_module *out, stepscope_error *er
 
 /* Gives roles to the tracks from `first_track` on by their names, as an XSpace would have them:
  * for the formats that TensorFlow and `export` derive from one. */
-void readers_place_tracks(host *events, size_t first_track);
+void readers_place_tracks(host_trace *trace, size_t first_track);
 
 static inline source *builder_source(const host_builder *builder)
 {
-    return &builder->events->sources.items[builder->events->sources.count - 1];
+    return &builder->trace->sources.items[builder->trace->sources.count - 1];
 }

@@ -24,21 +24,21 @@ static void note_region(arg_list *args, const source *file, uint64_t offset)
     *oldest = start;
 }
 
-void args_read(arg_list *args, const host *events, const track *line, size_t index)
+void args_read(arg_list *args, const host_trace *trace, const track *line, size_t index)
 {
-    const process *owner = &events->processes.items[line->process];
-    const source *file = &events->sources.items[owner->source];
+    const process *owner = &trace->processes.items[line->process];
+    const source *file = &trace->sources.items[owner->source];
 
     args->count = 0;
     args->scratch.size = 0;
     if (line->args[index] != 0 && line->args[index] < file->bytes.size) {
         note_region(args, file, line->args[index]);
-        file->format->read_args(events, owner, line->args[index], false, args);
+        file->format->read_args(trace, owner, line->args[index], false, args);
     }
     args->own_count = args->count;
-    uint64_t shared = event_kind_of(events, line, index)->args;
+    uint64_t shared = event_kind_of(trace, line, index)->args;
     if (shared != 0 && shared < file->bytes.size) {
-        file->format->read_args(events, owner, shared, true, args);
+        file->format->read_args(trace, owner, shared, true, args);
     }
     args->failed |= args->scratch.failed;
 }

@@ -1,7 +1,7 @@
 /* An event's arguments, decoded from its source file when they are wanted.
  *
  *     arg_list args = {0};
- *     args_read(&args, events, line, index);     any number of times
+ *     args_read(&args, trace, line, index);     any number of times
  *     args_release(&args);
  */
 #pragma once
@@ -43,12 +43,12 @@ struct hlo_module;
 struct source_format {
     const char *name;
     /* Appends the arguments at `offset`, which are a kind's if `of_kind`. */
-    void (*read_args)(const host *events, const process *owner, uint64_t offset, bool of_kind,
+    void (*read_args)(const host_trace *trace, const process *owner, uint64_t offset, bool of_kind,
                       arg_list *out);
     stepscope_status (*read_program)(span bytes, struct hlo_module *out, stepscope_error *error);
 };
 
-void args_read(arg_list *args, const host *events, const track *line, size_t index);
+void args_read(arg_list *args, const host_trace *trace, const track *line, size_t index);
 void args_release(arg_list *args);
 
 /* NULL if absent. */

@@ -16,18 +16,18 @@ static bool add_point(point_list *points, const arg_list *args, flow_point point
     return column_push(points, point);
 }
 
-static bool collect_points(const host *events, point_list *points)
+static bool collect_points(const host_trace *trace, point_list *points)
 {
     arg_list args = {0};
     bool done = true;
-    for (size_t i = 0; i < events->flow_points.count && done; i++) {
-        done = column_push(points, events->flow_points.items[i]);
+    for (size_t i = 0; i < trace->flow_points.count && done; i++) {
+        done = column_push(points, trace->flow_points.items[i]);
     }
-    for (uint32_t index = 0; index < events->tracks.count; index++) {
-        const track *line = &events->tracks.items[index];
+    for (uint32_t index = 0; index < trace->tracks.count; index++) {
+        const track *line = &trace->tracks.items[index];
         for (uint32_t i = 0; i < line->count && done; i++) {
             if ((line->marks[i] & MARK_FLOW) != 0) {
-                args_read(&args, events, line, i);
+                args_read(&args, trace, line, i);
                 done =
                     add_point(points, &args, (flow_point){0, line->start_ps[i], index, 0, true}) &&
                     add_point(points, &args, (flow_point){0, line->start_ps[i], index, 0, false});
@@ -68,12 +68,12 @@ static bool join_points(const point_list *points, flow_list *out)
     return done;
 }
 
-static bool add_launches(const host *events, flow_list *out)
+static bool add_launches(const host_trace *trace, flow_list *out)
 {
-    for (uint32_t index = 0; index < events->tracks.count; index++) {
-        const track *line = &events->tracks.items[index];
+    for (uint32_t index = 0; index < trace->tracks.count; index++) {
+        const track *line = &trace->tracks.items[index];
         for (uint32_t i = 0; line->launch != NULL && i < line->count; i++) {
-            flow launch = {event_cause_ps(events, line, i), line->start_ps[i],
+            flow launch = {event_cause_ps(trace, line, i), line->start_ps[i],
                            line->launch[i].track, index, 0};
             if (launch.from_track != NO_INDEX && !column_push(out, launch)) {
                 return false;
@@ -83,11 +83,11 @@ static bool add_launches(const host *events, flow_list *out)
     return true;
 }
 
-stepscope_status host_find_flows(const host *events, flow_list *out, stepscope_error *error)
+stepscope_status host_find_flows(const host_trace *trace, flow_list *out, stepscope_error *error)
 {
     point_list points = {0};
     bool done =
-        collect_points(events, &points) && join_points(&points, out) && add_launches(events, out);
+        collect_points(trace, &points) && join_points(&points, out) && add_launches(trace, out);
     column_release(&points);
     return done ? STEPSCOPE_OK : error_no_memory(error);
 }

@@ -15,4 +15,4 @@ typedef struct flow {
 typedef ARRAY_OF(flow) flow_list;
 
 /* Takes a pass over the host. Release `out` with column_release() in either case. */
-stepscope_status host_find_flows(const host *events, flow_list *out, stepscope_error *error);
+stepscope_status host_find_flows(const host_trace *trace, flow_list *out, stepscope_error *error);

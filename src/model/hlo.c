@@ -63,14 +63,14 @@ static bool index_module(hlo_module *module)
     return done;
 }
 
-stepscope_status hlo_module_read(const host *events, const xla_program *which, hlo_module *out,
+stepscope_status hlo_module_read(const host_trace *trace, const xla_program *which, hlo_module *out,
                                  stepscope_error *error)
 {
-    const source *file = &events->sources.items[which->source];
+    const source *file = &trace->sources.items[which->source];
     span bytes = {file->bytes.data + which->offset, which->size};
     stepscope_status status = file->format->read_program(bytes, out, error);
     if (status != STEPSCOPE_OK) {
-        return error_prefix(error, status, "program %s", names_text(&events->names, which->name));
+        return error_prefix(error, status, "program %s", names_text(&trace->names, which->name));
     }
     return index_module(out) ? STEPSCOPE_OK : error_no_memory(error);
 }

@@ -86,7 +86,7 @@ typedef struct hlo_module {
 } hlo_module;
 
 /* Release `out` in either case. */
-stepscope_status hlo_module_read(const host *events, const xla_program *which, hlo_module *out,
+stepscope_status hlo_module_read(const host_trace *trace, const xla_program *which, hlo_module *out,
                                  stepscope_error *error);
 void hlo_module_release(hlo_module *module);
 

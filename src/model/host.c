@@ -20,38 +20,38 @@ void source_release(source *file)
     *file = (source){0};
 }
 
-void host_release(host *events)
+void host_release(host_trace *trace)
 {
-    bool owns_tracks = events->index.bytes.size == 0;
-    for (size_t i = 0; i < events->tracks.count && owns_tracks; i++) {
-        track_release(&events->tracks.items[i]);
+    bool owns_tracks = trace->index.bytes.size == 0;
+    for (size_t i = 0; i < trace->tracks.count && owns_tracks; i++) {
+        track_release(&trace->tracks.items[i]);
     }
-    for (size_t i = 0; i < events->counters.count; i++) {
-        column_release(&events->counters.items[i].samples);
+    for (size_t i = 0; i < trace->counters.count; i++) {
+        column_release(&trace->counters.items[i].samples);
     }
-    for (size_t i = 0; i < events->sources.count; i++) {
-        source_release(&events->sources.items[i]);
+    for (size_t i = 0; i < trace->sources.count; i++) {
+        source_release(&trace->sources.items[i]);
     }
-    free(events->tracks.items);
-    free(events->counters.items);
-    free(events->sources.items);
-    column_release(&events->processes);
-    column_release(&events->kinds);
-    column_release(&events->arg_names);
-    column_release(&events->flow_points);
-    column_release(&events->environment);
-    column_release(&events->programs);
-    column_release(&events->warnings);
-    names_release(&events->names);
-    mapped_file_release(&events->index);
-    *events = (host){0};
+    free(trace->tracks.items);
+    free(trace->counters.items);
+    free(trace->sources.items);
+    column_release(&trace->processes);
+    column_release(&trace->kinds);
+    column_release(&trace->arg_names);
+    column_release(&trace->flow_points);
+    column_release(&trace->environment);
+    column_release(&trace->programs);
+    column_release(&trace->warnings);
+    names_release(&trace->names);
+    mapped_file_release(&trace->index);
+    *trace = (host_trace){0};
 }
 
-fact_range host_facts_of(const host *events, uint32_t process_index)
+fact_range host_facts_of(const host_trace *trace, uint32_t process_index)
 {
-    const fact *all = events->environment.items;
+    const fact *all = trace->environment.items;
     size_t first = 0;
-    for (size_t high = events->environment.count; first < high;) {
+    for (size_t high = trace->environment.count; first < high;) {
         size_t middle = first + (high - first) / 2;
         if (all[middle].process < process_index) {
             first = middle + 1;
@@ -60,18 +60,18 @@ fact_range host_facts_of(const host *events, uint32_t process_index)
         }
     }
     size_t end = first;
-    while (end < events->environment.count && all[end].process == process_index) {
+    while (end < trace->environment.count && all[end].process == process_index) {
         end++;
     }
     return end == first ? (fact_range){0} : (fact_range){all + first, end - first};
 }
 
-span host_fact(const host *events, uint32_t process_index, const char *key)
+span host_fact(const host_trace *trace, uint32_t process_index, const char *key)
 {
-    fact_range facts = host_facts_of(events, process_index);
+    fact_range facts = host_facts_of(trace, process_index);
     for (size_t i = 0; i < facts.count; i++) {
-        if (span_is(names_get(&events->names, facts.items[i].key), key)) {
-            return names_get(&events->names, facts.items[i].value);
+        if (span_is(names_get(&trace->names, facts.items[i].key), key)) {
+            return names_get(&trace->names, facts.items[i].value);
         }
     }
     return SPAN("");
@@ -82,17 +82,17 @@ static uint64_t thread_key(const track *line)
     return id_mix(line->process, (uint64_t)line->id);
 }
 
-bool host_map_instants(const host *events, id_map *out)
+bool host_map_instants(const host_trace *trace, id_map *out)
 {
     id_map threads = {0};
     bool done = true;
-    for (uint32_t i = 0; i < events->tracks.count && done; i++) {
-        const track *line = &events->tracks.items[i];
+    for (uint32_t i = 0; i < trace->tracks.count && done; i++) {
+        const track *line = &trace->tracks.items[i];
         done =
             !track_is_thread(line) || line->count == 0 || id_map_put(&threads, thread_key(line), i);
     }
-    for (uint32_t i = 0; i < events->tracks.count && done; i++) {
-        const track *line = &events->tracks.items[i];
+    for (uint32_t i = 0; i < trace->tracks.count && done; i++) {
+        const track *line = &trace->tracks.items[i];
         done = line->role != TRACK_INSTANTS ||
                id_map_put(out, i, id_map_get(&threads, thread_key(line)));
     }

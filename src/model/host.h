@@ -170,7 +170,7 @@ typedef struct host_facts {
     bool is_partial; /* Events were lost; the warnings say how. */
 } host_facts;
 
-typedef struct host {
+typedef struct host_trace {
     host_facts facts;
     name_table names;
     ARRAY_OF(source) sources;
@@ -185,10 +185,10 @@ typedef struct host {
     ARRAY_OF(xla_program) programs;
     ARRAY_OF(name_id) warnings;
     mapped_file index; /* If set, every column points into it. */
-} host;
+} host_trace;
 
 /* Both accept a zeroed value. */
-void host_release(host *events);
+void host_release(host_trace *trace);
 void source_release(source *file);
 
 /* The facts of one process, or of the whole host for NO_INDEX. */
@@ -197,14 +197,14 @@ typedef struct fact_range {
     size_t count;
 } fact_range;
 
-fact_range host_facts_of(const host *events, uint32_t process_index);
+fact_range host_facts_of(const host_trace *trace, uint32_t process_index);
 
 /* The value of a fact, or the empty span. */
-span host_fact(const host *events, uint32_t process_index, const char *key);
+span host_fact(const host_trace *trace, uint32_t process_index, const char *key);
 
 /* Maps each track of instants to the thread that they happened on, if that has events too. False
  * without memory. */
-bool host_map_instants(const host *events, id_map *out);
+bool host_map_instants(const host_trace *trace, id_map *out);
 
 /* Gives back the memory that reading `bytes` of a source took. They stay readable. */
 void source_rest(const source *file, span bytes);
@@ -237,19 +237,19 @@ static inline int64_t event_end_ps(const track *line, size_t index)
     return line->start_ps[index] + line->duration_ps[index];
 }
 
-static inline const event_kind *event_kind_of(const host *events, const track *line, size_t index)
+static inline const event_kind *event_kind_of(const host_trace *trace, const track *line, size_t index)
 {
-    return &events->kinds.items[line->kind[index]];
+    return &trace->kinds.items[line->kind[index]];
 }
 
-static inline span event_name(const host *events, const track *line, size_t index)
+static inline span event_name(const host_trace *trace, const track *line, size_t index)
 {
-    return names_get(&events->names, event_kind_of(events, line, index)->name);
+    return names_get(&trace->names, event_kind_of(trace, line, index)->name);
 }
 
-static inline event_role event_role_of(const host *events, const track *line, size_t index)
+static inline event_role event_role_of(const host_trace *trace, const track *line, size_t index)
 {
-    event_role role = event_kind_of(events, line, index)->role;
+    event_role role = event_kind_of(trace, line, index)->role;
     if (role == ROLE_KERNEL || role == ROLE_COPY) {
         return line->role == TRACK_STREAM        ? role
                : line->role == TRACK_COPY_STREAM ? ROLE_COPY
@@ -258,10 +258,10 @@ static inline event_role event_role_of(const host *events, const track *line, si
     return (line->marks[index] & MARK_XLA_OP) != 0 ? ROLE_OP : role;
 }
 
-static inline step_part event_part_of(const host *events, const track *line, size_t index)
+static inline step_part event_part_of(const host_trace *trace, const track *line, size_t index)
 {
     unsigned marks = line->marks[index];
-    step_part part = event_kind_of(events, line, index)->part;
+    step_part part = event_kind_of(trace, line, index)->part;
     if ((marks & MARK_PART) != 0) {
         return (step_part)((marks & MARK_PART) - 1);
     }
@@ -269,9 +269,9 @@ static inline step_part event_part_of(const host *events, const track *line, siz
 }
 
 /* When the host asked for the event: its launch if it has one, else its own start. */
-static inline int64_t event_cause_ps(const host *events, const track *line, size_t index)
+static inline int64_t event_cause_ps(const host_trace *trace, const track *line, size_t index)
 {
     event_ref launch = line->launch == NULL ? (event_ref){NO_INDEX, 0} : line->launch[index];
     return launch.track == NO_INDEX ? line->start_ps[index]
-                                    : events->tracks.items[launch.track].start_ps[launch.index];
+                                    : trace->tracks.items[launch.track].start_ps[launch.index];
 }

@@ -14,74 +14,74 @@ static uint32_t index_if(host_builder *builder, bool pushed, size_t count)
 
 uint32_t host_add_process(host_builder *builder, int64_t id, span name)
 {
-    host *events = builder->events;
+    host_trace *trace = builder->trace;
     process added = {.id = id,
-                     .name = names_add(&events->names, name),
-                     .source = (uint32_t)events->sources.count - 1};
-    bool pushed = column_push(&events->processes, added);
-    return index_if(builder, pushed, events->processes.count);
+                     .name = names_add(&trace->names, name),
+                     .source = (uint32_t)trace->sources.count - 1};
+    bool pushed = column_push(&trace->processes, added);
+    return index_if(builder, pushed, trace->processes.count);
 }
 
 uint32_t host_add_track(host_builder *builder, uint32_t process_index, int64_t id, track_role role)
 {
-    host *events = builder->events;
+    host_trace *trace = builder->trace;
     bool pushed =
         process_index != NO_INDEX &&
-        array_push(&events->tracks, (track){.id = id, .process = process_index, .role = role});
-    return index_if(builder, pushed, events->tracks.count);
+        array_push(&trace->tracks, (track){.id = id, .process = process_index, .role = role});
+    return index_if(builder, pushed, trace->tracks.count);
 }
 
 uint32_t host_add_kind(host_builder *builder, event_kind kind)
 {
-    bool pushed = column_push(&builder->events->kinds, kind);
-    return index_if(builder, pushed, builder->events->kinds.count);
+    bool pushed = column_push(&builder->trace->kinds, kind);
+    return index_if(builder, pushed, builder->trace->kinds.count);
 }
 
 void host_add_sample(host_builder *builder, uint32_t process_index, name_id name,
                      counter_sample sample)
 {
-    host *events = builder->events;
+    host_trace *trace = builder->trace;
     uint64_t key = id_pair(process_index, name);
     uint32_t index = id_map_get(&builder->counter_by_name, key);
     if (index == NO_INDEX) {
-        index = (uint32_t)events->counters.count;
-        if (!array_push(&events->counters, (counter){.name = name, .process = process_index}) ||
+        index = (uint32_t)trace->counters.count;
+        if (!array_push(&trace->counters, (counter){.name = name, .process = process_index}) ||
             !id_map_put(&builder->counter_by_name, key, index)) {
             builder->failed = true;
             return;
         }
     }
-    builder->failed |= !column_push(&events->counters.items[index].samples, sample);
+    builder->failed |= !column_push(&trace->counters.items[index].samples, sample);
 }
 
 void host_add_fact(host_builder *builder, uint32_t process_index, span key, span value)
 {
-    host *events = builder->events;
-    fact added = {process_index, names_add(&events->names, key), names_add(&events->names, value)};
-    builder->failed |= !column_push(&events->environment, added);
+    host_trace *trace = builder->trace;
+    fact added = {process_index, names_add(&trace->names, key), names_add(&trace->names, value)};
+    builder->failed |= !column_push(&trace->environment, added);
 }
 
 void host_warn(host_builder *builder, const char *format, ...)
 {
-    host *events = builder->events;
+    host_trace *trace = builder->trace;
     char text[1024] = "further warnings are left out";
-    if (events->warnings.count > MAX_WARNINGS) {
+    if (trace->warnings.count > MAX_WARNINGS) {
         return;
     }
-    if (events->warnings.count < MAX_WARNINGS) {
+    if (trace->warnings.count < MAX_WARNINGS) {
         va_list arguments;
         va_start(arguments, format);
         vsnprintf(text, sizeof text, format, arguments);
         va_end(arguments);
     }
-    name_id warning = names_format(&events->names, "%s: %s", builder->file_name, text);
-    builder->failed |= !column_push(&events->warnings, warning);
+    name_id warning = names_format(&trace->names, "%s: %s", builder->file_name, text);
+    builder->failed |= !column_push(&trace->warnings, warning);
 }
 
 void host_set_aside(host_builder *builder, uint64_t count)
 {
     if (count > 0) {
-        builder->events->facts.set_aside_count += count;
+        builder->trace->facts.set_aside_count += count;
         host_warn_of_loss(builder, "%" PRIu64 " %s set aside: the start or end is unset or absurd",
                           count, count == 1 ? "event was" : "events were");
     }
@@ -89,7 +89,7 @@ void host_set_aside(host_builder *builder, uint64_t count)
 
 int64_t host_adopt_origin(host_builder *builder, int64_t origin_unix_ns)
 {
-    host_facts *facts = &builder->events->facts;
+    host_facts *facts = &builder->trace->facts;
     if (facts->origin_unix_ns == 0) {
         facts->origin_unix_ns = origin_unix_ns;
     }

@@ -1,4 +1,4 @@
-/* How readers fill a host. Start from `{.events = &zeroed_host}`.
+/* How readers fill a host. Start from `{.trace = &zeroed_host}`.
  * A failed allocation sets `failed`, which host_builder_finish() reports. */
 #pragma once
 
@@ -26,7 +26,7 @@ typedef struct load_progress {
 } load_progress;
 
 typedef struct host_builder {
-    host *events;
+    host_trace *trace;
     const char *file_name;   /* Of the file being read, for warnings. */
     load_progress *progress; /* May be NULL. */
     launch_points launches;
@@ -46,7 +46,7 @@ void host_add_fact(host_builder *builder, uint32_t process_index, span key, span
 /* Both name the file. A loss also marks the host as partial. */
 void host_warn(host_builder *builder, const char *format, ...) PRINTF_LIKE(2);
 #define host_warn_of_loss(builder, ...)                                                            \
-    ((builder)->events->facts.is_partial = true, host_warn(builder, __VA_ARGS__))
+    ((builder)->trace->facts.is_partial = true, host_warn(builder, __VA_ARGS__))
 
 /* Counts and reports events that have no usable time. */
 void host_set_aside(host_builder *builder, uint64_t count);

@@ -58,14 +58,14 @@ static bool nest(track *line)
 }
 
 typedef struct finishing {
-    host *events;
+    host_trace *trace;
     atomic_bool failed;
 } finishing;
 
 static void finish_track(void *context, size_t index)
 {
     finishing *work = context;
-    track *line = &work->events->tracks.items[index];
+    track *line = &work->trace->tracks.items[index];
     if (line->count == 0) {
         return;
     }
@@ -106,9 +106,9 @@ static inline bool sort_items(void *items, size_t count, size_t item_size, order
 #define sort_column(column, before)                                                                \
     sort_items((column)->items, (column)->count, sizeof *(column)->items, before)
 
-static event_ref locate(const host *events, const launch_point *point)
+static event_ref locate(const host_trace *trace, const launch_point *point)
 {
-    const track *line = &events->tracks.items[point->track];
+    const track *line = &trace->tracks.items[point->track];
     uint32_t first = track_first_from(line, point->start_ps);
     /* Bounded, so that a file with one start for all its events stays cheap. */
     for (uint32_t i = first; i < line->count && i - first < 256; i++) {
@@ -119,10 +119,10 @@ static event_ref locate(const host *events, const launch_point *point)
     return (event_ref){NO_INDEX, 0};
 }
 
-static bool link_work(host *events, const launch_point *work, const launch_point *launch)
+static bool link_work(host_trace *trace, const launch_point *work, const launch_point *launch)
 {
-    track *line = &events->tracks.items[work->track];
-    event_ref target = locate(events, work);
+    track *line = &trace->tracks.items[work->track];
+    event_ref target = locate(trace, work);
     if (target.track == NO_INDEX) {
         return true;
     }
@@ -133,36 +133,36 @@ static bool link_work(host *events, const launch_point *work, const launch_point
         }
         memset(line->launch, 0xff, line->count * sizeof *line->launch);
     }
-    line->launch[target.index] = locate(events, launch);
+    line->launch[target.index] = locate(trace, launch);
     return true;
 }
 
-static bool link_launches(host *events, const launch_points *points)
+static bool link_launches(host_trace *trace, const launch_points *points)
 {
     id_map launches = {0};
     bool done = true;
     for (size_t i = 0; i < points->count && done; i++) {
-        if (track_is_thread(&events->tracks.items[points->items[i].track])) {
+        if (track_is_thread(&trace->tracks.items[points->items[i].track])) {
             done = id_map_put(&launches, points->items[i].correlation, (uint32_t)i);
         }
     }
     for (size_t i = 0; i < points->count && done; i++) {
         const launch_point *work = &points->items[i];
-        uint32_t launch = track_is_stream(&events->tracks.items[work->track])
+        uint32_t launch = track_is_stream(&trace->tracks.items[work->track])
                               ? id_map_get(&launches, work->correlation)
                               : NO_INDEX;
-        done = launch == NO_INDEX || link_work(events, work, &points->items[launch]);
+        done = launch == NO_INDEX || link_work(trace, work, &points->items[launch]);
     }
     id_map_release(&launches);
     return done;
 }
 
-static void measure(host *events)
+static void measure(host_trace *trace)
 {
     int64_t begin_ps = INT64_MAX;
     int64_t end_ps = INT64_MIN;
-    for (size_t i = 0; i < events->tracks.count; i++) {
-        const track *line = &events->tracks.items[i];
+    for (size_t i = 0; i < trace->tracks.count; i++) {
+        const track *line = &trace->tracks.items[i];
         if (line->count == 0) {
             continue;
         }
@@ -173,32 +173,32 @@ static void measure(host *events)
         }
         begin_ps = MIN_OF(begin_ps, line->start_ps[0]);
         end_ps = MAX_OF(end_ps, event_end_ps(line, outermost));
-        events->facts.event_count += track_is_counted(line) ? line->count : 0;
+        trace->facts.event_count += track_is_counted(line) ? line->count : 0;
     }
-    for (size_t i = 0; i < events->counters.count; i++) {
-        const counter *series = &events->counters.items[i];
+    for (size_t i = 0; i < trace->counters.count; i++) {
+        const counter *series = &trace->counters.items[i];
         begin_ps = MIN_OF(begin_ps, series->samples.items[0].time_ps);
         end_ps = MAX_OF(end_ps, series->samples.items[series->samples.count - 1].time_ps);
     }
-    events->facts.begin_ps = begin_ps <= end_ps ? begin_ps : 0;
-    events->facts.end_ps = begin_ps <= end_ps ? end_ps : 0;
+    trace->facts.begin_ps = begin_ps <= end_ps ? begin_ps : 0;
+    trace->facts.end_ps = begin_ps <= end_ps ? end_ps : 0;
 }
 
 stepscope_status host_builder_finish(host_builder *builder, stepscope_error *error)
 {
-    host *events = builder->events;
-    finishing work = {events, builder->failed || events->names.failed};
+    host_trace *trace = builder->trace;
+    finishing work = {trace, builder->failed || trace->names.failed};
     if (!work.failed) {
-        parallel_for(events->tracks.count, finish_track, &work);
+        parallel_for(trace->tracks.count, finish_track, &work);
     }
-    for (size_t i = 0; i < events->counters.count && !work.failed; i++) {
-        work.failed = !sort_column(&events->counters.items[i].samples, sample_before);
+    for (size_t i = 0; i < trace->counters.count && !work.failed; i++) {
+        work.failed = !sort_column(&trace->counters.items[i].samples, sample_before);
     }
-    if (work.failed || !sort_column(&events->environment, fact_before) ||
-        !link_launches(events, &builder->launches)) {
+    if (work.failed || !sort_column(&trace->environment, fact_before) ||
+        !link_launches(trace, &builder->launches)) {
         return error_no_memory(error);
     }
-    measure(events);
-    id_map_release(&events->names.by_hash);
+    measure(trace);
+    id_map_release(&trace->names.by_hash);
     return STEPSCOPE_OK;
 }

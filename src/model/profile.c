@@ -2,21 +2,21 @@
 
 #include <stdlib.h>
 
-static void host_free(host *events)
+static void host_free(host_trace *trace)
 {
-    if (events != NULL) {
-        host_release(events);
-        free(events);
+    if (trace != NULL) {
+        host_release(trace);
+        free(trace);
     }
 }
 
-void saved_result_free(saved_result *saved)
+void ready_result_free(ready_result *ready)
 {
-    if (saved != NULL) {
-        table_set_release(&saved->tables);
-        host_free(saved->programs);
-        free(saved->host_name);
-        free(saved);
+    if (ready != NULL) {
+        table_set_release(&ready->tables);
+        host_free(ready->programs);
+        free(ready->host_name);
+        free(ready);
     }
 }
 
@@ -24,7 +24,7 @@ void profile_host_release(profile_host *one)
 {
     free(one->name);
     host_summary_release(&one->summary);
-    host_free(one->events);
+    host_free(one->trace);
     *one = (profile_host){0};
 }
 
@@ -33,13 +33,13 @@ void profile_release(profile *capture)
     for (size_t i = 0; i < capture->hosts.count; i++) {
         profile_host_release(&capture->hosts.items[i]);
     }
-    for (size_t i = 0; i < capture->saved.count; i++) {
-        saved_result_free(capture->saved.items[i]);
+    for (size_t i = 0; i < capture->ready.count; i++) {
+        ready_result_free(capture->ready.items[i]);
     }
     void *owned[] = {capture->path,           capture->run,
                      capture->trigger_kind,   capture->trigger_reason,
                      capture->trigger_worker, capture->hosts.items,
-                     capture->saved.items,    capture->warnings.items};
+                     capture->ready.items,    capture->warnings.items};
     for (size_t i = 0; i < ARRAY_COUNT(owned); i++) {
         free(owned[i]);
     }

@@ -1,4 +1,4 @@
-/* One capture: its hosts, and what is known about how it was taken. library/library.h loads one.
+/* One capture: its hosts, and what is known about how it was taken. loader/loader.h loads one.
  * It never changes after that, so threads may share it. */
 #pragma once
 
@@ -8,18 +8,18 @@
 typedef struct profile_host {
     char *name;
     host_summary summary;
-    host *events;     /* NULL if only summaries were loaded. */
+    host_trace *trace;     /* NULL if only summaries were loaded. */
     int64_t shift_ps; /* Add to the host's times for the axis that all share, which starts at 0. */
     int64_t clock_offset_ns; /* Its clock minus the chief's. */
 } profile_host;
 
 /* A tool's result that an old profiler computed and saved in place of events. */
-typedef struct saved_result {
+typedef struct ready_result {
     const char *tool;
     char *host_name;
     table_set tables;
-    host *programs; /* Instead of tables, for a saved XLA program; else NULL. */
-} saved_result;
+    host_trace *programs; /* Instead of tables, for a saved XLA program; else NULL. */
+} ready_result;
 
 typedef struct profile {
     char *path; /* The capture's folder, or the file that was asked for. */
@@ -32,7 +32,7 @@ typedef struct profile {
     bool clocks_agree;    /* Every host tells the time of day. If not, steps align them. */
     int64_t span_ps;
     ARRAY_OF(profile_host) hosts; /* By name, with numbers in numeric order. */
-    ARRAY_OF(saved_result *) saved;
+    ARRAY_OF(ready_result *) ready;
     name_table texts;
     ARRAY_OF(name_id) warnings; /* In `texts`. Includes every host's. */
     bool failed;                /* Memory ran out while it was being put together. */
@@ -40,7 +40,7 @@ typedef struct profile {
 
 void profile_release(profile *capture);
 void profile_host_release(profile_host *one);
-void saved_result_free(saved_result *saved);
+void ready_result_free(ready_result *ready);
 
 void profile_warn(profile *capture, const char *format, ...) PRINTF_LIKE(2);
 

@@ -14,7 +14,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define LEAST_BUDGET (512 * MIB)
+#define LEAST_MEMORY_LIMIT (512 * MIB)
 enum { SMALLEST_MAPPING = MIB / 4, HUGE_PAGE = 2 * MIB, GRANULE = 1 << 16 };
 
 typedef enum storage_home { HOME_HEAP, HOME_MAPPING, HOME_FILE } storage_home;
@@ -35,14 +35,14 @@ static struct {
 } spill = {PTHREAD_MUTEX_INITIALIZER, -1, 0};
 
 /* A training job may share the machine, so most of its free memory is left alone. */
-static uint64_t default_budget(void)
+static uint64_t default_memory_limit(void)
 {
     static _Atomic uint64_t known;
     if (known == 0) {
         struct rlimit heap = {RLIM_INFINITY, RLIM_INFINITY};
         (void)getrlimit(RLIMIT_DATA, &heap);
         uint64_t share = memory_room("") / 4;
-        known = MAX_OF(LEAST_BUDGET, MIN_OF(share, heap.rlim_cur / 3 * 2));
+        known = MAX_OF(LEAST_MEMORY_LIMIT, MIN_OF(share, heap.rlim_cur / 3 * 2));
     }
     return known;
 }
@@ -156,7 +156,7 @@ void *storage_resize(void *data, size_t used, size_t size)
     }
     bool was_mapped = old != NULL && old->home == HOME_MAPPING;
     bool fits = mapped_bytes + size - (was_mapped ? old->size : 0) <=
-                setting_megabytes("STEPSCOPE_MEMORY_MB", default_budget());
+                setting_megabytes("STEPSCOPE_MEMORY_MB", default_memory_limit());
     header = fits ? NULL : map_file(size);
     if (header == NULL) {
         header = map_memory(was_mapped ? old : NULL, size);

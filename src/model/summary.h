@@ -1,14 +1,14 @@
 /* What a host's events add up to. It is small, and all that the report, the verdict, the pod view,
  * op statistics and `diff` need, so those come out the same from events, the cache or shards.
- * analysis/summarize.h makes one. */
+ * analysis/summary/summarize.h makes one. */
 #pragma once
 
 #include "model/host.h"
 
-typedef struct step_series {
+typedef struct summary_series {
     name_id name;
     name_id inferred_from; /* How the steps were found; 0 if they were marked. */
-} step_series;
+} summary_series;
 
 typedef enum step_cut { STEP_BEGAN_EARLIER = 1, STEP_UNFINISHED = 2 } step_cut;
 
@@ -112,7 +112,7 @@ typedef struct host_summary {
     uint32_t measured_parts; /* A bit for each step_part that some event stands for. */
     name_table names;
     /* All are columns. */
-    ARRAY_OF(step_series) series;
+    ARRAY_OF(summary_series) series;
     ARRAY_OF(step) steps; /* In order of start. */
     ARRAY_OF(name_total) totals;
     ARRAY_OF(op_total) ops;

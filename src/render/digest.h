@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analysis/verdict.h"
+#include "analysis/verdict/verdict.h"
 #include "render/render.h"
 
 /* It points into the profile, and must not move. */

@@ -180,7 +180,7 @@ stepscope_status api_capture(api_call *call, stepscope_error *error)
     return capture_at(call, "address", error);
 }
 
-stepscope_status plugin_capture(api_call *call, stepscope_error *error)
+stepscope_status tensorboard_capture(api_call *call, stepscope_error *error)
 {
     if (span_is(span_of(call_text(call, "is_tpu_name")), "true")) {
         json_begin_object(&call->json, NULL);

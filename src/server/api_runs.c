@@ -17,8 +17,8 @@ static stepscope_status write_listed(json_writer *json, const logdir_capture *ca
 {
     char stamp[20];
     snprintf(stamp, sizeof stamp, "%" PRIx64, capture->stamp);
-    library_names hosts = {0};
-    stepscope_status status = library_list_hosts(capture, &hosts, error);
+    host_names hosts = {0};
+    stepscope_status status = loader_list_hosts(capture, &hosts, error);
     json_begin_object(json, NULL);
     json_write_text(json, "run", capture->run);
     json_write_int(json, "time_unix_ms", capture->time_unix_ns / NS_PER_MS);
@@ -26,7 +26,7 @@ static stepscope_status write_listed(json_writer *json, const logdir_capture *ca
     json_write_int(json, "hosts", (int64_t)hosts.count);
     json_write_text(json, "stamp", stamp);
     json_end_object(json);
-    library_names_release(&hosts);
+    host_names_release(&hosts);
     return status;
 }
 

@@ -111,21 +111,21 @@ static void write_arg(json_writer *json, const arg *given)
 
 static void write_event(json_writer *json, const timeline_track *shown, uint32_t index)
 {
-    const host *events = shown->owner->source->events;
+    const host_trace *trace = shown->owner->source->trace;
     const track *line = shown->line;
-    json_write_span(json, "name", event_name(events, line, index));
+    json_write_span(json, "name", event_name(trace, line, index));
     json_write_span(json, "category",
-                    names_get(&events->names, event_kind_of(events, line, index)->category));
-    json_write_text(json, "part", step_part_name(event_part_of(events, line, index)));
+                    names_get(&trace->names, event_kind_of(trace, line, index)->category));
+    json_write_text(json, "part", step_part_name(event_part_of(trace, line, index)));
     json_write_bool(json, "cut", (line->marks[index] & MARK_CUT) != 0);
     if (line->parent[index] != NO_INDEX) {
         json_begin_object(json, "parent");
         json_write_int(json, "event", line->parent[index]);
-        json_write_span(json, "name", event_name(events, line, line->parent[index]));
+        json_write_span(json, "name", event_name(trace, line, line->parent[index]));
         json_end_object(json);
     }
     arg_list args = {0};
-    args_read(&args, events, line, index);
+    args_read(&args, trace, line, index);
     json_begin_array(json, "args");
     for (size_t i = 0; i < args.count; i++) {
         write_arg(json, &args.items[i]);
@@ -203,17 +203,17 @@ static void count_match(search *state, search_place found)
 
 static bool search_host(search *state, const timeline *layout, const timeline_host *owner)
 {
-    const host *events = owner->source->events;
-    bool *matches = malloc(events->kinds.count + 1);
+    const host_trace *trace = owner->source->trace;
+    bool *matches = malloc(trace->kinds.count + 1);
     if (matches == NULL) {
         return false;
     }
-    for (size_t i = 0; i < events->kinds.count; i++) {
-        const event_kind *kind = &events->kinds.items[i];
-        matches[i] = strcasestr(names_text(&events->names, kind->name), state->text) != NULL ||
-                     strcasestr(names_text(&events->names, kind->label), state->text) != NULL;
+    for (size_t i = 0; i < trace->kinds.count; i++) {
+        const event_kind *kind = &trace->kinds.items[i];
+        matches[i] = strcasestr(names_text(&trace->names, kind->name), state->text) != NULL ||
+                     strcasestr(names_text(&trace->names, kind->label), state->text) != NULL;
     }
-    for (uint32_t number = owner->first_track; number < owner->first_track + events->tracks.count;
+    for (uint32_t number = owner->first_track; number < owner->first_track + trace->tracks.count;
          number++) {
         const timeline_track *shown = &layout->tracks.items[number];
         for (uint32_t i = 0; shown->zoom.rows.count > 0 && i < shown->line->count; i++) {
@@ -263,7 +263,7 @@ stepscope_status api_search(api_call *call, stepscope_error *error)
     }
     for (size_t i = 0; i < layout->hosts.count; i++) {
         const timeline_host *owner = &layout->hosts.items[i];
-        if (owner->source->events != NULL &&
+        if (owner->source->trace != NULL &&
             (host_name == NULL || strcmp(host_name, owner->source->name) == 0) &&
             !search_host(&state, layout, owner)) {
             return error_no_memory(error);
@@ -287,7 +287,7 @@ static stepscope_status add_up_range(tool_input *input, zoom_window window, tabl
         view->summary = totals;
         view->window =
             (time_window){window.begin_ps - view->shift_ps, window.end_ps - view->shift_ps};
-        if (view->events != NULL && !totals_add_up(view->events, view->window, totals)) {
+        if (view->trace != NULL && !totals_add_up(view->trace, view->window, totals)) {
             return error_no_memory(error);
         }
     }

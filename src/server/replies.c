@@ -2,20 +2,20 @@
 
 #include "render/digest.h"
 
-static void add_programs(const host *events, name_table *out)
+static void add_programs(const host_trace *trace, name_table *out)
 {
-    for (size_t i = 0; events != NULL && i < events->programs.count; i++) {
-        names_add(out, names_get(&events->names, events->programs.items[i].name));
+    for (size_t i = 0; trace != NULL && i < trace->programs.count; i++) {
+        names_add(out, names_get(&trace->names, trace->programs.items[i].name));
     }
 }
 
 void profile_list_programs(const profile *capture, name_table *out)
 {
     for (size_t i = 0; i < capture->hosts.count; i++) {
-        add_programs(capture->hosts.items[i].events, out);
+        add_programs(capture->hosts.items[i].trace, out);
     }
-    for (size_t i = 0; i < capture->saved.count; i++) {
-        add_programs(capture->saved.items[i]->programs, out);
+    for (size_t i = 0; i < capture->ready.count; i++) {
+        add_programs(capture->ready.items[i]->programs, out);
     }
 }
 
@@ -66,9 +66,9 @@ void reply_write_run(json_writer *json, const char *key, const profile *capture)
     for (size_t i = 0; i < capture->hosts.count; i++) {
         names_add(&names, span_of(capture->hosts.items[i].name));
     }
-    for (size_t i = 0; i < capture->saved.count; i++) {
-        if (capture->saved.items[i]->programs == NULL) {
-            names_add(&names, span_of(capture->saved.items[i]->host_name));
+    for (size_t i = 0; i < capture->ready.count; i++) {
+        if (capture->ready.items[i]->programs == NULL) {
+            names_add(&names, span_of(capture->ready.items[i]->host_name));
         }
     }
     write_names(json, "hosts", &names);

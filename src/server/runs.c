@@ -129,8 +129,8 @@ static stepscope_status load_once(open_run *run, stepscope_error *error)
     pthread_mutex_lock(&run->loading);
     if (!run->is_loaded) {
         run->progress.done_bytes = run->progress.total_bytes = 0;
-        library_options options = {.with_events = true, .progress = &run->progress};
-        status = library_load(&run->files, &options, &run->capture, error);
+        loader_options options = {.with_events = true, .progress = &run->progress};
+        status = loader_load(&run->files, &options, &run->capture, error);
         run->is_loaded = status == STEPSCOPE_OK;
     }
     if (!run->is_loaded) {

@@ -1,7 +1,7 @@
 /* The runs of the served logdir, of which the last few used stay loaded. Any thread may call. */
 #pragma once
 
-#include "library/library.h"
+#include "loader/loader.h"
 #include "server/timeline.h"
 
 #include <pthread.h>

@@ -11,7 +11,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define PLUGIN "/data/plugin/profile/"
+#define TENSORBOARD "/data/plugin/profile/"
 
 /* Notebooks on this machine may frame the page; other sites may not. */
 #define FRAME_POLICY "frame-ancestors 'self' localhost:* 127.0.0.1:*"
@@ -37,15 +37,15 @@ static const route ROUTES[] = {
     {"/api/live", api_live},
     {"/api/capture", api_capture, "POST"},
     {"/api/stop_capture", api_stop_capture, "POST"},
-    {PLUGIN "runs", plugin_runs, .fails_in_text = true},
-    {PLUGIN "run_tools", plugin_run_tools, .fails_in_text = true},
-    {PLUGIN "tools", plugin_tools, .fails_in_text = true},
-    {PLUGIN "hosts", plugin_hosts, .fails_in_text = true},
-    {PLUGIN "module_list", plugin_module_list, .fails_in_text = true},
-    {PLUGIN "data", plugin_data, .fails_in_text = true},
-    {PLUGIN "data_csv", plugin_data_csv, .fails_in_text = true},
-    {PLUGIN "version", plugin_version, .fails_in_text = true},
-    {PLUGIN "capture_profile", plugin_capture, "GET"},
+    {TENSORBOARD "runs", tensorboard_runs, .fails_in_text = true},
+    {TENSORBOARD "run_tools", tensorboard_run_tools, .fails_in_text = true},
+    {TENSORBOARD "tools", tensorboard_tools, .fails_in_text = true},
+    {TENSORBOARD "hosts", tensorboard_hosts, .fails_in_text = true},
+    {TENSORBOARD "module_list", tensorboard_module_list, .fails_in_text = true},
+    {TENSORBOARD "data", tensorboard_data, .fails_in_text = true},
+    {TENSORBOARD "data_csv", tensorboard_data_csv, .fails_in_text = true},
+    {TENSORBOARD "version", tensorboard_version, .fails_in_text = true},
+    {TENSORBOARD "capture_profile", tensorboard_capture, "GET"},
 };
 
 typedef struct pending_call {

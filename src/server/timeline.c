@@ -24,16 +24,16 @@ static bool list_steps(timeline_host *owner)
 
 static bool add_tracks(timeline *layout, timeline_host *owner)
 {
-    const host *events = owner->source->events;
+    const host_trace *trace = owner->source->trace;
     bool done =
         list_steps(owner) && array_push(&layout->tracks, (timeline_track){owner, &owner->steps});
     owner->first_track = layout->tracks.count;
-    for (size_t i = 0; events != NULL && i < events->tracks.count && done; i++) {
-        done = array_push(&layout->tracks, (timeline_track){owner, &events->tracks.items[i]});
+    for (size_t i = 0; trace != NULL && i < trace->tracks.count && done; i++) {
+        done = array_push(&layout->tracks, (timeline_track){owner, &trace->tracks.items[i]});
     }
-    for (size_t i = 0; events != NULL && i < events->counters.count && done; i++) {
+    for (size_t i = 0; trace != NULL && i < trace->counters.count && done; i++) {
         done =
-            array_push(&layout->tracks, (timeline_track){owner, NULL, &events->counters.items[i]});
+            array_push(&layout->tracks, (timeline_track){owner, NULL, &trace->counters.items[i]});
     }
     return done;
 }
@@ -127,15 +127,15 @@ static bool runs_steps(const timeline_track *shown)
 
 static void write_origin(json_writer *json, const timeline_track *shown)
 {
-    const host *events = shown->owner->source->events;
+    const host_trace *trace = shown->owner->source->trace;
     bool is_counter = shown->line == NULL;
     const process *owner =
-        &events->processes.items[is_counter ? shown->series->process : shown->line->process];
-    json_write_span(json, "process", names_get(&events->names, owner->name));
-    json_write_span(json, "device", names_get(&events->names, owner->device));
+        &trace->processes.items[is_counter ? shown->series->process : shown->line->process];
+    json_write_span(json, "process", names_get(&trace->names, owner->name));
+    json_write_span(json, "device", names_get(&trace->names, owner->device));
     json_write_span(
         json, "name",
-        names_get(&events->names, is_counter ? shown->series->name : shown->line->name));
+        names_get(&trace->names, is_counter ? shown->series->name : shown->line->name));
     if (!is_counter) {
         json_write_int(json, "thread", shown->line->id);
         json_write_bool(json, "runs_steps", runs_steps(shown));
@@ -159,7 +159,7 @@ static void write_track(json_writer *json, const timeline_track *shown, size_t n
         json_write_double(json, "max", top.most);
     } else {
         bool is_work = timeline_track_is_steps(shown) ||
-                       event_role_of(shown->owner->source->events, shown->line, top.largest) !=
+                       event_role_of(shown->owner->source->trace, shown->line, top.largest) !=
                            ROLE_BOOKKEEPING;
         json_write_double(json, "busy_ps", is_work ? top.sum : 0);
     }

@@ -36,7 +36,7 @@ static bool flow_before(const void *context, uint32_t left, uint32_t right)
 static bool find_flows(timeline_host *owner)
 {
     column_release(&owner->flows);
-    bool done = host_find_flows(owner->source->events, &owner->flows, NULL) == STEPSCOPE_OK;
+    bool done = host_find_flows(owner->source->trace, &owner->flows, NULL) == STEPSCOPE_OK;
     for (flow_side side = 0; side < SIDE_COUNT && done; side++) {
         storage_free(owner->flow_order[side]);
         owner->flow_order[side] =
@@ -75,7 +75,7 @@ static void write_end(json_writer *json, const char *key, const timeline *layout
     json_write_int(json, "row", zoom_track_row_of(&shown->zoom, index));
     json_write_int(json, "time_ps", end.time_ps + owner->source->shift_ps);
     if (index != NO_INDEX) {
-        span name = event_name(owner->source->events, shown->line, index);
+        span name = event_name(owner->source->trace, shown->line, index);
         json_write_int(json, "event", index);
         json_write_span(json, "name", (span){name.data, MIN_OF(name.size, NAME_BYTES)});
     }

@@ -37,9 +37,9 @@ static span label_of(view_writer *writer, uint32_t index)
         timeline_append_step_name(&writer->scratch, shown, index);
         return buffer_span(&writer->scratch);
     }
-    const host *events = shown->owner->source->events;
-    const event_kind *kind = event_kind_of(events, shown->line, index);
-    return names_get(&events->names, kind->label != 0 ? kind->label : kind->name);
+    const host_trace *trace = shown->owner->source->trace;
+    const event_kind *kind = event_kind_of(trace, shown->line, index);
+    return names_get(&trace->names, kind->label != 0 ? kind->label : kind->name);
 }
 
 static void write_extent(const view_writer *writer, const zoom_box *box)
@@ -67,7 +67,7 @@ static void write_event_box(view_writer *writer, const zoom_box *box)
     json_write_int(writer->json, NULL,
                    timeline_track_is_steps(shown)
                        ? PART_OTHER
-                       : event_part_of(shown->owner->source->events, shown->line, box->largest));
+                       : event_part_of(shown->owner->source->trace, shown->line, box->largest));
     json_write_int(writer->json, NULL, busy_percent(box));
 }
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "analysis/diff.h"
-#include "formats/export.h"
+#include "formats/export/export.h"
 #include "formats/profile_file.h"
-#include "library/layouts.h"
+#include "loader/layouts.h"
 #include "render/digest.h"
 #include "wire/json_reader.h"
 
@@ -39,7 +39,7 @@ static inline stepscope_status exercise_tables(const table_set *tables)
 static inline stepscope_status exercise_tools(const profile *capture)
 {
     stepscope_error error;
-    bool has_events = capture->hosts.count == 0 || capture->hosts.items[0].events != NULL;
+    bool has_events = capture->hosts.count == 0 || capture->hosts.items[0].trace != NULL;
     for (const tool *which = TOOLS;; which++) {
         table_set tables = {0};
         step_change change;
@@ -70,7 +70,7 @@ static inline mapped_file exercise_map(int descriptor)
 
 static inline stepscope_status exercise_exports(const profile_host *one)
 {
-    export_host whole = {one->name, one->events, one->shift_ps, INT64_MIN, INT64_MAX};
+    export_host whole = {one->name, one->trace, one->shift_ps, INT64_MIN, INT64_MAX};
     export_job job = {&whole, 1, 0, memfd_create("export", 0)};
     stepscope_status status = export_chrome(&job, NULL);
     mapped_file written = exercise_map(job.descriptor);
@@ -88,18 +88,18 @@ static inline stepscope_status exercise_exports(const profile_host *one)
 static inline stepscope_status exercise_index(profile_host *one)
 {
     int descriptor = memfd_create("index", 0);
-    archive file = archive_write_to(descriptor, INDEX_LABEL);
-    archive_events(&file, one->events);
-    archive_summary(&file, &one->summary);
-    stepscope_status status = archive_close(&file, NULL);
-    host copy = {.index = exercise_map(descriptor)};
+    section_file file = section_file_write_to(descriptor, INDEX_LABEL);
+    section_trace(&file, one->trace);
+    section_summary(&file, &one->summary);
+    stepscope_status status = section_file_close(&file, NULL);
+    host_trace copy = {.index = exercise_map(descriptor)};
     host_summary summary = {0};
     if (status == STEPSCOPE_OK &&
-        array_push(&copy.sources, (source){.bytes = one->events->sources.items[0].bytes})) {
-        file = archive_read_from(copy.index.bytes, INDEX_LABEL, true);
-        archive_events(&file, &copy);
-        archive_summary(&file, &summary);
-        status = archive_close(&file, NULL);
+        array_push(&copy.sources, (source){.bytes = one->trace->sources.items[0].bytes})) {
+        file = section_file_read_from(copy.index.bytes, INDEX_LABEL, true);
+        section_trace(&file, &copy);
+        section_summary(&file, &summary);
+        status = section_file_close(&file, NULL);
     } else {
         status = STEPSCOPE_NO_MEMORY;
     }
@@ -119,15 +119,15 @@ static inline profile_host *exercise_add_host(profile *capture)
     }
     profile_host *one = &capture->hosts.items[0];
     one->name = strdup("host");
-    one->events = calloc(1, sizeof *one->events);
-    return one->name == NULL || one->events == NULL ? NULL : one;
+    one->trace = calloc(1, sizeof *one->trace);
+    return one->name == NULL || one->trace == NULL ? NULL : one;
 }
 
 static inline stepscope_status exercise_host(profile *capture)
 {
     stepscope_error error;
     profile_host *one = &capture->hosts.items[0];
-    TRY(host_summarize(one->events, (step_range){0}, &one->summary, &error));
+    TRY(host_summarize(one->trace, (step_range){0}, &one->summary, &error));
     TRY(profile_finish(capture, &error));
     TRY(exercise_tools(capture));
     return exercise_exports(one);
@@ -139,7 +139,7 @@ static inline stepscope_status exercise_file(span bytes, uint64_t *event_count)
     profile capture = {0};
     stepscope_error error;
     profile_host *one = exercise_add_host(&capture);
-    host_builder builder = {.events = one == NULL ? NULL : one->events, .file_name = "file"};
+    host_builder builder = {.trace = one == NULL ? NULL : one->trace, .file_name = "file"};
     stepscope_status status = one == NULL
                                   ? STEPSCOPE_NO_MEMORY
                                   : profile_file_read(&builder, (source){.bytes = bytes}, &error);
@@ -147,7 +147,7 @@ static inline stepscope_status exercise_file(span bytes, uint64_t *event_count)
     status = status == STEPSCOPE_OK ? exercise_host(&capture) : status;
     status = status == STEPSCOPE_OK ? exercise_index(one) : status;
     if (event_count != NULL) {
-        *event_count = status == STEPSCOPE_OK ? one->events->facts.event_count : 0;
+        *event_count = status == STEPSCOPE_OK ? one->trace->facts.event_count : 0;
     }
     host_builder_release(&builder);
     profile_release(&capture);

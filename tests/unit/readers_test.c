@@ -4,7 +4,7 @@
 
 #include "analysis/statistics.h"
 #include "base/text.h"
-#include "library/library.h"
+#include "loader/loader.h"
 #include "model/order.h"
 
 static buffer read_seed(const char *name)
@@ -47,8 +47,8 @@ TEST(loading_a_capture_survives_each_failed_allocation)
         stepscope_error error;
         allocator_fail_after(count);
         stepscope_status status =
-            library_open(SOURCE_DIR "/fuzz/seeds/profile/xspace",
-                         &(library_options){.without_cache = true}, &capture, &error);
+            loader_open(SOURCE_DIR "/fuzz/seeds/profile/xspace",
+                         &(loader_options){.without_cache = true}, &capture, &error);
         refused = allocator_has_failed();
         REQUIRE(status == STEPSCOPE_OK ? capture.hosts.count == 1 : refused);
         profile_release(&capture);

@@ -11,10 +11,10 @@ static void collect(void *context, const zoom_box *box)
 }
 
 /* Bursts and gaps of every scale, with nesting, partial overlaps and instants at the same time. */
-static const track *random_track(host *events, uint64_t *seed, size_t count)
+static const track *random_track(host_trace *trace, uint64_t *seed, size_t count)
 {
-    host_builder builder = {.events = events};
-    REQUIRE(array_push(&events->sources, (source){0}));
+    host_builder builder = {.trace = trace};
+    REQUIRE(array_push(&trace->sources, (source){0}));
     uint32_t index =
         host_add_track(&builder, host_add_process(&builder, 0, SPAN("p")), 0, TRACK_THREAD);
     uint32_t kind = host_add_kind(&builder, (event_kind){0});
@@ -22,11 +22,11 @@ static const track *random_track(host *events, uint64_t *seed, size_t count)
     for (size_t i = 0; i < count; i++) {
         time_ps += (int64_t)(random_next(seed) % (1U << random_next(seed) % 14));
         int64_t duration_ps = (int64_t)(random_next(seed) % (1U << random_next(seed) % 16));
-        REQUIRE(track_push(&events->tracks.items[index], time_ps, duration_ps, kind, 0, 0));
+        REQUIRE(track_push(&trace->tracks.items[index], time_ps, duration_ps, kind, 0, 0));
     }
     REQUIRE(host_builder_finish(&builder, NULL) == STEPSCOPE_OK);
     host_builder_release(&builder);
-    return &events->tracks.items[index];
+    return &trace->tracks.items[index];
 }
 
 static void check_layout(const track *line, const zoom_track *zoom)
@@ -90,12 +90,12 @@ TEST(queries_agree_with_brute_force)
     static const size_t COUNTS[] = {1, 2, 16, 17, 64, 65, 300, 5000};
     for (uint64_t round = 0; round < 4 * ARRAY_COUNT(COUNTS); round++) {
         uint64_t seed = round;
-        host events = {0};
-        const track *line = random_track(&events, &seed, COUNTS[round % ARRAY_COUNT(COUNTS)]);
+        host_trace trace = {0};
+        const track *line = random_track(&trace, &seed, COUNTS[round % ARRAY_COUNT(COUNTS)]);
         zoom_track zoom;
         REQUIRE(zoom_track_build(line, &zoom));
         check_layout(line, &zoom);
-        uint64_t span_ps = (uint64_t)(events.facts.end_ps + 3000);
+        uint64_t span_ps = (uint64_t)(trace.facts.end_ps + 3000);
         for (size_t i = 0; i < 40 * zoom.rows.count; i++) {
             int64_t begin_ps = (int64_t)(random_next(&seed) % span_ps) - 2000;
             int64_t length_ps = (int64_t)(span_ps >> random_next(&seed) % 12);
@@ -104,7 +104,7 @@ TEST(queries_agree_with_brute_force)
                         (zoom_window){begin_ps, begin_ps + length_ps, grain_ps});
         }
         zoom_track_release(&zoom);
-        host_release(&events);
+        host_release(&trace);
     }
 }
 
@@ -145,8 +145,8 @@ TEST(a_counter_keeps_its_extremes_at_any_zoom)
 TEST(each_refused_allocation_is_reported)
 {
     uint64_t seed = 1;
-    host events = {0};
-    const track *line = random_track(&events, &seed, 300);
+    host_trace trace = {0};
+    const track *line = random_track(&trace, &seed, 300);
     bool was_refused = true;
     for (long allowed = 0; was_refused; allowed++) {
         zoom_track zoom;
@@ -156,7 +156,7 @@ TEST(each_refused_allocation_is_reported)
         assert_true(is_built != was_refused && (allowed > 0 || was_refused));
         zoom_track_release(&zoom);
     }
-    host_release(&events);
+    host_release(&trace);
 }
 
 int main(void)

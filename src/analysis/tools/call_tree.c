@@ -1,6 +1,6 @@
 /* Events merged by their chain of parents, over all threads and hosts. */
 #include "analysis/tools/tools.h"
-#include "analysis/totals.h"
+#include "analysis/summary/totals.h"
 #include "model/order.h"
 
 typedef struct tree_node {
@@ -40,8 +40,8 @@ static bool add_track(call_tree *tree, const host_view *view, const track *line,
     bool done = self_ps != NULL && nodes != NULL;
     for (uint32_t i = 0; i < line->count && done; i++) {
         nodes[i] = line->parent[i] == NO_INDEX ? NO_INDEX : nodes[line->parent[i]];
-        if (window_has(view->window, view->events, line, i) &&
-            event_role_of(view->events, line, i) != ROLE_BOOKKEEPING) {
+        if (window_has(view->window, view->trace, line, i) &&
+            event_role_of(view->trace, line, i) != ROLE_BOOKKEEPING) {
             nodes[i] = node_of(tree, nodes[i], names[line->kind[i]]);
             done = nodes[i] != NO_INDEX;
             if (done) {
@@ -57,16 +57,16 @@ static bool add_track(call_tree *tree, const host_view *view, const track *line,
 
 static bool add_host(call_tree *tree, const host_view *view)
 {
-    const host *events = view->events;
-    name_id *names = storage_resize(NULL, 0, events->kinds.count * sizeof *names);
+    const host_trace *trace = view->trace;
+    name_id *names = storage_resize(NULL, 0, trace->kinds.count * sizeof *names);
     bool done = names != NULL;
-    for (size_t i = 0; i < events->kinds.count && done; i++) {
-        span name = names_get(&events->names, events->kinds.items[i].name);
+    for (size_t i = 0; i < trace->kinds.count && done; i++) {
+        span name = names_get(&trace->names, trace->kinds.items[i].name);
         names[i] = names_add(&tree->names,
-                             events->kinds.items[i].is_step ? span_take_until(&name, '#') : name);
+                             trace->kinds.items[i].is_step ? span_take_until(&name, '#') : name);
     }
-    for (size_t i = 0; i < events->tracks.count && done; i++) {
-        const track *line = &events->tracks.items[i];
+    for (size_t i = 0; i < trace->tracks.count && done; i++) {
+        const track *line = &trace->tracks.items[i];
         done =
             !(track_is_thread(line) || track_is_stream(line)) || add_track(tree, view, line, names);
     }

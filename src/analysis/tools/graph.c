@@ -91,7 +91,7 @@ stepscope_status graph_run(const tool_input *input, table_set *out, stepscope_er
     stepscope_status status = programs_list(input, &programs, error);
     if (status == STEPSCOPE_OK && programs.count > 0) {
         status =
-            hlo_module_read(programs.items[0].events, programs.items[0].stored, &module, error);
+            hlo_module_read(programs.items[0].trace, programs.items[0].stored, &module, error);
     }
     if (status == STEPSCOPE_OK && programs.count > 0) {
         add_instructions(&module, out);

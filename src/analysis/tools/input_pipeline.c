@@ -17,12 +17,12 @@ static void add_host_waits(const host_view *view, table *hosts, table *steps)
     for (size_t i = 0; i < summary->steps.count; i++) {
         const step *one = &summary->steps.items[i];
         if (one->series == series && one->cut == 0) {
-            int64_t turn_ps = one->duration_ps + step_after_total_ps(one);
+            int64_t period_ps = one->duration_ps + step_after_total_ps(one);
             int64_t wait_ps = one->part_ps[PART_INPUT] + one->after_ps[PART_INPUT];
-            table_add(steps, name, CELL_TEXT(view->name), CELL(one->number), CELL_US(turn_ps),
-                      CELL_US(wait_ps), CELL_PERCENT(wait_ps, turn_ps));
+            table_add(steps, name, CELL_TEXT(view->name), CELL(one->number), CELL_US(period_ps),
+                      CELL_US(wait_ps), CELL_PERCENT(wait_ps, period_ps));
             count++;
-            length_ps += (double)turn_ps;
+            length_ps += (double)period_ps;
             input_ps += (double)wait_ps;
             most_ps = MAX_OF(most_ps, wait_ps);
         }

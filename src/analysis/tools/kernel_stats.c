@@ -1,7 +1,7 @@
 /* Device work by name, by launch configuration, and by collective. */
 #include "analysis/groups.h"
 #include "analysis/tools/tools.h"
-#include "analysis/totals.h"
+#include "analysis/summary/totals.h"
 #include "base/text.h"
 
 typedef struct kernel_details {
@@ -68,13 +68,13 @@ static name_id dimensions(kernel_search *search, span xla_details, const char *k
     return names_add(&search->details, buffer_span(&search->scratch));
 }
 
-static kernel_details read_details(kernel_search *search, const host *events, const track *line,
+static kernel_details read_details(kernel_search *search, const host_trace *trace, const track *line,
                                    uint32_t index)
 {
     const arg_list *args = &search->args;
     kernel_details found = {
-        names_add(&search->details, op_of_device_work(events, line, index, &search->args).name)};
-    args_read(&search->args, events, line, index);
+        names_add(&search->details, op_of_device_work(trace, line, index, &search->args).name)};
+    args_read(&search->args, trace, line, index);
     span xla = args_text(args, "kernel_details");
     found.grid = dimensions(search, xla, "grid");
     found.block = dimensions(search, xla, "block");
@@ -123,22 +123,22 @@ static void add_collective(kernel_search *search, const kernel_total *one)
            one);
 }
 
-static void add_work(kernel_search *search, const host *events, const track *line, uint32_t index,
+static void add_work(kernel_search *search, const host_trace *trace, const track *line, uint32_t index,
                      bool is_copy)
 {
     kernel_total one = {.total_ps = (double)line->duration_ps[index],
-                        .longest = read_details(search, events, line, index)};
+                        .longest = read_details(search, trace, line, index)};
     const arg_list *args = &search->args;
     one.bytes =
         !is_copy ? NAN
                  : args_real(args, "bytes",
                              args_real(args, "size",
                                        detail_number(args_text(args, "memcpy_details"), "size")));
-    int64_t delay_ps = launch_delay_ps(events, line, index);
+    int64_t delay_ps = launch_delay_ps(trace, line, index);
     one.launches = delay_ps >= 0;
     one.launch_delay_ps = fmax((double)delay_ps, 0);
-    span name = op_name_instruction(event_name(events, line, index));
-    span kind = span_of(is_copy ? "memory" : step_part_name(event_part_of(events, line, index)));
+    span name = op_name_instruction(event_name(trace, line, index));
+    span kind = span_of(is_copy ? "memory" : step_part_name(event_part_of(trace, line, index)));
     add_to(group_of(&search->by_name, name, kind), &one);
     add_to(group_of(&search->by_launch, name, kind, names_get(&search->details, one.longest.op),
                     names_get(&search->details, one.longest.grid),
@@ -215,13 +215,13 @@ stepscope_status kernel_stats_run(const tool_input *input, table_set *out, steps
     kernel_search search = {empty, empty, empty};
     FOR_EACH_HOST(view, input)
     {
-        for (size_t index = 0; index < view->events->tracks.count; index++) {
-            const track *line = &view->events->tracks.items[index];
+        for (size_t index = 0; index < view->trace->tracks.count; index++) {
+            const track *line = &view->trace->tracks.items[index];
             for (uint32_t i = 0; track_is_stream(line) && i < line->count; i++) {
-                event_role role = event_role_of(view->events, line, i);
+                event_role role = event_role_of(view->trace, line, i);
                 if ((role == ROLE_KERNEL || role == ROLE_COPY) &&
-                    window_has(view->window, view->events, line, i)) {
-                    add_work(&search, view->events, line, i, role == ROLE_COPY);
+                    window_has(view->window, view->trace, line, i)) {
+                    add_work(&search, view->trace, line, i, role == ROLE_COPY);
                 }
             }
         }

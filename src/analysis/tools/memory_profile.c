@@ -43,8 +43,8 @@ typedef struct live_total {
 static allocation read_allocation(memory_search *search, const track *line, uint32_t index)
 {
     const arg_list *args = &search->args;
-    args_read(&search->args, search->view->events, line, index);
-    span name = event_name(search->view->events, line, index);
+    args_read(&search->args, search->view->trace, line, index);
+    span name = event_name(search->view->trace, line, index);
     if (span_is(name, "[memory]")) {
         int64_t type = args_int(args, "Device Type", 0);
         return (allocation){.address = (uint64_t)args_int(args, "Addr", 0),
@@ -82,21 +82,21 @@ static bool allocation_before(const void *context, uint32_t left, uint32_t right
 /* The innermost op or scope that was running on the allocation's thread. */
 static span enclosing_name(const memory_search *search, const allocation *block)
 {
-    const host *events = search->view->events;
+    const host_trace *trace = search->view->trace;
     uint32_t thread = id_map_get(&search->thread_of_instants, block->event.track);
-    const track *line = &events->tracks.items[thread == NO_INDEX ? block->event.track : thread];
+    const track *line = &trace->tracks.items[thread == NO_INDEX ? block->event.track : thread];
     uint32_t index = thread == NO_INDEX ? line->parent[block->event.index]
                                         : track_event_at(line, block->time_ps);
     /* PyTorch allocates within helpers such as aten::empty, whose caller says more. */
     while (index != NO_INDEX && line->parent[index] != NO_INDEX &&
-           (event_role_of(events, line, index) == ROLE_ALLOCATION ||
-            span_starts_with(event_name(events, line, index), "aten::empty") ||
-            span_is(event_name(events, line, index), "aten::resize_"))) {
+           (event_role_of(trace, line, index) == ROLE_ALLOCATION ||
+            span_starts_with(event_name(trace, line, index), "aten::empty") ||
+            span_is(event_name(trace, line, index), "aten::resize_"))) {
         index = line->parent[index];
     }
-    return index == NO_INDEX || event_role_of(events, line, index) == ROLE_ALLOCATION
+    return index == NO_INDEX || event_role_of(trace, line, index) == ROLE_ALLOCATION
                ? SPAN("")
-               : event_name(events, line, index);
+               : event_name(trace, line, index);
 }
 
 static span known_text(const arg_list *args, const char *name)
@@ -108,7 +108,7 @@ static span known_text(const arg_list *args, const char *name)
 /* `order` runs from the allocator's first event to its peak. */
 static void add_live_blocks(memory_search *search, const uint32_t *order, size_t count)
 {
-    const host *events = search->view->events;
+    const host_trace *trace = search->view->trace;
     const allocation *peak = &search->found.items[order[count - 1]];
     group_table groups = {.record_size = sizeof(live_total)};
     id_map seen = {0};
@@ -121,7 +121,7 @@ static void add_live_blocks(memory_search *search, const uint32_t *order, size_t
         if (!is_live) {
             continue;
         }
-        args_read(&search->args, events, &events->tracks.items[block->event.track],
+        args_read(&search->args, trace, &trace->tracks.items[block->event.track],
                   block->event.index);
         span op = known_text(&search->args, "tf_op");
         live_total *total = group_of(&groups, op.size > 0 ? op : enclosing_name(search, block),
@@ -196,14 +196,14 @@ static void add_allocator(memory_search *search, const uint32_t *order, size_t c
 
 static void add_host(memory_search *search)
 {
-    const host *events = search->view->events;
-    search->failed |= !host_map_instants(events, &search->thread_of_instants);
+    const host_trace *trace = search->view->trace;
+    search->failed |= !host_map_instants(trace, &search->thread_of_instants);
     search->found.count = 0;
-    for (uint32_t index = 0; index < events->tracks.count; index++) {
-        const track *line = &events->tracks.items[index];
+    for (uint32_t index = 0; index < trace->tracks.count; index++) {
+        const track *line = &trace->tracks.items[index];
         for (uint32_t i = 0; i < line->count; i++) {
-            if (event_role_of(events, line, i) == ROLE_ALLOCATION &&
-                window_has(search->view->window, events, line, i)) {
+            if (event_role_of(trace, line, i) == ROLE_ALLOCATION &&
+                window_has(search->view->window, trace, line, i)) {
                 allocation one = read_allocation(search, line, i);
                 one.event = (event_ref){index, i};
                 one.time_ps = line->start_ps[i];

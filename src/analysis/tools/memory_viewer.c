@@ -64,14 +64,14 @@ static const hlo_heap_trace *choose_trace(const replay *run)
     const hlo_heap_trace *best = NULL;
     size_t most = 0;
     for (size_t i = 0; i < module->heap_traces.count; i++) {
-        const hlo_heap_trace *trace = &module->heap_traces.items[i];
+        const hlo_heap_trace *heap_trace = &module->heap_traces.items[i];
         size_t count = 0;
-        for (uint32_t j = 0; j < trace->event_count; j++) {
+        for (uint32_t j = 0; j < heap_trace->event_count; j++) {
             count += is_temporary(
                 run, buffer_with_id(module,
-                                    module->heap_events.items[trace->first_event + j].buffer_id));
+                                    module->heap_events.items[heap_trace->first_event + j].buffer_id));
         }
-        best = count > most ? trace : best;
+        best = count > most ? heap_trace : best;
         most = MAX_OF(most, count);
     }
     return best;
@@ -102,7 +102,7 @@ static double apply_event(replay *run, const hlo_heap_event *event, size_t posit
 }
 
 /* Replays the trace as far as `last`, adding to `timeline` if that is not NULL. */
-static void replay_trace(replay *run, const hlo_heap_trace *trace, size_t last, table *timeline)
+static void replay_trace(replay *run, const hlo_heap_trace *heap_trace, size_t last, table *timeline)
 {
     static const char *const ACTIONS[] = {"allocate", "free", "share"};
     for (uint32_t i = 0; i < run->module->buffers.count; i++) {
@@ -111,8 +111,8 @@ static void replay_trace(replay *run, const hlo_heap_trace *trace, size_t last, 
             .owner = i, .is_lifelong = state->is_lifelong, .is_at_peak = state->is_at_peak};
     }
     double bytes = run->lifelong_bytes;
-    for (size_t i = 0; trace != NULL && i < trace->event_count && i <= last; i++) {
-        const hlo_heap_event *event = &run->module->heap_events.items[trace->first_event + i];
+    for (size_t i = 0; heap_trace != NULL && i < heap_trace->event_count && i <= last; i++) {
+        const hlo_heap_event *event = &run->module->heap_events.items[heap_trace->first_event + i];
         double change = apply_event(run, event, i);
         bytes += change;
         if (bytes > run->peak_bytes) {
@@ -166,7 +166,7 @@ static const hlo_buffer *largest_buffer(const hlo_module *module, const hlo_allo
     return largest;
 }
 
-static void add_details(replay *run, const hlo_heap_trace *trace, table_set *out)
+static void add_details(replay *run, const hlo_heap_trace *heap_trace, table_set *out)
 {
     static const table_column BUFFER_COLUMNS[] = {
         {"instruction", UNIT_TEXT}, {"shape", UNIT_TEXT},   {"kind", UNIT_TEXT},
@@ -176,12 +176,12 @@ static void add_details(replay *run, const hlo_heap_trace *trace, table_set *out
         {"position", UNIT_ID},        {"instruction", UNIT_TEXT}, {"action", UNIT_TEXT},
         {"change_bytes", UNIT_BYTES}, {"bytes", UNIT_BYTES},      {NULL}};
     const hlo_module *module = run->module;
-    replay_trace(run, trace, run->peak_position, NULL);
+    replay_trace(run, heap_trace, run->peak_position, NULL);
     for (size_t i = 0; i < module->buffers.count; i++) {
         run->buffers[i].is_at_peak = run->buffers[i].users > 0;
     }
     table *rows = table_set_add(out, "buffers", "Buffers", BUFFER_COLUMNS);
-    replay_trace(run, trace, SIZE_MAX,
+    replay_trace(run, heap_trace, SIZE_MAX,
                  table_set_add(out, "timeline", "Use over program order", TIMELINE_COLUMNS));
     for (size_t i = 0; i < module->allocations.count; i++) {
         const hlo_allocation *allocation = &module->allocations.items[i];
@@ -215,7 +215,7 @@ static stepscope_status add_program(const listed_program *listed, bool in_detail
                                            {"assigned_bytes", UNIT_BYTES},
                                            {NULL}};
     hlo_module module = {0};
-    stepscope_status status = hlo_module_read(listed->events, listed->stored, &module, error);
+    stepscope_status status = hlo_module_read(listed->trace, listed->stored, &module, error);
     replay run = {&module, calloc(module.buffers.count + 1, sizeof(buffer_state))};
     status = status == STEPSCOPE_OK && run.buffers == NULL ? error_no_memory(error) : status;
     table *rows = table_set_get(out, "programs", "Programs", COLUMNS);
@@ -225,13 +225,13 @@ static stepscope_status add_program(const listed_program *listed, bool in_detail
     } else if (status == STEPSCOPE_OK) {
         add_allocations(&run);
         run.peak_bytes = run.lifelong_bytes;
-        const hlo_heap_trace *trace = choose_trace(&run);
-        replay_trace(&run, trace, SIZE_MAX, NULL);
+        const hlo_heap_trace *heap_trace = choose_trace(&run);
+        replay_trace(&run, heap_trace, SIZE_MAX, NULL);
         table_add(rows, CELL_SPAN(listed->name), CELL(run.peak_bytes),
-                  CELL(trace == NULL ? NAN : (double)run.peak_position), CELL(run.parameter_bytes),
+                  CELL(heap_trace == NULL ? NAN : (double)run.peak_position), CELL(run.parameter_bytes),
                   CELL(run.lifelong_bytes), CELL(run.assigned_bytes));
         if (in_detail) {
-            add_details(&run, trace, out);
+            add_details(&run, heap_trace, out);
             table_set_note(out, "The buffers are those of %.*s; --program picks another.",
                            SPAN_PRINT(listed->name));
         }

@@ -3,7 +3,7 @@
 #include "analysis/groups.h"
 #include "analysis/op_costs.h"
 #include "analysis/tools/tools.h"
-#include "analysis/totals.h"
+#include "analysis/summary/totals.h"
 #include "base/text.h"
 #include "model/order.h"
 
@@ -22,7 +22,7 @@ typedef struct costed_op {
     bool is_estimate;
     bool is_described;
     bool on_device;
-    const host *events; /* These two are set if the instruction may be looked up. */
+    const host_trace *trace; /* These two are set if the instruction may be looked up. */
     const xla_program *program;
 } costed_op;
 
@@ -43,11 +43,11 @@ static uint64_t program_key(span module, span id)
     return id_mix(name_hash(module), name_hash(id));
 }
 
-static bool map_programs(const host *events, id_map *out)
+static bool map_programs(const host_trace *trace, id_map *out)
 {
     bool done = true;
-    for (uint32_t i = 0; i < events->programs.count && done; i++) {
-        span name = names_get(&events->names, events->programs.items[i].name);
+    for (uint32_t i = 0; i < trace->programs.count && done; i++) {
+        span name = names_get(&trace->names, trace->programs.items[i].name);
         span id = span_after_last(name, '(');
         span module = span_take_until(&name, '(');
         done = id_map_put(out, program_key(module, id), i) &&
@@ -65,7 +65,7 @@ static const xla_program *find_program(const profiling *work, span module, const
     }
     uint32_t found = id_map_get(&work->programs, program_key(module, span_of(ending)));
     found = found != NO_INDEX ? found : id_map_get(&work->programs, program_key(module, SPAN("")));
-    return found == NO_INDEX ? NULL : &work->view->events->programs.items[found];
+    return found == NO_INDEX ? NULL : &work->view->trace->programs.items[found];
 }
 
 static void describe_xla_op(profiling *work, costed_op *op, span instruction)
@@ -77,11 +77,11 @@ static void describe_xla_op(profiling *work, costed_op *op, span instruction)
         names_add(&work->texts, category.size > 0 ? category : op_name_stem(instruction));
     op->op = names_add(&work->texts, args_text(args, "tf_op"));
     op->is_estimate = isnan(op->each.flops);
-    op->events = work->view->events;
+    op->trace = work->view->trace;
     op->program = find_program(work, args_text(args, "hlo_module"), args_find(args, "program_id"));
     if (op->program != NULL) {
         op->program_name =
-            names_add(&work->texts, names_get(&op->events->names, op->program->name));
+            names_add(&work->texts, names_get(&op->trace->names, op->program->name));
     }
     op->is_described = true;
 }
@@ -89,14 +89,14 @@ static void describe_xla_op(profiling *work, costed_op *op, span instruction)
 /* NULL if the event is no XLA op. */
 static costed_op *xla_op_of(profiling *work, const track *line, uint32_t index)
 {
-    const host *events = work->view->events;
+    const host_trace *trace = work->view->trace;
     const arg_list *args = &work->args;
-    args_read(&work->args, events, line, index);
+    args_read(&work->args, trace, line, index);
     span instruction = args_text(args, "hlo_op");
     if (instruction.size == 0 && args_find(args, "hlo_category") == NULL) {
         return NULL;
     }
-    instruction = instruction.size == 0 ? op_name_instruction(event_name(events, line, index))
+    instruction = instruction.size == 0 ? op_name_instruction(event_name(trace, line, index))
                                         : span_after_last(instruction, ':');
     work->scratch.size = 0;
     buffer_printf(&work->scratch, "%.*s", SPAN_PRINT(args_text(args, "hlo_module")));
@@ -111,13 +111,13 @@ static costed_op *xla_op_of(profiling *work, const track *line, uint32_t index)
     return op;
 }
 
-static bool may_be_xla_op(const host *events, const track *line, uint32_t index)
+static bool may_be_xla_op(const host_trace *trace, const track *line, uint32_t index)
 {
-    event_role role = event_role_of(events, line, index);
+    event_role role = event_role_of(trace, line, index);
     return (line->marks[index] & MARK_XLA_OP) != 0
                ? role != ROLE_BOOKKEEPING
                : (role == ROLE_KERNEL || role == ROLE_COPY) &&
-                     event_kind_of(events, line, index)->args != 0;
+                     event_kind_of(trace, line, index)->args != 0;
 }
 
 static void add_xla_op(profiling *work, const track *line, uint32_t index, size_t *previous)
@@ -133,8 +133,8 @@ static void add_xla_op(profiling *work, const track *line, uint32_t index, size_
     op->self_ps += (double)line->duration_ps[index];
     *previous = place;
     uint32_t parent = line->parent[index];
-    if (parent != NO_INDEX && may_be_xla_op(work->view->events, line, parent) &&
-        window_has(work->view->window, work->view->events, line, parent)) {
+    if (parent != NO_INDEX && may_be_xla_op(work->view->trace, line, parent) &&
+        window_has(work->view->window, work->view->trace, line, parent)) {
         costed_op *outer = xla_op_of(work, line, parent);
         if (outer != NULL) {
             outer->self_ps -= (double)line->duration_ps[index];
@@ -145,8 +145,8 @@ static void add_xla_op(profiling *work, const track *line, uint32_t index, size_
 /* NULL if the event has no cost. */
 static costed_op *torch_op_of(profiling *work, const track *line, uint32_t index)
 {
-    span name = event_name(work->view->events, line, index);
-    if (event_kind_of(work->view->events, line, index)->role != ROLE_OP ||
+    span name = event_name(work->view->trace, line, index);
+    if (event_kind_of(work->view->trace, line, index)->role != ROLE_OP ||
         !torch_op_has_cost(name)) {
         return NULL;
     }
@@ -154,7 +154,7 @@ static costed_op *torch_op_of(profiling *work, const track *line, uint32_t index
     if (line->parent[index] != NO_INDEX && line->kind[line->parent[index]] == line->kind[index]) {
         return NULL;
     }
-    args_read(&work->args, work->view->events, line, index);
+    args_read(&work->args, work->view->trace, line, index);
     span shapes = args_text(&work->args, "Input Dims");
     while (span_ends_with(shapes, "]") || span_ends_with(shapes, "[") ||
            span_ends_with(shapes, ",") || span_ends_with(shapes, " ")) {
@@ -181,7 +181,7 @@ static void add_torch_kernel(profiling *work, const track *line, uint32_t index)
 {
     event_ref launch = line->launch[index];
     const track *thread =
-        launch.track == NO_INDEX ? NULL : &work->view->events->tracks.items[launch.track];
+        launch.track == NO_INDEX ? NULL : &work->view->trace->tracks.items[launch.track];
     for (int up = 0; thread != NULL && launch.index != NO_INDEX && up < MAX_OP_SEARCH; up++) {
         costed_op *op = torch_op_of(work, thread, launch.index);
         if (op != NULL) {
@@ -195,15 +195,15 @@ static void add_torch_kernel(profiling *work, const track *line, uint32_t index)
 
 static void add_track(profiling *work, const track *line)
 {
-    const host *events = work->view->events;
-    bool is_torch = events->facts.framework == FRAMEWORK_PYTORCH;
+    const host_trace *trace = work->view->trace;
+    bool is_torch = trace->facts.framework == FRAMEWORK_PYTORCH;
     size_t previous = SIZE_MAX;
     for (uint32_t i = 0; i < line->count; i++) {
-        if (!window_has(work->view->window, events, line, i)) {
+        if (!window_has(work->view->window, trace, line, i)) {
             continue;
         }
         costed_op *op = NULL;
-        if (may_be_xla_op(events, line, i) && !(is_torch && line->launch != NULL)) {
+        if (may_be_xla_op(trace, line, i) && !(is_torch && line->launch != NULL)) {
             add_xla_op(work, line, i, &previous);
         } else if (is_torch && line->launch != NULL) {
             add_torch_kernel(work, line, i);
@@ -214,24 +214,24 @@ static void add_track(profiling *work, const track *line)
     }
 }
 
-static void read_peak(const host *events, const track *line, const char *key, double scale,
+static void read_peak(const host_trace *trace, const track *line, const char *key, double scale,
                       double *peak)
 {
     double value = 0;
-    if (!(*peak > 0) && text_to_double(host_fact(events, line->process, key), &value)) {
+    if (!(*peak > 0) && text_to_double(host_fact(trace, line->process, key), &value)) {
         *peak = value * scale;
     }
 }
 
 static void add_host(profiling *work)
 {
-    const host *events = work->view->events;
-    for (size_t i = 0; i < events->tracks.count; i++) {
-        const track *line = &events->tracks.items[i];
+    const host_trace *trace = work->view->trace;
+    for (size_t i = 0; i < trace->tracks.count; i++) {
+        const track *line = &trace->tracks.items[i];
         if (track_is_stream(line)) {
-            read_peak(events, line, "peak_teraflops_per_second", 1e12, &work->peak_flops);
-            read_peak(events, line, "peak_hbm_bw_gigabytes_per_second", 1e9, &work->peak_bytes);
-            read_peak(events, line, "memory_bandwidth", 1, &work->peak_bytes);
+            read_peak(trace, line, "peak_teraflops_per_second", 1e12, &work->peak_flops);
+            read_peak(trace, line, "peak_hbm_bw_gigabytes_per_second", 1e9, &work->peak_bytes);
+            read_peak(trace, line, "memory_bandwidth", 1, &work->peak_bytes);
         }
         if (track_is_stream(line) || track_is_thread(line)) {
             add_track(work, line);
@@ -273,7 +273,7 @@ static void estimate_program(profiling *work, const uint32_t *ops, size_t count,
     const costed_op *first = group_record(&work->ops, ops[0]);
     hlo_module module = {0};
     stepscope_error error;
-    if (hlo_module_read(first->events, first->program, &module, &error) != STEPSCOPE_OK) {
+    if (hlo_module_read(first->trace, first->program, &module, &error) != STEPSCOPE_OK) {
         table_set_note(out, "%s.", error.message);
         hlo_module_release(&module);
     }
@@ -393,7 +393,7 @@ stepscope_status op_profile_run(const tool_input *input, table_set *out, stepsco
     FOR_EACH_HOST(view, input)
     {
         work.view = view;
-        out->failed |= !map_programs(view->events, &work.programs);
+        out->failed |= !map_programs(view->trace, &work.programs);
         add_host(&work);
         id_map_release(&work.programs);
     }

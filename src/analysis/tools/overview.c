@@ -10,7 +10,7 @@ enum { DIGEST_SCOPES = 15 };
 /* The whole steps of one series on one host. */
 typedef struct series_steps {
     const host_view *view;
-    const step_series *series;
+    const summary_series *series;
     const uint32_t *indices;
     size_t count;
 } series_steps;

@@ -2,14 +2,14 @@
 
 #include "analysis/tools/tools.h"
 
-static bool add_programs(const host *events, id_map *seen, program_list *out)
+static bool add_programs(const host_trace *trace, id_map *seen, program_list *out)
 {
-    for (size_t i = 0; events != NULL && i < events->programs.count; i++) {
-        const xla_program *stored = &events->programs.items[i];
-        span name = names_get(&events->names, stored->name);
+    for (size_t i = 0; trace != NULL && i < trace->programs.count; i++) {
+        const xla_program *stored = &trace->programs.items[i];
+        span name = names_get(&trace->names, stored->name);
         if (id_map_get(seen, name_hash(name)) == NO_INDEX &&
             !(id_map_put(seen, name_hash(name), 0) &&
-              array_push(out, (listed_program){events, stored, name}))) {
+              array_push(out, (listed_program){trace, stored, name}))) {
             return false;
         }
     }
@@ -44,10 +44,10 @@ stepscope_status programs_list(const tool_input *input, program_list *out, steps
     bool done = true;
     FOR_EACH_HOST(view, input)
     {
-        done = done && add_programs(view->events, &seen, out);
+        done = done && add_programs(view->trace, &seen, out);
     }
-    for (size_t i = 0; i < input->capture->saved.count; i++) {
-        done = done && add_programs(input->capture->saved.items[i]->programs, &seen, out);
+    for (size_t i = 0; i < input->capture->ready.count; i++) {
+        done = done && add_programs(input->capture->ready.items[i]->programs, &seen, out);
     }
     id_map_release(&seen);
     if (!done) {

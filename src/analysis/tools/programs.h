@@ -5,7 +5,7 @@
 #include "model/hlo.h"
 
 typedef struct listed_program {
-    const host *events;
+    const host_trace *trace;
     const xla_program *stored;
     span name;
 } listed_program;

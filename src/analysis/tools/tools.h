@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/tool.h"
-#include "model/shared_columns.h"
+#include "model/tool_columns.h"
 
 typedef stepscope_status tool_function(const tool_input *input, table_set *out,
                                        stepscope_error *error);

@@ -94,7 +94,7 @@ static int run(const cli_call *call)
     if (!report_read_options(call, &unused, &options) || !read_threshold(call, &threshold)) {
         return EXIT_USAGE;
     }
-    library_options wanted = {.with_events = options.steps.is_set, .host = options.host};
+    loader_options wanted = {.with_events = options.steps.is_set, .host = options.host};
     profile sides[2] = {0};
     bool loaded = report_load(call, call->operands[0], wanted, &sides[0]) &&
                   report_load(call, call->operands[1], wanted, &sides[1]);

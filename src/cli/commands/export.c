@@ -1,4 +1,4 @@
-#include "formats/export.h"
+#include "formats/export/export.h"
 #include "base/log.h"
 #include "cli/report_common.h"
 
@@ -19,7 +19,7 @@ static export_host narrow(const profile_host *one, step_range steps, export_wind
     time_window of_steps = window_of_steps(&one->summary, steps);
     int64_t limit_ns = 2 * TIME_LIMIT_PS / PS_PER_NS;
     return (export_host){
-        one->name, one->events, one->shift_ps,
+        one->name, one->trace, one->shift_ps,
         MAX_OF(of_steps.begin_ps, MIN_OF(window.from_ns, limit_ns) * PS_PER_NS - one->shift_ps),
         MIN_OF(of_steps.end_ps, MIN_OF(window.until_ns, limit_ns) * PS_PER_NS - one->shift_ps)};
 }
@@ -130,7 +130,7 @@ static int run(const cli_call *call)
     stepscope_error error;
     int status = EXIT_FAILED;
     if (report_load(call, call->operands[0],
-                    (library_options){.with_events = true, .host = options.host}, &capture)) {
+                    (loader_options){.with_events = true, .host = options.host}, &capture)) {
         status = export_profile(call, &capture, &options, window, &error) != STEPSCOPE_OK
                      ? report_fail(call, &error)
                  : capture.is_partial ? EXIT_PARTIAL

@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/report_common.h"
-#include "library/manifest.h"
+#include "loader/manifest.h"
 #include "render/render.h"
 
 /* Beyond this, a capture is only opened when --tools asks for it. */
@@ -10,7 +10,7 @@ enum { QUICK_BYTES = 8 << 20, QUICK_BYTES_IN_ALL = 64 << 20, NAMED_HOSTS = 3 };
 
 typedef struct listed_capture {
     const logdir_capture *capture;
-    library_names hosts;
+    host_names hosts;
     profile details; /* The trigger, and if `knows_tools` the hosts' summaries. */
     bool knows_tools;
     char time[32];
@@ -26,12 +26,12 @@ static stepscope_status describe(listed_capture *listed, bool opens, stepscope_e
     }
     listed->knows_tools = opens;
     if (!opens ||
-        library_load(capture, &(library_options){0}, &listed->details, error) != STEPSCOPE_OK) {
+        loader_load(capture, &(loader_options){0}, &listed->details, error) != STEPSCOPE_OK) {
         profile_release(&listed->details);
         manifest_apply(capture, &listed->details);
     }
     return listed->details.failed ? error_no_memory(error)
-                                  : library_list_hosts(capture, &listed->hosts, error);
+                                  : loader_list_hosts(capture, &listed->hosts, error);
 }
 
 static void write_json(json_writer *json, const listed_capture *listed)
@@ -125,7 +125,7 @@ static stepscope_status list(const cli_call *call, const logdir_listing *capture
         } else if (status == STEPSCOPE_OK) {
             add_row(rows, &listed, cli_has(call, "tools"));
         }
-        library_names_release(&listed.hosts);
+        host_names_release(&listed.hosts);
         profile_release(&listed.details);
     }
     if (as_json) {

@@ -1,5 +1,5 @@
 #include "cli/report_common.h"
-#include "library/shards.h"
+#include "loader/shards.h"
 
 static int run(const cli_call *call)
 {

@@ -21,7 +21,7 @@ static int run(const cli_call *call)
         return EXIT_USAGE;
     }
     bool as_html = strcmp(cli_value(call, "format", ""), "html") == 0;
-    library_options wanted = {.with_events = as_html || options.steps.is_set ||
+    loader_options wanted = {.with_events = as_html || options.steps.is_set ||
                                              (which != NULL && which->reads_events),
                               .host = options.host};
     profile capture;

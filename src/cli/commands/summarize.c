@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/report_common.h"
-#include "library/shards.h"
+#include "loader/shards.h"
 
 /* Innermost first: mpirun may run inside a Slurm allocation, and srun inside an array's task. */
 static const struct {
@@ -45,7 +45,7 @@ static shard shard_from_launcher(void)
     return found;
 }
 
-static bool read_shard(const cli_call *call, library_options *options)
+static bool read_shard(const cli_call *call, loader_options *options)
 {
     const char *given = cli_value(call, "shard", NULL);
     shard chosen = shard_from_launcher();
@@ -78,7 +78,7 @@ static bool read_shard(const cli_call *call, library_options *options)
 static int run(const cli_call *call)
 {
     /* The summary is the result, so a copy in the cache would only fill a shared home folder. */
-    library_options options = {.without_cache = true};
+    loader_options options = {.without_cache = true};
     if (!read_shard(call, &options)) {
         return EXIT_USAGE;
     }

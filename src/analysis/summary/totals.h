@@ -1,0 +1,33 @@
+/* Shared by the passes and tools that add up events. */
+#pragma once
+
+#include "analysis/summary/summarize.h"
+#include "model/args.h"
+#include "model/op_name.h"
+
+/* How many parents above a launch are searched for its op. */
+enum { MAX_OP_SEARCH = 64 };
+
+/* The framework's op that started a piece of device work. `args` may be read into, and the result
+ * is valid until it next is. */
+op_name op_of_device_work(const host_trace *trace, const track *line, uint32_t index, arg_list *args);
+
+/* Each event's duration less its children's, for storage_free(); NULL without memory. */
+int64_t *track_self_times(const track *line);
+
+/* From the end of a launch to the start of its work; -1 if the launch is unknown. */
+static inline int64_t launch_delay_ps(const host_trace *trace, const track *line, uint32_t index)
+{
+    if (line->launch == NULL || line->launch[index].track == NO_INDEX) {
+        return -1;
+    }
+    const track *thread = &trace->tracks.items[line->launch[index].track];
+    return MAX_OF(line->start_ps[index] - event_end_ps(thread, line->launch[index].index), 0);
+}
+
+static inline void time_total_add(time_total *sum, time_total more)
+{
+    sum->count += more.count;
+    sum->total_ps += more.total_ps;
+    sum->self_ps += more.self_ps;
+}

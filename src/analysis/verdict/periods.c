@@ -1,0 +1,67 @@
+#include "analysis/verdict/periods.h"
+
+#include "analysis/tools/tools.h"
+
+#include <stdlib.h>
+
+static void add_step(period *whole, const step *one, double weight)
+{
+    whole->length_ps += weight * (double)(one->duration_ps + step_after_total_ps(one));
+    whole->collective_ps += weight * (double)one->collective_ps;
+    for (size_t part = 0; part < PART_COUNT; part++) {
+        whole->part_ps[part] += weight * (double)(one->part_ps[part] + one->after_ps[part]);
+    }
+}
+
+static bool find_periods(host_periods *out)
+{
+    const host_summary *summary = out->view->summary;
+    uint32_t series = host_summary_main_series(summary);
+    double count = 0;
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        count += summary->steps.items[i].cut == 0 && summary->steps.items[i].series == series;
+    }
+    int64_t covered_ps = INT64_MIN;
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        const step *one = &summary->steps.items[i];
+        int64_t end_ps = one->start_ps + one->duration_ps;
+        bool starts_period = one->series == series;
+        /* Steps of another series count where they lie between those of the main one. */
+        bool lies_between =
+            out->periods.count > 0 && one->start_ps >= covered_ps &&
+            (i + 1 == summary->steps.count || end_ps <= summary->steps.items[i + 1].start_ps);
+        if (one->cut != 0 || !(starts_period || lies_between)) {
+            continue;
+        }
+        if (starts_period && !column_push(&out->periods, (period){.number = one->number})) {
+            return false;
+        }
+        add_step(&out->periods.items[out->periods.count - 1], one, 1);
+        add_step(&out->mean, one, 1 / count);
+        covered_ps = end_ps;
+    }
+    return true;
+}
+
+bool periods_find(const tool_input *input, period_list *out)
+{
+    FOR_EACH_HOST(view, input)
+    {
+        host_periods found = {.view = view};
+        bool done = find_periods(&found);
+        if (!done || (found.periods.count > 0 && !array_push(out, found))) {
+            column_release(&found.periods);
+            return false;
+        }
+    }
+    return true;
+}
+
+void periods_release(period_list *hosts)
+{
+    for (size_t i = 0; i < hosts->count; i++) {
+        column_release(&hosts->items[i].periods);
+    }
+    free(hosts->items);
+    *hosts = (period_list){0};
+}

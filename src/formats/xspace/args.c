@@ -1,0 +1,73 @@
+#include "formats/xspace/args.h"
+
+#include "formats/readers.h"
+#include "formats/xspace_schema.h"
+
+/* The name that a stat's id or reference stands for; empty if the plane does not say. */
+static span xspace_stat_name(const host_trace *trace, const process *plane, uint64_t id)
+{
+    size_t low = plane->first_arg_name;
+    size_t end = low + plane->arg_name_count;
+    const arg_name *names = trace->arg_names.items;
+    for (size_t high = end; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (names[middle].id < id) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < end && names[low].id == id ? names_get(&trace->names, names[low].name) : SPAN("");
+}
+
+bool xspace_decode_stat(const host_trace *trace, const process *plane, span stat, arg *out)
+{
+    uint64_t id = 0;
+    bool has_value = false;
+    proto_reader in = proto_reader_of(stat);
+    for (proto_field field; proto_next(&in, &field);) {
+        int64_t integer = (int64_t)field.value;
+        switch (field.number) {
+        case XSTAT_METADATA_ID:
+            id = field.value;
+            continue;
+        case XSTAT_DOUBLE:
+            *out = (arg){.type = ARG_REAL, .real = proto_double(&field)};
+            break;
+        case XSTAT_UINT64:
+            *out = (arg){.type = ARG_UINT, .integer = integer, .real = (double)field.value};
+            break;
+        case XSTAT_INT64:
+            *out = (arg){.type = ARG_INT, .integer = integer, .real = (double)integer};
+            break;
+        case XSTAT_STRING:
+        case XSTAT_BYTES:
+            *out = (arg){.type = field.number == XSTAT_STRING ? ARG_TEXT : ARG_BYTES,
+                         .text = field.bytes};
+            break;
+        case XSTAT_REF:
+            *out = (arg){.type = ARG_TEXT, .text = xspace_stat_name(trace, plane, field.value)};
+            break;
+        default:
+            continue;
+        }
+        has_value = true;
+    }
+    out->name = xspace_stat_name(trace, plane, id);
+    return has_value;
+}
+
+static void read_args(const host_trace *trace, const process *owner, uint64_t offset, bool of_kind,
+                      arg_list *out)
+{
+    proto_reader in = proto_message_at(trace->sources.items[owner->source].bytes, offset);
+    uint32_t wanted = of_kind ? XMETADATA_STATS : XEVENT_STATS;
+    for (proto_field field; proto_next(&in, &field);) {
+        arg value;
+        if (field.number == wanted && xspace_decode_stat(trace, owner, field.bytes, &value)) {
+            out->failed |= !array_push(out, value);
+        }
+    }
+}
+
+const source_format XSPACE_FORMAT = {"xspace", read_args, hlo_proto_read};

@@ -1,0 +1,13 @@
+/* XSpace stats, shared by the reader and by whoever asks for an event's arguments later. */
+#pragma once
+
+#include "model/args.h"
+#include "wire/proto_reader.h"
+
+/* False if it has no value. */
+bool xspace_decode_stat(const host_trace *trace, const process *plane, span stat, arg *out);
+
+#define XSTAT_HLO_PROTO "Hlo Proto"
+
+/* On event metadata: the category that the events had in a Chrome trace. */
+#define XSTAT_CHROME_CATEGORY "trace_category"

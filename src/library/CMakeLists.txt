@@ -1,1 +1,0 @@
-stepscope_module(library stepscope_formats stepscope_analysis stepscope_store)

@@ -1,0 +1,1 @@
+stepscope_module(loader stepscope_formats stepscope_analysis stepscope_store)

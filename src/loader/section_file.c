@@ -1,0 +1,195 @@
+#include "loader/section_file.h"
+
+#include "base/file.h"
+
+#include <stdlib.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "archives are used in place");
+
+enum { ALIGNMENT = 16, LABEL_SIZE = 8, PENDING_LIMIT = 1 << 18, LANES = 4 };
+
+static const char MAGIC[] = "STEPSCOP";
+
+/* Several times as fast as a CRC, so that checking an index costs less than paging it in. */
+static uint64_t checksum_of(uint64_t seed, span bytes)
+{
+    uint64_t lanes[LANES] = {seed, seed + 1, seed + 2, seed + 3};
+    size_t at = 0;
+    for (uint64_t words[LANES]; bytes.size - at >= sizeof words; at += sizeof words) {
+        memcpy(words, bytes.data + at, sizeof words);
+        for (size_t i = 0; i < LANES; i++) {
+            lanes[i] = id_mix(lanes[i] ^ words[i], 0);
+        }
+    }
+    uint64_t sum = id_mix(name_hash((span){bytes.data + at, bytes.size - at}), bytes.size);
+    for (size_t i = 0; i < LANES; i++) {
+        sum = id_mix(sum ^ lanes[i], 0);
+    }
+    return sum;
+}
+
+static void write_out(section_file *file, span bytes)
+{
+    if (section_file_is_sound(file)) {
+        (void)file_write_all(file->descriptor, bytes, &file->fault);
+    }
+}
+
+static void flush(section_file *file)
+{
+    section_require_memory(file, !file->pending.failed);
+    write_out(file, buffer_span(&file->pending));
+    file->pending.size = 0;
+}
+
+static void put(section_file *file, span bytes)
+{
+    if (file->pending.size + bytes.size > PENDING_LIMIT) {
+        flush(file);
+    }
+    if (bytes.size > PENDING_LIMIT) {
+        write_out(file, bytes);
+    } else if (bytes.size > 0) {
+        buffer_append(&file->pending, bytes.data, bytes.size);
+    }
+}
+
+static span take(section_file *file, uint64_t size)
+{
+    section_require(file, size <= file->rest.size);
+    if (!section_file_is_sound(file)) {
+        return SPAN("");
+    }
+    span taken = {file->rest.data, size};
+    file->rest = (span){file->rest.data + size, file->rest.size - size};
+    return taken;
+}
+
+static uint64_t take_number(section_file *file, size_t size)
+{
+    uint64_t number = 0;
+    span bytes = take(file, size);
+    memcpy(&number, bytes.data, MIN_OF(bytes.size, sizeof number));
+    return number;
+}
+
+section_file section_file_write_to(int descriptor, const char *label)
+{
+    section_file file = {.is_writing = true, .descriptor = descriptor};
+    put(&file, span_of(MAGIC));
+    put(&file, (span){label, LABEL_SIZE});
+    return file;
+}
+
+section_file section_file_read_from(span bytes, const char *label, bool borrows)
+{
+    section_file file = {.borrows = borrows, .rest = bytes};
+    if (!span_is(take(&file, LABEL_SIZE), MAGIC)) {
+        error_write(&file.fault, STEPSCOPE_BAD_DATA, "byte 0: not a file that stepscope wrote");
+    } else if (!span_is(take(&file, LABEL_SIZE), label)) {
+        error_write(&file.fault, STEPSCOPE_BAD_DATA,
+                    "byte 8: written for another purpose, or by another version of stepscope");
+    }
+    return file;
+}
+
+stepscope_status section_file_close(section_file *file, stepscope_error *error)
+{
+    if (file->is_writing) {
+        put(file, (span){(const char *)&file->checksum, sizeof file->checksum});
+        flush(file);
+        buffer_release(&file->pending);
+    } else {
+        bool matches = take_number(file, sizeof file->checksum) == file->checksum;
+        section_require(file, matches && file->rest.size == 0);
+    }
+    if (error != NULL && !section_file_is_sound(file)) {
+        *error = file->fault;
+    }
+    return file->fault.status;
+}
+
+void section_require(section_file *file, bool condition)
+{
+    if (!condition && section_file_is_sound(file)) {
+        error_write(&file->fault, STEPSCOPE_BAD_DATA, "the file is damaged or cut short");
+    }
+}
+
+void section_require_memory(section_file *file, bool condition)
+{
+    if (!condition && section_file_is_sound(file)) {
+        (void)error_no_memory(&file->fault);
+    }
+}
+
+span section_span(section_file *file, span bytes)
+{
+    static const char ZEROS[ALIGNMENT] = {0};
+    if (file->is_writing) {
+        bytes = bytes.size == 0 ? SPAN("") : bytes;
+        uint64_t header[] = {bytes.size, 0};
+        put(file, (span){(const char *)header, sizeof header});
+        put(file, bytes);
+        put(file, (span){ZEROS, (0 - bytes.size) % ALIGNMENT});
+    } else {
+        bytes = take(file, take_number(file, ALIGNMENT));
+        (void)take(file, (0 - bytes.size) % ALIGNMENT);
+    }
+    file->checksum = checksum_of(file->checksum, bytes);
+    return bytes;
+}
+
+void section_fixed(section_file *file, void *data, size_t size)
+{
+    span bytes = section_span(file, (span){data, size});
+    section_require(file, bytes.size == size);
+    if (!file->is_writing && section_file_is_sound(file)) {
+        memcpy(data, bytes.data, size);
+    }
+}
+
+void section_items(section_file *file, void *items_address, size_t *count, size_t *capacity,
+                   size_t item_size)
+{
+    const char *items = NULL;
+    memcpy(&items, items_address, sizeof items);
+    span bytes = section_span(file, (span){items, *count * item_size});
+    section_require(file, bytes.size % item_size == 0 && bytes.size / item_size < NO_INDEX);
+    if (file->is_writing || !section_file_is_sound(file) || bytes.size == 0) {
+        return;
+    }
+    char *copy = file->borrows ? NULL : storage_resize(NULL, 0, bytes.size);
+    section_require_memory(file, file->borrows || copy != NULL);
+    if (copy != NULL) {
+        memcpy(copy, bytes.data, bytes.size);
+        *capacity = bytes.size / item_size;
+    }
+    if (section_file_is_sound(file)) {
+        items = file->borrows ? bytes.data : copy;
+        memcpy(items_address, &items, sizeof items);
+        *count = bytes.size / item_size;
+    }
+}
+
+void section_names(section_file *file, name_table *names)
+{
+    section_column(file, &names->bytes);
+    section_column(file, &names->ends);
+    uint64_t start = 0;
+    for (size_t i = 0; i < names->ends.count && !file->is_writing && section_file_is_sound(file); i++) {
+        uint64_t end = names->ends.items[i];
+        section_require(file, end > start && end <= names->bytes.count &&
+                                  names->bytes.items[end - 1] == '\0');
+        start = end;
+    }
+}
+
+void section_text(section_file *file, char **text)
+{
+    span bytes = section_span(file, span_of(*text));
+    if (!file->is_writing && bytes.size > 0) {
+        *text = strndup(bytes.data, bytes.size);
+        section_require_memory(file, *text != NULL);
+    }
+}

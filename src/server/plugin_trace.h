@@ -1,8 +1,0 @@
-/* The Profile plugin's trace_viewer reply: a window of the events, as a Chrome trace. */
-#pragma once
-
-#include "server/call.h"
-
-/* `wanted` is a comma list of hosts, or NULL for all. */
-stepscope_status plugin_write_trace(api_call *call, const profile *capture, const char *wanted,
-                                    stepscope_error *error);
