@@ -9,7 +9,7 @@ static void read_summary(span bytes, profile *capture)
     profile_host *one = &capture->hosts.items[0];
     free(one->trace);
     one->trace = NULL;
-    section_file file = section_file_read_from(bytes, SUMMARY_LABEL, false);
+    section_file file = section_file_read_from(bytes, SUMMARY_LABEL);
     section_summary(&file, &one->summary);
     if (section_file_is_sound(&file) && profile_finish(capture, NULL) == STEPSCOPE_OK) {
         (void)exercise_tools(capture);
@@ -22,7 +22,7 @@ static void read_index(span bytes, profile *capture)
     int descriptor = memfd_create("index", 0);
     (void)file_write_all(descriptor, bytes, NULL);
     trace->index = exercise_map(descriptor);
-    section_file file = section_file_read_from(trace->index.bytes, INDEX_LABEL, true);
+    section_file file = section_file_read_from(trace->index.bytes, INDEX_LABEL);
     section_require_memory(&file, array_push(&trace->sources, (source){.bytes = SPAN("")}));
     section_trace(&file, trace);
     if (section_file_is_sound(&file)) {

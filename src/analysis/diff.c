@@ -1,8 +1,8 @@
 #include "analysis/diff.h"
 
-#include "analysis/combined.h"
-#include "analysis/statistics.h"
-#include "analysis/tools/tools.h"
+#include "analysis/common/combined.h"
+#include "analysis/common/statistics.h"
+#include "analysis/common/tool_arrange.h"
 
 #include <stdio.h>
 
@@ -113,11 +113,16 @@ static estimate estimate_of(const diff_side *side, size_t measure)
 }
 
 static stepscope_status read_side(const profile *capture, const tool_options *options, span series,
-                                  diff_side *side, stepscope_error *error)
+                                  diff_side *side, table_set *out, stepscope_error *error)
 {
     stepscope_status status = tool_input_make(&side->input, capture, options, error);
     if (status != STEPSCOPE_OK) {
         return error_prefix(error, status, "%s", capture->path);
+    }
+    /* Like is compared with like: a tracer slows the steps that it watches. */
+    tool_note_steps_without_ops(&side->input, out);
+    for (size_t i = 0; i < side->input.hosts.count; i++) {
+        side->input.hosts.items[i].summary = summary_for_split(side->input.hosts.items[i].summary);
     }
     side->series = choose_series(&side->input, series);
     FOR_EACH_HOST(view, &side->input)
@@ -233,6 +238,15 @@ static void describe(const diff_side *sides, step_change *change)
              change->percent - change->margin_percent, change->percent + change->margin_percent);
 }
 
+static void mention_failure(const profile *capture, const char *which, step_change *change)
+{
+    size_t used = strlen(change->summary);
+    if (profile_failure(capture) != NULL) {
+        snprintf(change->summary + used, sizeof change->summary - used,
+                 " The %s profile ends in a %s.", which, profile_failure(capture));
+    }
+}
+
 static void add_tables(const diff_side *sides, table_set *out)
 {
     static const table_column COLUMNS[] = {{"name", UNIT_TEXT},
@@ -264,12 +278,14 @@ stepscope_status diff_run(const profile *before, const profile *after, const too
                           step_change *change, table_set *out, stepscope_error *error)
 {
     diff_side sides[2] = {0};
-    stepscope_status status = read_side(before, options, SPAN(""), &sides[0], error);
+    stepscope_status status = read_side(before, options, SPAN(""), &sides[0], out, error);
     if (status == STEPSCOPE_OK) {
-        status = read_side(after, options, sides[0].series, &sides[1], error);
+        status = read_side(after, options, sides[0].series, &sides[1], out, error);
     }
     if (status == STEPSCOPE_OK) {
         describe(sides, change);
+        mention_failure(before, "first", change);
+        mention_failure(after, "second", change);
         add_tables(sides, out);
         status = tool_arrange(out, options, error);
     }

@@ -1,7 +1,7 @@
 /* What changed between two profiles. Summaries are enough. */
 #pragma once
 
-#include "analysis/tool.h"
+#include "analysis/common/tool_input.h"
 
 /* Of the time from one step to the next. What cannot be known is NaN. */
 typedef struct step_change {
@@ -9,7 +9,7 @@ typedef struct step_change {
     double after_us;
     double percent;
     double margin_percent; /* Half the width of the 95% confidence interval. */
-    char summary[256];
+    char summary[384];
 } step_change;
 
 /* Adds the tables "steps", "parts" and "ops". Release `out` in either case. */

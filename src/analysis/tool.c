@@ -1,6 +1,8 @@
 #include "analysis/tool.h"
 
+#include "analysis/common/tool_arrange.h"
 #include "analysis/tools/tools.h"
+#include "analysis/verdict/verdict.h"
 
 #define RECORD_STEPS                                                                               \
     "No steps are marked and no event repeats like one. Mark them with STEPSCOPE_STEP() or "       \
@@ -82,7 +84,7 @@ static bool ready_serves(const ready_result *ready, const tool *which)
 
 bool tool_has_data(const tool *which, const profile *capture)
 {
-    bool found = false;
+    bool found = which->run == verdict_run && profile_failure(capture) != NULL;
     for (size_t i = 0; i < capture->hosts.count; i++) {
         found |= (capture->hosts.items[i].summary.content & which->needs) != 0;
     }
@@ -92,8 +94,8 @@ bool tool_has_data(const tool *which, const profile *capture)
     return found;
 }
 
-static stepscope_status run_on_input(const tool *which, const tool_input *input, table_set *out,
-                                     stepscope_error *error)
+stepscope_status tool_run_on(const tool *which, const tool_input *input, table_set *out,
+                             stepscope_error *error)
 {
     if (tool_append_ready(which->name, input, out) && out->tables.count > 0) {
         return STEPSCOPE_OK;
@@ -120,7 +122,7 @@ stepscope_status tool_run(const tool *which, const profile *capture, const tool_
     tool_input input;
     stepscope_status status = tool_input_make(&input, capture, options, error);
     if (status == STEPSCOPE_OK) {
-        status = run_on_input(which, &input, out, error);
+        status = tool_run_on(which, &input, out, error);
     }
     tool_input_release(&input);
     return status == STEPSCOPE_OK ? tool_arrange(out, options, error) : status;

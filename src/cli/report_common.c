@@ -151,11 +151,11 @@ static stepscope_status write_digest(const cli_call *call, const profile *captur
     } else if (status == STEPSCOPE_OK && report_wants_csv(call)) {
         render_csv(out, report.tables.tables.items[0]);
     } else if (status == STEPSCOPE_OK && which != NULL) {
-        render_verdict_text(out, &report.reached);
+        render_verdict_text(out, &report);
     } else if (status == STEPSCOPE_OK) {
         render_digest_text(out, &report, report_text_style(call));
     }
-    table_set_release(&report.tables);
+    digest_release(&report);
     return status;
 }
 
@@ -199,7 +199,7 @@ int report_print(const cli_call *call, const profile *capture, const tool *which
         write_tables(call, capture, which, &tables, &out);
     }
     table_set_release(&tables);
-    if (status != STEPSCOPE_OK) {
+    if (profile_check_files(capture, &error) != STEPSCOPE_OK || status != STEPSCOPE_OK) {
         buffer_release(&out);
         return report_fail(call, &error);
     }

@@ -97,6 +97,9 @@ void inflation_complete(inflation *self)
 stepscope_status inflation_end(inflation *self, stepscope_error *damage, stepscope_error *error)
 {
     inflation_complete(self);
+    if (mapped_file_has_changed(&self->packed.file)) {
+        error_write(&self->fault, STEPSCOPE_IO_ERROR, FILE_CHANGED_MESSAGE);
+    }
     source_release(&self->packed);
     if (self->fault.status == STEPSCOPE_BAD_DATA && self->out.count > 0) {
         *damage = self->fault;

@@ -1,8 +1,8 @@
 #include "formats/profile_file.h"
 
+#include "formats/known_names.h"
 #include "formats/readers.h"
 #include "formats/source_decode.h"
-#include "formats/known_names.h"
 #include "wire/json_reader.h"
 #include "wire/proto_reader.h"
 
@@ -98,7 +98,7 @@ void readers_place_tracks(host_trace *trace, size_t first_track)
             if (kind->role != ROLE_KERNEL && kind->role != ROLE_COPY &&
                 kind->role != ROLE_BOOKKEEPING) {
                 known_names_make_device_work(kind, names_get(&trace->names, kind->name),
-                                            names_get(&trace->names, kind->category));
+                                             names_get(&trace->names, kind->category));
             }
         }
     }

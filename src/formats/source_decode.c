@@ -31,8 +31,12 @@ static stepscope_status convert_utf16(source *file, stepscope_error *error)
     }
     buffer_release(&letter);
     const source_format *format = file->format;
+    bool has_changed = mapped_file_has_changed(&file->file);
     source_release(file);
     *file = (source){format, {out.count == 0 ? "" : out.items, out.count}, .storage = out.items};
+    if (has_changed) {
+        return error_set(error, STEPSCOPE_IO_ERROR, FILE_CHANGED_MESSAGE);
+    }
     return done ? STEPSCOPE_OK : error_no_memory(error);
 }
 

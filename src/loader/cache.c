@@ -48,26 +48,31 @@ static bool open_entry(cache_key key, const char *suffix, mapped_file *out)
 {
     buffer room = {0};
     const char *path = path_of(key, suffix, &room);
-    bool found = path != NULL && mapped_file_open(out, path, NULL) == STEPSCOPE_OK;
+    bool found =
+        path != NULL && mapped_file_open_watched(out, path, FILE_OF_CACHE, NULL) == STEPSCOPE_OK;
     if (found) {
-        (void)utimensat(AT_FDCWD, path, NULL, 0);
+        /* Only the time of access, since other readers tell a change by that of modification. */
+        const struct timespec times[] = {{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}};
+        (void)utimensat(AT_FDCWD, path, times, 0);
     }
     buffer_release(&room);
-    return found && out->bytes.size > 0;
+    return found;
 }
 
 bool cache_load_summary(cache_key key, host_summary *out)
 {
-    if (!open_entry(key, ".summary", &out->cached)) {
+    mapped_file entry = {0};
+    if (!open_entry(key, ".summary", &entry)) {
         return false;
     }
-    section_file file = section_file_read_from(out->cached.bytes, SUMMARY_LABEL, true);
+    section_file file = section_file_read_from(entry.bytes, SUMMARY_LABEL);
     section_summary(&file, out);
-    bool found = section_file_close(&file, NULL) == STEPSCOPE_OK;
+    bool found =
+        section_file_close(&file, NULL) == STEPSCOPE_OK && !mapped_file_has_changed(&entry);
     if (!found) {
         host_summary_release(out);
     }
-
+    mapped_file_release(&entry);
     return found;
 }
 
@@ -76,9 +81,22 @@ bool cache_load_trace(cache_key key, host_trace *trace)
     if (!open_entry(key, ".index", &trace->index)) {
         return false;
     }
-    section_file file = section_file_read_from(trace->index.bytes, INDEX_LABEL, true);
+    section_file file = section_file_read_from(trace->index.bytes, INDEX_LABEL);
     section_trace(&file, trace);
-    return section_file_close(&file, NULL) == STEPSCOPE_OK;
+    bool found =
+        section_file_close(&file, NULL) == STEPSCOPE_OK && !mapped_file_has_changed(&trace->index);
+    bool holds_a_source = false;
+    for (size_t i = 0; i < trace->sources.count; i++) {
+        const source *one = &trace->sources.items[i];
+        holds_a_source |= one->bytes.data != one->file.bytes.data;
+    }
+    if (holds_a_source) {
+        source_rest(&(source){.bytes = trace->index.bytes, .file = trace->index},
+                    trace->index.bytes);
+    } else {
+        mapped_file_release(&trace->index);
+    }
+    return found;
 }
 
 static void save(cache_key key, host_summary *summary, host_trace *trace)
@@ -144,6 +162,12 @@ static int64_t size_of(const char *path, const struct stat *facts)
     return size;
 }
 
+/* Listing a folder sets its time of access. */
+static struct timespec time_of_use(const struct stat *facts)
+{
+    return S_ISDIR(facts->st_mode) ? facts->st_mtim : facts->st_atim;
+}
+
 /* Hidden files count too: they are what a killed writer left. */
 static void add_entries(const char *folder_name, cache_entries *out)
 {
@@ -157,7 +181,7 @@ static void add_entries(const char *folder_name, cache_entries *out)
         struct stat facts;
         if (entry == NULL || span_is(name, ".") || span_is(name, "..") ||
             lstat(entry, &facts) != 0 ||
-            !array_push(out, (cache_entry){entry, facts.st_mtim, size_of(entry, &facts)})) {
+            !array_push(out, (cache_entry){entry, time_of_use(&facts), size_of(entry, &facts)})) {
             free(entry);
         }
     }

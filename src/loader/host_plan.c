@@ -6,6 +6,7 @@
 #include "model/order.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 static bool holds_events(const logdir_file *file)
 {
@@ -78,13 +79,29 @@ void host_plans_release(host_plans *plans)
     *plans = (host_plans){0};
 }
 
+/* A cache key stands for the file as it was listed, so that is what must have been mapped. */
+static stepscope_status check_as_listed(const logdir_file *file, stepscope_error *error)
+{
+    store_facts now;
+    TRY(store_stat(file->path, &now, error));
+    return now.stamp == file->facts.stamp
+               ? STEPSCOPE_OK
+               : error_set(error, STEPSCOPE_IO_ERROR, "%s: " FILE_CHANGED_MESSAGE, file->path);
+}
+
 stepscope_status source_open(const logdir_file *file, source *out, stepscope_error *error)
 {
     buffer path = {0};
     *out = (source){0};
+    bool is_remote = store_is_remote(file->path);
     stepscope_status status = store_fetch(file->path, &path, error);
     if (status == STEPSCOPE_OK) {
-        status = mapped_file_open(&out->file, buffer_text(&path), error);
+        status = mapped_file_open_watched(&out->file, buffer_text(&path),
+                                          is_remote ? FILE_OF_CACHE : FILE_OF_USER, error);
+    }
+    if (status == STEPSCOPE_OK && !is_remote &&
+        (status = check_as_listed(file, error)) != STEPSCOPE_OK) {
+        source_release(out);
     }
     out->bytes = out->file.bytes;
     buffer_release(&path);
@@ -94,11 +111,18 @@ stepscope_status source_open(const logdir_file *file, source *out, stepscope_err
 static cache_key key_of(const host_plan *plan)
 {
     cache_key key = cache_key_start();
+    cache_key_add(&key, (span){(const char *)&plan->tracer_ends, sizeof plan->tracer_ends});
     for (size_t i = 0; i < plan->files.count; i++) {
         const logdir_file *file = plan->files.items[i];
-        uint64_t version[] = {file->facts.size, (uint64_t)file->facts.modified_unix_ns,
-                              file->facts.stamp};
         char *whole_path = store_is_remote(file->path) ? NULL : realpath(file->path, NULL);
+        /* A writer can set the time of modification back, but not that of the last change. */
+        struct stat local = {0};
+        if (whole_path != NULL) {
+            (void)stat(whole_path, &local);
+        }
+        uint64_t version[] = {file->facts.size, (uint64_t)file->facts.modified_unix_ns,
+                              file->facts.stamp, (uint64_t)local.st_ctim.tv_sec,
+                              (uint64_t)local.st_ctim.tv_nsec};
         cache_key_add(&key, span_of(whole_path != NULL ? whole_path : file->path));
         cache_key_add(&key, span_of(file->name));
         cache_key_add(&key, (span){(const char *)version, sizeof version});
@@ -133,8 +157,8 @@ static stepscope_status read_file(host_builder *builder, const logdir_file *file
 
 /* `is_whole` is false if one of several files could not be read, which may be for a passing reason.
  */
-static stepscope_status read_files(const host_plan *plan, load_progress *progress, host_trace *trace,
-                                   bool *is_whole, stepscope_error *error)
+static stepscope_status read_files(const host_plan *plan, load_progress *progress,
+                                   host_trace *trace, bool *is_whole, stepscope_error *error)
 {
     host_builder builder = {.trace = trace, .progress = progress};
     stepscope_status failure = STEPSCOPE_OK;
@@ -142,6 +166,10 @@ static stepscope_status read_files(const host_plan *plan, load_progress *progres
     for (size_t i = 0; i < plan->files.count && failure != STEPSCOPE_NO_MEMORY; i++) {
         const logdir_file *file = plan->files.items[i];
         stepscope_status status = read_file(&builder, file, error);
+        if (status == STEPSCOPE_IO_ERROR && strstr(error->message, FILE_CHANGED_MESSAGE) != NULL) {
+            host_builder_release(&builder);
+            return status;
+        }
         if (status != STEPSCOPE_OK) {
             failure = status;
             builder.file_name = plan->name;
@@ -152,6 +180,11 @@ static stepscope_status read_files(const host_plan *plan, load_progress *progres
         for (size_t j = 0; j < trace->tracks.count && is_beside_framework; j++) {
             trace->tracks.items[j].is_ours = true;
         }
+    }
+    /* Whatever a reader made of a file that changed under it, that is the reason to give. */
+    if (failure != STEPSCOPE_NO_MEMORY && host_check_files(trace, error) != STEPSCOPE_OK) {
+        failure = error->status;
+        read_count = 0;
     }
     *is_whole = failure == STEPSCOPE_OK;
     stepscope_status status = read_count == 0 || failure == STEPSCOPE_NO_MEMORY
@@ -187,8 +220,10 @@ stepscope_status host_plan_load(const host_plan *plan, const loader_options *opt
     } else {
         skip_progress(plan, options->progress);
     }
+    out->trace->tracer_ends = plan->tracer_ends;
     if (!has_summary) {
         TRY(host_summarize(out->trace, (step_range){0}, &out->summary, error));
+        TRY(host_check_files(out->trace, error));
     }
     if (caches && is_whole && !has_summary) {
         cache_save_summary(key, &out->summary);

@@ -1,11 +1,14 @@
 /* Which of a capture's files make up each host, and how one host is loaded. */
 #pragma once
 
-#include "loader/loader.h"
+#include "loader/options.h"
+#include "model/profile.h"
+#include "store/logdir.h"
 
 typedef struct host_plan {
     char *name;
     ARRAY_OF(const logdir_file *) files; /* An XSpace first, since it sets the clock. */
+    tracer_ends tracer_ends;
 } host_plan;
 
 typedef ARRAY_OF(host_plan) host_plans;

@@ -40,7 +40,7 @@ static bool parts_are_sound(const int64_t *part_ps)
 }
 
 #define REQUIRE_OF_EACH(file, column, item, condition)                                             \
-    for (size_t i = 0; i < (column).count && section_file_is_sound(file); i++) {                        \
+    for (size_t i = 0; i < (column).count && section_file_is_sound(file); i++) {                   \
         const __typeof__(*(column).items) *(item) = &(column).items[i];                            \
         section_require(file, condition);                                                          \
     }
@@ -68,7 +68,7 @@ static void check_summary(section_file *file, const host_summary *summary)
     REQUIRE_OF_EACH(file, summary->warnings, it, *it < names)
 }
 
-void section_summary(section_file *file, host_summary *summary)
+static void section_summary_columns(section_file *file, host_summary *summary)
 {
     section_value(file, &summary->facts);
     section_value(file, &summary->content);
@@ -89,6 +89,31 @@ void section_summary(section_file *file, host_summary *summary)
     }
 }
 
+static void section_summary_part(section_file *file, host_summary **part)
+{
+    if (!file->is_writing) {
+        *part = calloc(1, sizeof **part);
+        section_require_memory(file, *part != NULL);
+    }
+    if (*part != NULL) {
+        section_summary_columns(file, *part);
+    }
+}
+
+void section_summary(section_file *file, host_summary *summary)
+{
+    section_summary_columns(file, summary);
+    uint64_t has_parts = summary->with_ops != NULL;
+    if (file->version >= 2) {
+        section_value(file, &has_parts);
+    }
+    if (has_parts != 0) {
+        section_value(file, &summary->ops_end_ps);
+        section_summary_part(file, &summary->with_ops);
+        section_summary_part(file, &summary->after_ops);
+    }
+}
+
 static void section_source(section_file *file, source *one)
 {
     const source_format *format =
@@ -101,7 +126,8 @@ static void section_source(section_file *file, source *one)
     }
 }
 
-static void section_track_column(section_file *file, void *items_address, size_t count, size_t item_size)
+static void section_track_column(section_file *file, void *items_address, size_t count,
+                                 size_t item_size)
 {
     size_t found = file->is_writing ? count : 0;
     size_t capacity = 0;
@@ -162,8 +188,7 @@ static void check_events(section_file *file, const host_trace *trace)
     section_require(file, facts_are_sound(&trace->facts));
     REQUIRE_OF_EACH(file, trace->processes, it,
                     it->name < names && it->device < names && it->source < sources &&
-                        (uint64_t)it->first_arg_name + it->arg_name_count <=
-                            trace->arg_names.count)
+                        (uint64_t)it->first_arg_name + it->arg_name_count <= trace->arg_names.count)
     REQUIRE_OF_EACH(file, trace->kinds, it,
                     it->name < names && it->label < names && it->category < names &&
                         it->role < ROLE_COUNT && it->part < PART_COUNT &&

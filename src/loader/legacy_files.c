@@ -1,13 +1,15 @@
 #include "loader/legacy_files.h"
 
+#include "analysis/verdict/verdict.h"
 #include "formats/legacy/tool_files.h"
+#include "model/tool_columns.h"
 
 #include <stdlib.h>
 
 static const legacy_format *format_of(const logdir_file *file)
 {
     return legacy_format_named(file->kind == KIND_HLO_MODULE ? "hlo_proto" : file->tool,
-                              file->kind == KIND_TOOL_JSON);
+                               file->kind == KIND_TOOL_JSON);
 }
 
 static stepscope_status load_file(const logdir_file *file, ready_result *ready,
@@ -57,6 +59,51 @@ static bool is_superseded(const id_map *better, const logdir_file *file)
             id_map_get(better, result_key(host_name, file->tool)) != NO_INDEX);
 }
 
+/* These files have no events, but do say how long steps waited for input. */
+static void add_verdict(const ready_result *input, bool names_host, profile *out)
+{
+    const table *rows = table_set_find(&input->tables, "input");
+    if (rows == NULL || rows->columns != INPUT_SUMMARY_COLUMNS || rows->row_count == 0) {
+        return;
+    }
+    stated_wait wait = {
+        names_host ? input->host_name : NULL,
+        table_number(rows, 0, table_column_index(rows, "step_us")) * (double)PS_PER_US,
+        table_number(rows, 0, table_column_index(rows, "input_us")) * (double)PS_PER_US,
+        FRAMEWORK_TENSORFLOW, "From the input analysis that TensorFlow saved with the capture."};
+    ready_result *verdict = calloc(1, sizeof *verdict);
+    if (verdict == NULL || (verdict->host_name = strdup(input->host_name)) == NULL) {
+        out->failed = true;
+    } else if (verdict_of_stated_wait(&wait, &verdict->tables)) {
+        verdict->tool = "verdict";
+        if (table_set_status(&verdict->tables, NULL) == STEPSCOPE_OK &&
+            array_push(&out->ready, verdict)) {
+            return;
+        }
+        out->failed = true;
+    }
+    ready_result_free(verdict);
+}
+
+static void add_verdicts(profile *out)
+{
+    for (size_t i = 0; i < out->hosts.count; i++) {
+        if ((out->hosts.items[i].summary.content & HAS_STEPS) != 0) {
+            return;
+        }
+    }
+    size_t count = out->ready.count;
+    size_t input_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        input_count += strcmp(out->ready.items[i]->tool, "input_pipeline") == 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(out->ready.items[i]->tool, "input_pipeline") == 0) {
+            add_verdict(out->ready.items[i], input_count > 1, out);
+        }
+    }
+}
+
 void legacy_files_load(const logdir_capture *capture, profile *out, stepscope_error *failure)
 {
     id_map better = {0};
@@ -87,4 +134,5 @@ void legacy_files_load(const logdir_capture *capture, profile *out, stepscope_er
         }
     }
     id_map_release(&better);
+    add_verdicts(out);
 }

@@ -3,8 +3,8 @@
 #include "base/parallel.h"
 #include "loader/cache.h"
 #include "loader/host_plan.h"
-#include "loader/manifest.h"
 #include "loader/legacy_files.h"
+#include "loader/manifest.h"
 
 #include <stdlib.h>
 
@@ -75,9 +75,9 @@ static void gather_hosts(loading *work, profile *out, stepscope_error *failure)
     }
 }
 
-static stepscope_status load_parts(const logdir_capture *capture, const host_plans *plans,
-                                   const loader_options *options, profile *out,
-                                   stepscope_error *error)
+static stepscope_status load_parts(const logdir_capture *capture, const manifest *described,
+                                   const host_plans *plans, const loader_options *options,
+                                   profile *out, stepscope_error *error)
 {
     loading work = {.options = options};
     stepscope_error failure = {0};
@@ -88,14 +88,17 @@ static stepscope_status load_parts(const logdir_capture *capture, const host_pla
     if (options->shard_count == 0) {
         legacy_files_load(capture, out, &failure);
     }
-    if (out->hosts.count + out->ready.count == 0 && failure.status != STEPSCOPE_OK) {
+    out->worker_count = plans->count;
+    manifest_apply(described, capture, out);
+    /* That a job crashed or hangs is worth a report, even if no file can be read. */
+    bool is_empty = out->hosts.count + out->ready.count == 0 && profile_failure(out) == NULL;
+    if (is_empty && failure.status != STEPSCOPE_OK) {
         return error_set(error, error_failure(failure.status), "%s", failure.message);
     }
-    if (out->hosts.count + out->ready.count == 0 && options->shard_count == 0 && !out->failed) {
+    if (is_empty && options->shard_count == 0 && !out->failed) {
         return error_set(error, STEPSCOPE_NOT_FOUND, "%s: holds no profile that can be shown",
                          out->path);
     }
-    manifest_apply(capture, out);
     return profile_finish(out, error);
 }
 
@@ -110,21 +113,26 @@ static stepscope_status load_named(const logdir_capture *capture, const char *pa
                                   ? error_no_memory(error)
                                   : host_plans_make(capture, &plans, error);
     if (status == STEPSCOPE_OK) {
-        status = load_parts(capture, &plans, options, out, error);
+        manifest described = manifest_read(capture);
+        for (size_t i = 0; i < plans.count; i++) {
+            plans.items[i].tracer_ends = manifest_tracer_ends(&described, plans.items[i].name);
+        }
+        status = load_parts(capture, &described, &plans, options, out, error);
+        manifest_release(&described);
     }
     host_plans_release(&plans);
     return status;
 }
 
 stepscope_status loader_load(const logdir_capture *capture, const loader_options *options,
-                              profile *out, stepscope_error *error)
+                             profile *out, stepscope_error *error)
 {
     *out = (profile){.capture_count = 1};
     return load_named(capture, capture->folder, options, out, error);
 }
 
 stepscope_status loader_open(const char *path, const loader_options *options, profile *out,
-                              stepscope_error *error)
+                             stepscope_error *error)
 {
     *out = (profile){0};
     logdir_capture capture;
@@ -151,7 +159,7 @@ static bool add_host_once(host_names *names, name_table *known, const char *name
 }
 
 stepscope_status loader_list_hosts(const logdir_capture *capture, host_names *out,
-                                    stepscope_error *error)
+                                   stepscope_error *error)
 {
     host_plans plans = {0};
     stepscope_status status = host_plans_make(capture, &plans, error);

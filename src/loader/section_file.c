@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "archives are used in place");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "records are stored as they are in memory");
 
 enum { ALIGNMENT = 16, LABEL_SIZE = 8, PENDING_LIMIT = 1 << 18, LANES = 4 };
 
@@ -54,7 +55,7 @@ static void put(section_file *file, span bytes)
     }
 }
 
-static span take(section_file *file, uint64_t size)
+static span next_bytes(section_file *file, uint64_t size)
 {
     section_require(file, size <= file->rest.size);
     if (!section_file_is_sound(file)) {
@@ -65,28 +66,35 @@ static span take(section_file *file, uint64_t size)
     return taken;
 }
 
-static uint64_t take_number(section_file *file, size_t size)
+static uint64_t next_number(section_file *file, size_t size)
 {
     uint64_t number = 0;
-    span bytes = take(file, size);
+    span bytes = next_bytes(file, size);
     memcpy(&number, bytes.data, MIN_OF(bytes.size, sizeof number));
     return number;
 }
 
 section_file section_file_write_to(int descriptor, const char *label)
 {
-    section_file file = {.is_writing = true, .descriptor = descriptor};
+    section_file file = {
+        .is_writing = true, .version = label[LABEL_SIZE - 1] - '0', .descriptor = descriptor};
     put(&file, span_of(MAGIC));
     put(&file, (span){label, LABEL_SIZE});
     return file;
 }
 
-section_file section_file_read_from(span bytes, const char *label, bool borrows)
+section_file section_file_read_from(span bytes, const char *label)
 {
-    section_file file = {.borrows = borrows, .rest = bytes};
-    if (!span_is(take(&file, LABEL_SIZE), MAGIC)) {
+    section_file file = {.rest = bytes};
+    bool is_ours = span_is(next_bytes(&file, LABEL_SIZE), MAGIC);
+    char found[LABEL_SIZE] = {0};
+    span stored = next_bytes(&file, LABEL_SIZE);
+    memcpy(found, stored.data, stored.size);
+    file.version = found[LABEL_SIZE - 1] - '0';
+    if (!is_ours) {
         error_write(&file.fault, STEPSCOPE_BAD_DATA, "byte 0: not a file that stepscope wrote");
-    } else if (!span_is(take(&file, LABEL_SIZE), label)) {
+    } else if (memcmp(found, label, LABEL_SIZE - 1) != 0 || file.version < 1 ||
+               file.version > label[LABEL_SIZE - 1] - '0') {
         error_write(&file.fault, STEPSCOPE_BAD_DATA,
                     "byte 8: written for another purpose, or by another version of stepscope");
     }
@@ -100,7 +108,7 @@ stepscope_status section_file_close(section_file *file, stepscope_error *error)
         flush(file);
         buffer_release(&file->pending);
     } else {
-        bool matches = take_number(file, sizeof file->checksum) == file->checksum;
+        bool matches = next_number(file, sizeof file->checksum) == file->checksum;
         section_require(file, matches && file->rest.size == 0);
     }
     if (error != NULL && !section_file_is_sound(file)) {
@@ -133,8 +141,8 @@ span section_span(section_file *file, span bytes)
         put(file, bytes);
         put(file, (span){ZEROS, (0 - bytes.size) % ALIGNMENT});
     } else {
-        bytes = take(file, take_number(file, ALIGNMENT));
-        (void)take(file, (0 - bytes.size) % ALIGNMENT);
+        bytes = next_bytes(file, next_number(file, ALIGNMENT));
+        (void)next_bytes(file, (0 - bytes.size) % ALIGNMENT);
     }
     file->checksum = checksum_of(file->checksum, bytes);
     return bytes;
@@ -159,16 +167,12 @@ void section_items(section_file *file, void *items_address, size_t *count, size_
     if (file->is_writing || !section_file_is_sound(file) || bytes.size == 0) {
         return;
     }
-    char *copy = file->borrows ? NULL : storage_resize(NULL, 0, bytes.size);
-    section_require_memory(file, file->borrows || copy != NULL);
+    char *copy = storage_resize(NULL, 0, bytes.size);
+    section_require_memory(file, copy != NULL);
     if (copy != NULL) {
         memcpy(copy, bytes.data, bytes.size);
-        *capacity = bytes.size / item_size;
-    }
-    if (section_file_is_sound(file)) {
-        items = file->borrows ? bytes.data : copy;
-        memcpy(items_address, &items, sizeof items);
-        *count = bytes.size / item_size;
+        memcpy(items_address, &copy, sizeof copy);
+        *count = *capacity = bytes.size / item_size;
     }
 }
 
@@ -177,7 +181,8 @@ void section_names(section_file *file, name_table *names)
     section_column(file, &names->bytes);
     section_column(file, &names->ends);
     uint64_t start = 0;
-    for (size_t i = 0; i < names->ends.count && !file->is_writing && section_file_is_sound(file); i++) {
+    for (size_t i = 0; i < names->ends.count && !file->is_writing && section_file_is_sound(file);
+         i++) {
         uint64_t end = names->ends.items[i];
         section_require(file, end > start && end <= names->bytes.count &&
                                   names->bytes.items[end - 1] == '\0');

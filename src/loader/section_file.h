@@ -1,9 +1,12 @@
-/* The container of index and summary files: a run of sized sections that can be used in place.
+/* The container of the cache's files and of shards: a run of sized sections, and a checksum.
  *
- *     "STEPSCOP" | kind and version (8 bytes) | { size (8) | 8 zeros | bytes | zeros to 16 }... |
- * checksum (8)
+ *     "STEPSCOP", then a label of 8 bytes that ends in the version
+ *     for each section: its size in 8 bytes, 8 zeros, its bytes, and zeros to a multiple of 16
+ *     the checksum, in 8 bytes
  *
- * Numbers are little-endian. One function describes a layout for both reading and writing. */
+ * Numbers are little-endian. Every call both writes and reads, so one function describes a layout
+ * for both ways. Columns are copied out as they are read: they index each other, and would lead a
+ * tool outside its arrays if the file were overwritten after they had been checked. */
 #pragma once
 
 #include "base/buffer.h"
@@ -11,7 +14,7 @@
 
 typedef struct section_file {
     bool is_writing;
-    bool borrows; /* Columns that are read point into the bytes, instead of being copied. */
+    int version;
     span rest;
     int descriptor;
     buffer pending;
@@ -19,9 +22,9 @@ typedef struct section_file {
     stepscope_error fault; /* After the first, calls do nothing. */
 } section_file;
 
-/* `label` has 8 characters, as "summary1". */
+/* `label` has 8 characters, as "summary2". Reading also accepts the earlier versions. */
 section_file section_file_write_to(int descriptor, const char *label);
-section_file section_file_read_from(span bytes, const char *label, bool borrows);
+section_file section_file_read_from(span bytes, const char *label);
 
 /* Ends either. Reading has only succeeded if this does. */
 stepscope_status section_file_close(section_file *file, stepscope_error *error);
@@ -31,7 +34,7 @@ static inline bool section_file_is_sound(const section_file *file)
     return file->fault.status == STEPSCOPE_OK;
 }
 
-/* Fails the archive unless `condition` holds. */
+/* Fails the file unless `condition` holds. */
 void section_require(section_file *file, bool condition);
 void section_require_memory(section_file *file, bool condition);
 

@@ -35,18 +35,38 @@ static void section_hosts(section_file *file, uint64_t count, profile *part)
     }
 }
 
+/* Like section_text(), but "" stays "". */
+static void section_phrase(section_file *file, char **text)
+{
+    section_text(file, text);
+    if (!file->is_writing && *text == NULL) {
+        *text = strdup("");
+        section_require_memory(file, *text != NULL);
+    }
+}
+
+static void section_trigger(section_file *file, capture_trigger *trigger)
+{
+    section_text(file, &trigger->kind);
+    section_phrase(file, &trigger->reason);
+    section_phrase(file, &trigger->worker);
+    if (file->version >= 2) {
+        section_text(file, &trigger->where.function);
+        section_text(file, &trigger->where.file);
+        section_value(file, &trigger->where.line);
+        section_text(file, &trigger->stack_files);
+    }
+}
+
 static void section_shard(section_file *file, shard_header *header, profile *part)
 {
     section_value(file, header);
     section_require(file, header->index < header->count && header->count <= MAX_SHARDS);
-    char **texts[] = {&part->path, &part->run, &part->trigger_kind, &part->trigger_reason,
-                      &part->trigger_worker};
-    for (size_t i = 0; i < ARRAY_COUNT(texts); i++) {
-        section_text(file, texts[i]);
-        if (!file->is_writing && *texts[i] == NULL && texts[i] != &part->trigger_kind) {
-            *texts[i] = strdup("");
-            section_require_memory(file, *texts[i] != NULL);
-        }
+    section_phrase(file, &part->path);
+    section_phrase(file, &part->run);
+    section_trigger(file, &part->trigger);
+    if (file->version >= 2) {
+        section_value(file, &part->worker_count);
     }
     for (size_t i = 0; i < header->warning_count && section_file_is_sound(file); i++) {
         span warning = section_span(
@@ -136,24 +156,24 @@ typedef struct merging {
     stepscope_error damage; /* The latest. */
 } merging;
 
-static void take_text(char **to, char **from)
+static void move_text(char **to, char **from)
 {
     *to = *from;
     *from = NULL;
 }
 
-static stepscope_status take_shard(merging *work, shard_header header, profile *part,
-                                   stepscope_error *error)
+static stepscope_status add_shard(merging *work, shard_header header, profile *part,
+                                  stepscope_error *error)
 {
     profile *out = work->out;
     if (work->is_present == NULL) {
         work->first = header;
         work->is_present = calloc(header.count, sizeof *work->is_present);
-        take_text(&out->path, &part->path);
-        take_text(&out->run, &part->run);
-        take_text(&out->trigger_kind, &part->trigger_kind);
-        take_text(&out->trigger_reason, &part->trigger_reason);
-        take_text(&out->trigger_worker, &part->trigger_worker);
+        move_text(&out->path, &part->path);
+        move_text(&out->run, &part->run);
+        out->trigger = part->trigger;
+        part->trigger = (capture_trigger){0};
+        out->worker_count = part->worker_count;
     }
     if (work->is_present == NULL || part->failed ||
         !array_reserve(&out->hosts, out->hosts.count + part->hosts.count)) {
@@ -191,17 +211,24 @@ static stepscope_status merge_file(merging *work, const char *path, stepscope_er
     profile part = {0};
     shard_header header = {0};
     stepscope_status status = store_fetch(path, &local, error);
-    status = status == STEPSCOPE_OK ? mapped_file_open(&bytes, buffer_text(&local), error) : status;
+    status =
+        status == STEPSCOPE_OK
+            ? mapped_file_open_watched(&bytes, buffer_text(&local),
+                                       store_is_remote(path) ? FILE_OF_CACHE : FILE_OF_USER, error)
+            : status;
     if (status == STEPSCOPE_OK) {
-        section_file file = section_file_read_from(bytes.bytes, SHARD_LABEL, false);
+        section_file file = section_file_read_from(bytes.bytes, SHARD_LABEL);
         section_shard(&file, &header, &part);
+        if (mapped_file_has_changed(&bytes)) {
+            error_write(&file.fault, STEPSCOPE_BAD_DATA, FILE_CHANGED_MESSAGE);
+        }
         status = section_file_close(&file, error);
         if (status == STEPSCOPE_BAD_DATA) {
             error_write(&work->damage, status, "%s: %s", path, file.fault.message);
             profile_warn(work->out, "%s", work->damage.message);
             status = STEPSCOPE_OK;
         } else if (status == STEPSCOPE_OK &&
-                   (status = take_shard(work, header, &part, error)) != STEPSCOPE_OK) {
+                   (status = add_shard(work, header, &part, error)) != STEPSCOPE_OK) {
             error_write_prefix(error, "%s", path);
         }
     }

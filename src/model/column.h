@@ -1,5 +1,4 @@
-/* Growable arrays in storage. A column is an ARRAY_OF() that is only used with the calls below.
- * One with items but no capacity is borrowed from an index file, and must not grow. */
+/* Growable arrays in storage. A column is an ARRAY_OF() that is only used with the calls below. */
 #pragma once
 
 #include "base/array.h"
@@ -18,5 +17,5 @@ bool column_grow(void *items_address, size_t count, size_t *capacity, size_t wan
     (column_reserve(column, (column)->count + 1) &&                                                \
      ((column)->items[(column)->count] = (__VA_ARGS__), (column)->count++, true))
 #define column_release(column)                                                                     \
-    (storage_free((column)->capacity > 0 ? (column)->items : NULL), (column)->items = NULL,        \
+    (storage_free((column)->items), (column)->items = NULL,                                        \
      (column)->count = (column)->capacity = 0)

@@ -73,8 +73,8 @@ static bool add_launches(const host_trace *trace, flow_list *out)
     for (uint32_t index = 0; index < trace->tracks.count; index++) {
         const track *line = &trace->tracks.items[index];
         for (uint32_t i = 0; line->launch != NULL && i < line->count; i++) {
-            flow launch = {event_cause_ps(trace, line, i), line->start_ps[i],
-                           line->launch[i].track, index, 0};
+            flow launch = {event_cause_ps(trace, line, i), line->start_ps[i], line->launch[i].track,
+                           index, 0};
             if (launch.from_track != NO_INDEX && !column_push(out, launch)) {
                 return false;
             }

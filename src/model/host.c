@@ -22,8 +22,8 @@ void source_release(source *file)
 
 void host_release(host_trace *trace)
 {
-    bool owns_tracks = trace->index.bytes.size == 0;
-    for (size_t i = 0; i < trace->tracks.count && owns_tracks; i++) {
+
+    for (size_t i = 0; i < trace->tracks.count; i++) {
         track_release(&trace->tracks.items[i]);
     }
     for (size_t i = 0; i < trace->counters.count; i++) {
@@ -45,6 +45,14 @@ void host_release(host_trace *trace)
     names_release(&trace->names);
     mapped_file_release(&trace->index);
     *trace = (host_trace){0};
+}
+
+stepscope_status host_check_files(const host_trace *trace, stepscope_error *error)
+{
+    for (size_t i = 0; i < trace->sources.count; i++) {
+        TRY(mapped_file_check(&trace->sources.items[i].file, error));
+    }
+    return mapped_file_check(&trace->index, error);
 }
 
 fact_range host_facts_of(const host_trace *trace, uint32_t process_index)

@@ -170,8 +170,17 @@ typedef struct host_facts {
     bool is_partial; /* Events were lost; the warnings say how. */
 } host_facts;
 
+/* When frameworks' tracers ended, if that was before the capture did. Steps and stepscope's scopes
+ * go on after that; ops and device work do not. All are on this host's clock, and 0 for never. */
+typedef struct tracer_ends {
+    int64_t own_unix_ns;
+    int64_t first_unix_ns; /* Of all the capture's hosts, since one's pause holds up the others. */
+    int64_t last_unix_ns;
+} tracer_ends;
+
 typedef struct host_trace {
     host_facts facts;
+    tracer_ends tracer_ends; /* From capture.json, so the loader sets it. */
     name_table names;
     ARRAY_OF(source) sources;
     ARRAY_OF(track) tracks;
@@ -184,12 +193,16 @@ typedef struct host_trace {
     ARRAY_OF(fact) environment; /* In order of process. */
     ARRAY_OF(xla_program) programs;
     ARRAY_OF(name_id) warnings;
-    mapped_file index; /* If set, every column points into it. */
+    mapped_file index; /* If set, it holds the bytes of the sources that had to be decoded. */
 } host_trace;
 
 /* Both accept a zeroed value. */
 void host_release(host_trace *trace);
 void source_release(source *file);
+
+/* Arguments and XLA programs are read from the files when they are wanted. So whoever made a result
+ * from a trace calls this before showing or keeping it. The error names a file that has changed. */
+stepscope_status host_check_files(const host_trace *trace, stepscope_error *error);
 
 /* The facts of one process, or of the whole host for NO_INDEX. */
 typedef struct fact_range {
@@ -237,7 +250,8 @@ static inline int64_t event_end_ps(const track *line, size_t index)
     return line->start_ps[index] + line->duration_ps[index];
 }
 
-static inline const event_kind *event_kind_of(const host_trace *trace, const track *line, size_t index)
+static inline const event_kind *event_kind_of(const host_trace *trace, const track *line,
+                                              size_t index)
 {
     return &trace->kinds.items[line->kind[index]];
 }

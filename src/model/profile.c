@@ -28,6 +28,17 @@ void profile_host_release(profile_host *one)
     *one = (profile_host){0};
 }
 
+void capture_trigger_release(capture_trigger *trigger)
+{
+    free(trigger->kind);
+    free(trigger->reason);
+    free(trigger->worker);
+    free(trigger->where.function);
+    free(trigger->where.file);
+    free(trigger->stack_files);
+    *trigger = (capture_trigger){0};
+}
+
 void profile_release(profile *capture)
 {
     for (size_t i = 0; i < capture->hosts.count; i++) {
@@ -36,15 +47,30 @@ void profile_release(profile *capture)
     for (size_t i = 0; i < capture->ready.count; i++) {
         ready_result_free(capture->ready.items[i]);
     }
-    void *owned[] = {capture->path,           capture->run,
-                     capture->trigger_kind,   capture->trigger_reason,
-                     capture->trigger_worker, capture->hosts.items,
-                     capture->ready.items,    capture->warnings.items};
+    capture_trigger_release(&capture->trigger);
+    void *owned[] = {capture->path, capture->run, capture->hosts.items, capture->ready.items,
+                     capture->warnings.items};
     for (size_t i = 0; i < ARRAY_COUNT(owned); i++) {
         free(owned[i]);
     }
     names_release(&capture->texts);
     *capture = (profile){0};
+}
+
+const char *profile_failure(const profile *capture)
+{
+    span kind = span_of(capture->trigger.kind);
+    return span_is(kind, "death") ? "crash" : span_is(kind, "hang") ? "hang" : NULL;
+}
+
+stepscope_status profile_check_files(const profile *capture, stepscope_error *error)
+{
+    for (size_t i = 0; i < capture->hosts.count; i++) {
+        if (capture->hosts.items[i].trace != NULL) {
+            TRY(host_check_files(capture->hosts.items[i].trace, error));
+        }
+    }
+    return STEPSCOPE_OK;
 }
 
 void profile_warn(profile *capture, const char *format, ...)

@@ -1,5 +1,15 @@
 #include "model/summary.h"
 
+#include <stdlib.h>
+
+static void free_part(host_summary *part)
+{
+    if (part != NULL) {
+        host_summary_release(part);
+        free(part);
+    }
+}
+
 void host_summary_release(host_summary *summary)
 {
     names_release(&summary->names);
@@ -13,8 +23,18 @@ void host_summary_release(host_summary *summary)
     column_release(&summary->counters);
     column_release(&summary->environment);
     column_release(&summary->warnings);
-    mapped_file_release(&summary->cached);
+    free_part(summary->with_ops);
+    free_part(summary->after_ops);
     *summary = (host_summary){0};
+}
+
+const host_summary *summary_for_split(const host_summary *summary)
+{
+    if (summary->with_ops == NULL) {
+        return summary;
+    }
+    return host_summary_main_series(summary->with_ops) != NO_INDEX ? summary->with_ops
+                                                                   : summary->after_ops;
 }
 
 size_t summary_first_step_from(const host_summary *summary, int64_t time_ps)

@@ -122,13 +122,27 @@ typedef struct host_summary {
     ARRAY_OF(counter_total) counters;
     ARRAY_OF(summary_fact) environment;
     ARRAY_OF(name_id) warnings;
-    mapped_file cached; /* If set, the columns point into it. */
+    /* A step without ops would pass for one in which the device and the framework did nothing. So
+     * if a tracer ended early, the steps before and after are also summed up apart, and the split
+     * and the times for each step come from those. Otherwise both are NULL. */
+    struct host_summary *with_ops;
+    struct host_summary *after_ops;
+    int64_t ops_end_ps; /* This host's own. Set with those two. */
 } host_summary;
 
 void host_summary_release(host_summary *summary);
 
 /* The series whose whole steps take the most time, or NO_INDEX. */
 uint32_t host_summary_main_series(const host_summary *summary);
+
+/* The summary whose steps can be split and compared: itself, or else one of its two parts. */
+const host_summary *summary_for_split(const host_summary *summary);
+
+/* If not, the step's parts are not measured. */
+static inline bool summary_step_has_ops(const host_summary *summary, const step *one)
+{
+    return summary->with_ops == NULL || one->start_ps + one->duration_ps <= summary->ops_end_ps;
+}
 
 /* The first step that starts at or after `time_ps`, or the count. */
 size_t summary_first_step_from(const host_summary *summary, int64_t time_ps);
@@ -145,4 +159,10 @@ static inline int64_t step_after_total_ps(const step *one)
         total_ps += one->after_ps[part];
     }
     return total_ps;
+}
+
+/* Indexes a trace's name in a summary. */
+static inline name_id summary_adopt(host_summary *summary, const host_trace *trace, name_id name)
+{
+    return names_add(&summary->names, names_get(&trace->names, name));
 }

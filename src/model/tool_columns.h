@@ -1,4 +1,4 @@
-/* The columns of the tables that are both computed from events and read from old per-tool files.
+/* The columns of the tables that a tool computes from events, or that a file may hold ready-made.
  * docs/metrics.md defines them. */
 #pragma once
 

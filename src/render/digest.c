@@ -1,23 +1,7 @@
 #include "render/digest.h"
 
-#include "analysis/tools/tools.h"
+#include "analysis/verdict/verdict.h"
 #include "base/text.h"
-
-stepscope_status digest_make(const profile *capture, const tool_options *options, digest *out,
-                             stepscope_error *error)
-{
-    *out = (digest){.capture = capture, .host_name = options->host};
-    tool_input input;
-    stepscope_status status = tool_input_make(&input, capture, options, error);
-    if (status == STEPSCOPE_OK) {
-        status = verdict_reach(&input, &out->reached, error);
-    }
-    if (status == STEPSCOPE_OK) {
-        status = digest_run(&input, &out->tables, error);
-    }
-    tool_input_release(&input);
-    return status == STEPSCOPE_OK ? tool_arrange(&out->tables, options, error) : status;
-}
 
 static bool covers(const digest *report, const profile_host *one)
 {
@@ -48,24 +32,49 @@ static void append_labelled(buffer *out, size_t indent, const char *label, const
     buffer_release(&line);
 }
 
-void render_verdict_text(buffer *out, const verdict *reached)
+static bool has_place(const table *causes, size_t row)
 {
-    for (size_t i = 0; i < reached->count; i++) {
-        const finding *found = &reached->findings[i];
-        buffer_printf(out, "%s: %s", i == 0 ? "Verdict" : "Also",
-                      found->what == CAUSE_NONE ? "healthy" : cause_name(found->what));
-        if (found->host_name != NULL) {
+    return table_text(causes, row, VERDICT_FUNCTION).size +
+               table_text(causes, row, VERDICT_FILE).size >
+           0;
+}
+
+/* "Where: forward, train.py:41" */
+static void append_place(buffer *out, const table *causes, size_t row)
+{
+    buffer place = {0};
+    span function = table_text(causes, row, VERDICT_FUNCTION);
+    span file = table_text(causes, row, VERDICT_FILE);
+    buffer_printf(&place, "%s%s%s", function.data, function.size > 0 && file.size > 0 ? ", " : "",
+                  file.data);
+    if (file.size > 0 && !isnan(table_number(causes, row, VERDICT_LINE))) {
+        buffer_printf(&place, ":%.0f", table_number(causes, row, VERDICT_LINE));
+    }
+    append_labelled(out, 2, "Where: ", buffer_text(&place));
+    out->failed |= place.failed;
+    buffer_release(&place);
+}
+
+void render_verdict_text(buffer *out, const digest *report)
+{
+    const table *causes = report->verdict.tables.items[0];
+    for (size_t row = 0; row < causes->row_count; row++) {
+        span cause = table_text(causes, row, VERDICT_CAUSE);
+        buffer_printf(out, "%s: %s", row == 0 ? "Verdict" : "Also",
+                      span_is(cause, "none") ? "healthy" : cause.data);
+        if (table_text(causes, row, VERDICT_HOST).size > 0) {
             buffer_append_text(out, " on ");
-            text_append_printable(out, span_of(found->host_name));
+            text_append_printable(out, table_text(causes, row, VERDICT_HOST));
         }
-        if (found->what < CAUSE_NONE && found->percent < 100) {
+        if (table_number(causes, row, VERDICT_MAX_SPEEDUP) > 1) {
             buffer_printf(out, " (mending it could make training up to %.2fx as fast)",
-                          100 / (100 - found->percent));
+                          table_number(causes, row, VERDICT_MAX_SPEEDUP));
         }
         buffer_append_char(out, '\n');
-        append_labelled(out, 2, "", found->summary);
-        append_labelled(out, 2, "", found->evidence);
-        append_labelled(out, 2, "Try: ", found->remedy);
+        append_labelled(out, 2, "", table_text(causes, row, VERDICT_SUMMARY).data);
+        append_place(out, causes, row);
+        append_labelled(out, 2, "", table_text(causes, row, VERDICT_EVIDENCE).data);
+        append_labelled(out, 2, "Try: ", table_text(causes, row, VERDICT_REMEDY).data);
     }
 }
 
@@ -84,11 +93,11 @@ static void append_heading(buffer *out, const digest *report)
     buffer_append_text(out, " events over ");
     render_quantity(out, (double)capture->span_ps / (double)PS_PER_US, UNIT_US);
     buffer_append_char(out, '\n');
-    if (capture->trigger_kind != NULL && strcmp(capture->trigger_kind, "request") != 0) {
+    if (capture->trigger.kind != NULL && strcmp(capture->trigger.kind, "request") != 0) {
         buffer line = {0};
-        buffer_printf(&line, "Trigger: %s%s%s%s%s", capture->trigger_kind,
-                      capture->trigger_worker[0] == '\0' ? "" : " on ", capture->trigger_worker,
-                      capture->trigger_reason[0] == '\0' ? "" : ": ", capture->trigger_reason);
+        buffer_printf(&line, "Trigger: %s%s%s%s%s", capture->trigger.kind,
+                      capture->trigger.worker[0] == '\0' ? "" : " on ", capture->trigger.worker,
+                      capture->trigger.reason[0] == '\0' ? "" : ": ", capture->trigger.reason);
         render_paragraph(out, 2, buffer_span(&line));
         out->failed |= line.failed;
         buffer_release(&line);
@@ -113,34 +122,43 @@ static void append_tool_names(buffer *out, const profile *capture)
 
 void render_digest_text(buffer *out, const digest *report, text_style style)
 {
-    render_verdict_text(out, &report->reached);
+    render_verdict_text(out, report);
     buffer_append_char(out, '\n');
     append_heading(out, report);
     render_text(out, &report->tables, style);
     append_tool_names(out, report->capture);
 }
 
-static void write_finding(json_writer *json, const finding *found)
+/* The table's row, with the place as one object, and null for no host or place. */
+static void write_cause(json_writer *json, const table *causes, size_t row)
 {
-    json_write_text(json, "cause", cause_name(found->what));
-    json_write_text(json, "host", found->host_name);
-    json_write_double(json, "ms_per_step", round(found->ms_per_step * 1e6) / 1e6);
-    json_write_double(json, "percent", round(found->percent * 1e4) / 1e4);
-    json_write_double(json, "max_speedup", round(ratio_of(100, 100 - found->percent) * 1e4) / 1e4);
-    json_write_text(json, "summary", found->summary);
-    json_write_text(json, "evidence", found->evidence);
-    json_write_text(json, "remedy", found->remedy);
+    for (size_t column = 0; column < causes->column_count; column++) {
+        if (column == VERDICT_HOST && table_text(causes, row, column).size == 0) {
+            json_write_text(json, causes->columns[column].key, NULL);
+        } else if (column < VERDICT_FUNCTION || column > VERDICT_LINE) {
+            render_cell_json(json, causes, row, column);
+        }
+    }
+    if (!has_place(causes, row)) {
+        json_write_text(json, "where", NULL);
+        return;
+    }
+    json_begin_object(json, "where");
+    for (size_t column = VERDICT_FUNCTION; column <= VERDICT_LINE; column++) {
+        render_cell_json(json, causes, row, column);
+    }
+    json_end_object(json);
 }
 
-static void write_verdict(json_writer *json, const verdict *reached)
+static void write_verdict(json_writer *json, const table *causes)
 {
     json_begin_object(json, "verdict");
-    write_finding(json, &reached->findings[0]);
+    write_cause(json, causes, 0);
     json_begin_array(json, "causes");
-    for (size_t i = 0; i < reached->count; i++) {
-        if (reached->findings[i].what < CAUSE_NONE) {
+    for (size_t row = 0; row < causes->row_count; row++) {
+        if (verdict_names_a_cause(causes, row)) {
             json_begin_object(json, NULL);
-            write_finding(json, &reached->findings[i]);
+            write_cause(json, causes, row);
             json_end_object(json);
         }
     }
@@ -161,14 +179,14 @@ static void write_origin(json_writer *json, const profile *capture)
 {
     json_write_text(json, "path", capture->path);
     json_write_text(json, "run", capture->run);
-    if (capture->trigger_kind == NULL) {
+    if (capture->trigger.kind == NULL) {
         json_write_text(json, "trigger", NULL);
         return;
     }
     json_begin_object(json, "trigger");
-    json_write_text(json, "kind", capture->trigger_kind);
-    json_write_text(json, "reason", capture->trigger_reason);
-    json_write_text(json, "worker", capture->trigger_worker);
+    json_write_text(json, "kind", capture->trigger.kind);
+    json_write_text(json, "reason", capture->trigger.reason);
+    json_write_text(json, "worker", capture->trigger.worker);
     json_end_object(json);
 }
 
@@ -189,7 +207,7 @@ void render_digest_json(json_writer *json, const digest *report)
     json_write_int(json, "events", (int64_t)count_events(report, &host_count));
     json_write_int(json, "events_set_aside", (int64_t)set_aside_count);
     json_write_double(json, "span_us", (double)capture->span_ps / (double)PS_PER_US);
-    write_verdict(json, &report->reached);
+    write_verdict(json, report->verdict.tables.items[0]);
     for (size_t i = 0; i < report->tables.tables.count; i++) {
         render_rows_json(json, report->tables.tables.items[i]->name,
                          report->tables.tables.items[i]);

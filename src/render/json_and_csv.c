@@ -17,23 +17,28 @@ static bool is_whole(double value, table_unit unit)
     return unit <= UNIT_BYTES && fabs(value) < 9e18;
 }
 
+void render_cell_json(json_writer *json, const table *rows, size_t row, size_t column)
+{
+    const table_column *heading = &rows->columns[column];
+    if (heading->unit == UNIT_TEXT) {
+        json_write_span(json, heading->key, table_text(rows, row, column));
+        return;
+    }
+    double value = table_number(rows, row, column);
+    if (is_whole(value, heading->unit)) {
+        json_write_int(json, heading->key, llround(value));
+    } else {
+        json_write_double(json, heading->key, tidy(value, heading->unit));
+    }
+}
+
 void render_rows_json(json_writer *json, const char *key, const table *rows)
 {
     json_begin_array(json, key);
     for (size_t row = 0; rows != NULL && row < rows->row_count; row++) {
         json_begin_object(json, NULL);
-        for (size_t i = 0; i < rows->column_count; i++) {
-            const table_column *column = &rows->columns[i];
-            if (column->unit == UNIT_TEXT) {
-                json_write_span(json, column->key, table_text(rows, row, i));
-                continue;
-            }
-            double value = table_number(rows, row, i);
-            if (is_whole(value, column->unit)) {
-                json_write_int(json, column->key, llround(value));
-            } else {
-                json_write_double(json, column->key, tidy(value, column->unit));
-            }
+        for (size_t column = 0; column < rows->column_count; column++) {
+            render_cell_json(json, rows, row, column);
         }
         json_end_object(json);
     }

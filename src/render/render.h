@@ -20,6 +20,9 @@ void render_paragraph(buffer *out, size_t indent, span text);
 /* "19.9 ms", "3.2 MiB", "1,024" ... */
 void render_quantity(buffer *out, double value, table_unit unit);
 
+/* One member of an object, under its column's key. */
+void render_cell_json(json_writer *json, const table *rows, size_t row, size_t column);
+
 /* An array of objects. What was not measured is null. */
 void render_rows_json(json_writer *json, const char *key, const table *rows);
 

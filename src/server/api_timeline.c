@@ -1,4 +1,6 @@
 /* The timeline's routes: its tracks, a viewport, one event, a search and a range's totals. */
+#include "analysis/common/tool_arrange.h"
+#include "analysis/summary/totals.h"
 #include "analysis/tool.h"
 #include "model/args.h"
 #include "render/render.h"
@@ -82,6 +84,9 @@ static void write_step(json_writer *json, const timeline_track *shown, uint32_t 
     json_write_span(json, "name", buffer_span(&name));
     buffer_release(&name);
     json_write_bool(json, "cut", one->cut != 0);
+    if (!summary_step_has_ops(&shown->owner->source->summary, one)) {
+        return;
+    }
     json_begin_object(json, "parts_ps");
     for (step_part part = 0; part < PART_COUNT; part++) {
         json_write_int(json, step_part_name(part), one->part_ps[part]);

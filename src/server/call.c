@@ -53,6 +53,16 @@ stepscope_status call_run(api_call *call, const char *name, run_freshness freshn
     return STEPSCOPE_OK;
 }
 
+stepscope_status call_check_runs(api_call *call, stepscope_error *error)
+{
+    stepscope_status status = STEPSCOPE_OK;
+    for (size_t i = 0; i < call->runs.count; i++) {
+        stepscope_status found = run_cache_check(&call->owner->runs, call->runs.items[i], error);
+        status = found != STEPSCOPE_OK ? found : status;
+    }
+    return status;
+}
+
 void call_release(api_call *call)
 {
     for (size_t i = 0; i < call->values.count; i++) {

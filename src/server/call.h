@@ -2,20 +2,8 @@
 #pragma once
 
 #include "base/array.h"
-#include "server/runs.h"
-#include "server/server.h"
+#include "server/dashboard.h"
 #include "wire/json_writer.h"
-
-/* What all calls share. */
-struct dashboard {
-    dashboard_options options;
-    run_cache runs;
-    atomic_bool is_capturing;
-    atomic_bool stops_capture;
-    net_loop *loop;
-    size_t call_count; /* This and the next are touched only on the loop. */
-    bool is_ending;
-};
 
 typedef struct api_call {
     dashboard *owner;
@@ -43,10 +31,14 @@ stepscope_status call_number(api_call *call, const char *name, int64_t min, int6
 stepscope_status call_run(api_call *call, const char *name, run_freshness freshness, open_run **out,
                           stepscope_error *error);
 
+/* run_cache_check() of each run that the call holds. */
+stepscope_status call_check_runs(api_call *call, stepscope_error *error);
+
 void call_release(api_call *call);
 
 api_handler api_runs, api_run, api_progress, api_tool, api_diff;
 api_handler api_tracks, api_view, api_event, api_search, api_range;
 api_handler api_live, api_capture, api_stop_capture;
-api_handler tensorboard_runs, tensorboard_run_tools, tensorboard_tools, tensorboard_hosts, tensorboard_module_list;
+api_handler tensorboard_runs, tensorboard_run_tools, tensorboard_tools, tensorboard_hosts,
+    tensorboard_module_list;
 api_handler tensorboard_data, tensorboard_data_csv, tensorboard_capture, tensorboard_version;

@@ -60,8 +60,8 @@ void reply_write_run(json_writer *json, const char *key, const profile *capture)
     json_write_int(json, "events", (int64_t)profile_event_count(capture));
     json_write_int(json, "span_ps", capture->span_ps);
     json_write_bool(json, "partial", capture->is_partial);
-    json_write_text(json, "trigger", capture->trigger_kind);
-    json_write_text(json, "reason", capture->trigger_reason);
+    json_write_text(json, "trigger", capture->trigger.kind);
+    json_write_text(json, "reason", capture->trigger.reason);
     name_table names = {0};
     for (size_t i = 0; i < capture->hosts.count; i++) {
         names_add(&names, span_of(capture->hosts.items[i].name));

@@ -122,12 +122,34 @@ static open_run *hold(run_cache *cache, const char *name, logdir_capture *files)
     return run;
 }
 
-/* A failure may pass, as when storage was unreachable, so the next caller tries again. */
-static stepscope_status load_once(open_run *run, stepscope_error *error)
+/* Its holders keep it, but the next caller lists and loads the files again. */
+static void forget(run_cache *cache, open_run *run)
+{
+    pthread_mutex_lock(&cache->lock);
+    open_run **link = link_to(cache, run->name);
+    if (*link == run) {
+        *link = run->next;
+        run->holders--;
+    }
+    pthread_mutex_unlock(&cache->lock);
+}
+
+static bool is_as_stored(const run_cache *cache, const open_run *run)
+{
+    logdir_capture files = {0};
+    bool is_same = run_cache_find(cache, run->name, &files, NULL) == STEPSCOPE_OK &&
+                   files.stamp == run->files.stamp;
+    logdir_capture_release(&files);
+    return is_same;
+}
+
+/* `is_new` says whether this call loaded it. */
+static stepscope_status load_once(open_run *run, bool *is_new, stepscope_error *error)
 {
     stepscope_status status = STEPSCOPE_OK;
     pthread_mutex_lock(&run->loading);
-    if (!run->is_loaded) {
+    *is_new = !run->is_loaded;
+    if (*is_new) {
         run->progress.done_bytes = run->progress.total_bytes = 0;
         loader_options options = {.with_events = true, .progress = &run->progress};
         status = loader_load(&run->files, &options, &run->capture, error);
@@ -153,7 +175,13 @@ stepscope_status run_cache_open(run_cache *cache, const char *name, run_freshnes
     if (run == NULL) {
         return error_no_memory(error);
     }
-    stepscope_status status = load_once(run, error);
+    bool is_new = false;
+    stepscope_status status = load_once(run, &is_new, error);
+    /* A failure may pass, and a host may have been left out because its file was being written. */
+    if (status != STEPSCOPE_OK ||
+        (is_new && run->capture.is_partial && !is_as_stored(cache, run))) {
+        forget(cache, run);
+    }
     if (status != STEPSCOPE_OK) {
         run_cache_close(cache, run);
         return status;
@@ -167,6 +195,15 @@ void run_cache_close(run_cache *cache, open_run *run)
     pthread_mutex_lock(&cache->lock);
     let_go(run);
     pthread_mutex_unlock(&cache->lock);
+}
+
+stepscope_status run_cache_check(run_cache *cache, open_run *run, stepscope_error *error)
+{
+    stepscope_status status = profile_check_files(&run->capture, error);
+    if (status != STEPSCOPE_OK) {
+        forget(cache, run);
+    }
+    return status;
 }
 
 void run_cache_progress(run_cache *cache, const char *name, uint64_t *done_bytes,

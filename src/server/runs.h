@@ -48,6 +48,10 @@ stepscope_status run_cache_open(run_cache *cache, const char *name, run_freshnes
                                 open_run **out, stepscope_error *error);
 void run_cache_close(run_cache *cache, open_run *run);
 
+/* Whoever has used a run asks this before replying. If one of its files has changed, the error
+ * names it, and the next caller loads the run again. */
+stepscope_status run_cache_check(run_cache *cache, open_run *run, stepscope_error *error);
+
 /* Both are 0 for a run that nobody has opened. */
 void run_cache_progress(run_cache *cache, const char *name, uint64_t *done_bytes,
                         uint64_t *total_bytes);

@@ -81,7 +81,9 @@ static void run_call(void *context)
 {
     pending_call *pending = context;
     pending->status = pending->target->handle(&pending->call, &pending->error);
-    if (pending->status == STEPSCOPE_OK) {
+    if (call_check_runs(&pending->call, &pending->error) != STEPSCOPE_OK) {
+        pending->status = pending->error.status;
+    } else if (pending->status == STEPSCOPE_OK) {
         pending->status = buffer_status(&pending->call.body, &pending->error);
     }
 }

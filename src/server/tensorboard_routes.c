@@ -1,9 +1,9 @@
 /* The Profile plugin's routes, for scripts that were written for TensorBoard or XProf. */
 #include "render/render.h"
 #include "server/call.h"
+#include "server/replies.h"
 #include "server/tensorboard_shapes.h"
 #include "server/tensorboard_trace.h"
-#include "server/replies.h"
 
 #include <stdlib.h>
 
@@ -14,9 +14,9 @@ typedef enum host_choice { EACH_HOST = 1, HOSTS_TOGETHER = 2 } host_choice;
 
 typedef struct tensorboard_tool {
     const char *name;
-    const char *sources[4]; /* Our tools. The first decides whether there is data. */
-    tensorboard_shape *shape;    /* NULL for the trace. */
-    unsigned hosts;         /* host_choice bits. */
+    const char *sources[4];   /* Our tools. The first decides whether there is data. */
+    tensorboard_shape *shape; /* NULL for the trace. */
+    unsigned hosts;           /* host_choice bits. */
 } tensorboard_tool;
 
 static const tensorboard_tool TENSORBOARD_TOOLS[] = {
@@ -198,8 +198,8 @@ static stepscope_status write_data(api_call *call, bool as_csv, stepscope_error 
     if (which->shape == NULL) {
         const char *several = call_text(call, "hosts");
         return as_csv ? error_set(error, STEPSCOPE_BAD_ARGUMENT, "a trace is not a table")
-                      : tensorboard_write_trace(call, &run->capture, several ? several : options.host,
-                                           error);
+                      : tensorboard_write_trace(call, &run->capture,
+                                                several ? several : options.host, error);
     }
     table_set tables = {0};
     stepscope_status status = gather(which, &run->capture, &options, &tables, error);

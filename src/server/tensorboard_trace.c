@@ -46,7 +46,7 @@ static uint64_t count_starts(const export_host *one)
 }
 
 stepscope_status tensorboard_write_trace(api_call *call, const profile *capture, const char *wanted,
-                                    stepscope_error *error)
+                                         stepscope_error *error)
 {
     int64_t begin_ps = edge_ps(call, "start_time_ms", -INFINITY);
     int64_t end_ps = edge_ps(call, "end_time_ms", INFINITY);

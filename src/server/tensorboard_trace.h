@@ -5,4 +5,4 @@
 
 /* `wanted` is a comma list of hosts, or NULL for all. */
 stepscope_status tensorboard_write_trace(api_call *call, const profile *capture, const char *wanted,
-                                    stepscope_error *error);
+                                         stepscope_error *error);

@@ -133,9 +133,8 @@ static void write_origin(json_writer *json, const timeline_track *shown)
         &trace->processes.items[is_counter ? shown->series->process : shown->line->process];
     json_write_span(json, "process", names_get(&trace->names, owner->name));
     json_write_span(json, "device", names_get(&trace->names, owner->device));
-    json_write_span(
-        json, "name",
-        names_get(&trace->names, is_counter ? shown->series->name : shown->line->name));
+    json_write_span(json, "name",
+                    names_get(&trace->names, is_counter ? shown->series->name : shown->line->name));
     if (!is_counter) {
         json_write_int(json, "thread", shown->line->id);
         json_write_bool(json, "runs_steps", runs_steps(shown));

@@ -96,7 +96,7 @@ static inline stepscope_status exercise_index(profile_host *one)
     host_summary summary = {0};
     if (status == STEPSCOPE_OK &&
         array_push(&copy.sources, (source){.bytes = one->trace->sources.items[0].bytes})) {
-        file = section_file_read_from(copy.index.bytes, INDEX_LABEL, true);
+        file = section_file_read_from(copy.index.bytes, INDEX_LABEL);
         section_trace(&file, &copy);
         section_summary(&file, &summary);
         status = section_file_close(&file, NULL);

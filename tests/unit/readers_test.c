@@ -2,7 +2,7 @@
 #include "support/failing_allocator.h"
 #include "support/testing.h"
 
-#include "analysis/statistics.h"
+#include "analysis/common/statistics.h"
 #include "base/text.h"
 #include "loader/loader.h"
 #include "model/order.h"
@@ -48,7 +48,7 @@ TEST(loading_a_capture_survives_each_failed_allocation)
         allocator_fail_after(count);
         stepscope_status status =
             loader_open(SOURCE_DIR "/fuzz/seeds/profile/xspace",
-                         &(loader_options){.without_cache = true}, &capture, &error);
+                        &(loader_options){.without_cache = true}, &capture, &error);
         refused = allocator_has_failed();
         REQUIRE(status == STEPSCOPE_OK ? capture.hosts.count == 1 : refused);
         profile_release(&capture);

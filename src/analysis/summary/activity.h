@@ -4,7 +4,7 @@
  * merged through a heap. That takes O(events x log tracks) time, and no memory for each event. */
 #pragma once
 
-#include "analysis/summary/summarize.h"
+#include "model/summary.h"
 
 /* Where several happen at once, the later one here names the moment. */
 typedef enum activity {

@@ -1,4 +1,5 @@
-/* For each device, the time in which at least one piece of work of each sort is running. */
+#include "analysis/summary/devices.h"
+
 #include "analysis/summary/totals.h"
 #include "model/order.h"
 
@@ -28,17 +29,17 @@ static int64_t cover(coverage *so_far, const device_work *work)
     return added_ps;
 }
 
-static bool list_work(const host_trace *trace, const track *line, time_window window, work_list *list,
-                      device_total *total)
+static bool list_work(const host_trace *trace, const track *line, time_window window,
+                      work_list *list, device_total *total)
 {
     for (uint32_t i = 0; i < line->count; i++) {
         event_role role = event_role_of(trace, line, i);
         if ((role != ROLE_KERNEL && role != ROLE_COPY) || !window_has(window, trace, line, i)) {
             continue;
         }
-        work_sort sort = role == ROLE_COPY                                      ? WORK_MEMORY
+        work_sort sort = role == ROLE_COPY                                     ? WORK_MEMORY
                          : event_part_of(trace, line, i) == PART_COMMUNICATION ? WORK_COMMUNICATION
-                                                                                : WORK_COMPUTE;
+                                                                               : WORK_COMPUTE;
         if (!column_push(list, (device_work){line->start_ps[i], event_end_ps(line, i),
                                              event_cause_ps(trace, line, i), sort})) {
             return false;

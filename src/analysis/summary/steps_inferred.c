@@ -1,6 +1,4 @@
-/* Steps in a profile that marks none: the event that best stands for one is chosen, and the
- * steps are cut where it repeats. */
-#include "analysis/summary/summarize.h"
+#include "analysis/summary/steps_inferred.h"
 
 #include <string.h>
 
@@ -67,7 +65,8 @@ static bool is_convincing(const repetition *found, const host_trace *trace)
 }
 
 /* `by_kind` has room for every kind, and holds what earlier tracks left there. */
-static void search_track(const host_trace *trace, uint32_t index, repetition *by_kind, repetition *best)
+static void search_track(const host_trace *trace, uint32_t index, repetition *by_kind,
+                         repetition *best)
 {
     const track *line = &trace->tracks.items[index];
     for (uint32_t i = 0; i < line->count; i++) {

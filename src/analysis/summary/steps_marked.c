@@ -1,5 +1,5 @@
-/* Steps that the program marked. */
-#include "analysis/summary/summarize.h"
+#include "analysis/summary/steps_marked.h"
+
 #include "base/text.h"
 #include "model/args.h"
 #include "model/order.h"

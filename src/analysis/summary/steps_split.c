@@ -1,5 +1,5 @@
-/* Splits each step, and the time after it, by what the host was doing. A running total is kept
- * for each part, and read off at every edge, so steps may overlap in any way. */
+#include "analysis/summary/steps_split.h"
+
 #include "analysis/summary/activity.h"
 #include "model/order.h"
 
@@ -144,7 +144,8 @@ static void choose_parts(splitting *work, bool has_device)
 }
 
 /* A thread has a track from each profiler that watched it, under the same id or as "python". */
-static bool is_training_thread(const host_trace *trace, const id_map *step_threads, const track *line)
+static bool is_training_thread(const host_trace *trace, const id_map *step_threads,
+                               const track *line)
 {
     span name = names_get(&trace->names, line->name);
     return line->role == TRACK_THREAD &&
@@ -152,7 +153,9 @@ static bool is_training_thread(const host_trace *trace, const id_map *step_threa
             span_is(name, "python3"));
 }
 
-static void add_tracks(activity_sweep *sweep, const bool *runs_steps, bool *has_device)
+/* Leaves out the tracks on which nothing starts from `from_ps` on. */
+static void add_tracks(activity_sweep *sweep, const bool *runs_steps, int64_t from_ps,
+                       bool *has_device)
 {
     const host_trace *trace = sweep->trace;
     id_map step_threads = {0};
@@ -164,11 +167,14 @@ static void add_tracks(activity_sweep *sweep, const bool *runs_steps, bool *has_
     }
     for (size_t i = 0; i < trace->tracks.count; i++) {
         const track *line = &trace->tracks.items[i];
+        if (track_first_from(line, from_ps) == line->count) {
+            continue;
+        }
         if (track_is_thread(line) || track_is_stream(line)) {
             activity_sweep_add(sweep, line,
                                runs_steps[i] || is_training_thread(trace, &step_threads, line));
         }
-        *has_device |= line->role == TRACK_STREAM && line->count > 0;
+        *has_device |= line->role == TRACK_STREAM;
     }
     id_map_release(&step_threads);
     for (size_t i = 0; i < trace->kinds.count; i++) {
@@ -190,7 +196,7 @@ static void add_remainders(host_summary *out)
     }
 }
 
-bool steps_split(const host_trace *trace, const bool *runs_steps, host_summary *out)
+bool steps_split(const host_trace *trace, const bool *runs_steps, bool after_ops, host_summary *out)
 {
     if (out->steps.count == 0) {
         return true;
@@ -198,7 +204,9 @@ bool steps_split(const host_trace *trace, const bool *runs_steps, host_summary *
     splitting work = {.out = out};
     activity_sweep sweep = {.trace = trace, .failed = !list_edges(&work)};
     bool has_device = false;
-    add_tracks(&sweep, runs_steps, &has_device);
+    add_tracks(&sweep, runs_steps, after_ops ? out->steps.items[0].start_ps : INT64_MIN,
+               &has_device);
+    sweep.has_ops &= !after_ops;
     choose_parts(&work, has_device);
     bool done = activity_sweep_run(&sweep, visit, &work);
     while (done && work.next < work.edges.count) {

@@ -1,4 +1,3 @@
-/* Count, total and self time, by event name and by op. */
 #include "analysis/summary/totals.h"
 
 #include <stdlib.h>
@@ -59,7 +58,8 @@ static op_name host_op_name(span name, event_role role, span category)
     return (op_name){instruction, op_name_stem(instruction)};
 }
 
-op_name op_of_device_work(const host_trace *trace, const track *line, uint32_t index, arg_list *args)
+op_name op_of_device_work(const host_trace *trace, const track *line, uint32_t index,
+                          arg_list *args)
 {
     if (line->launch != NULL && line->launch[index].track != NO_INDEX) {
         const track *thread = &trace->tracks.items[line->launch[index].track];

@@ -1,16 +1,21 @@
-/* Shared by the passes and tools that add up events. */
+/* Count, total and self time, by event name and by op, and what the tools that add up events share.
+ */
 #pragma once
 
-#include "analysis/summary/summarize.h"
+#include "analysis/summary/time_window.h"
 #include "model/args.h"
 #include "model/op_name.h"
+
+/* Fills `totals`, `ops` and `open_scopes`. */
+bool totals_add_up(const host_trace *trace, time_window window, host_summary *out);
 
 /* How many parents above a launch are searched for its op. */
 enum { MAX_OP_SEARCH = 64 };
 
 /* The framework's op that started a piece of device work. `args` may be read into, and the result
  * is valid until it next is. */
-op_name op_of_device_work(const host_trace *trace, const track *line, uint32_t index, arg_list *args);
+op_name op_of_device_work(const host_trace *trace, const track *line, uint32_t index,
+                          arg_list *args);
 
 /* Each event's duration less its children's, for storage_free(); NULL without memory. */
 int64_t *track_self_times(const track *line);

@@ -1,6 +1,6 @@
 /* Events merged by their chain of parents, over all threads and hosts. */
-#include "analysis/tools/tools.h"
 #include "analysis/summary/totals.h"
+#include "analysis/tools/tools.h"
 #include "model/order.h"
 
 typedef struct tree_node {

@@ -1,5 +1,5 @@
 /* The tools that list a summary's totals: events, ops, devices and counters. */
-#include "analysis/combined.h"
+#include "analysis/common/combined.h"
 #include "analysis/tools/tools.h"
 
 stepscope_status events_run(const tool_input *input, table_set *out, stepscope_error *error)

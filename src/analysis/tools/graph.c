@@ -1,5 +1,5 @@
 /* An XLA program's instructions, each with its operands and users. */
-#include "analysis/op_costs.h"
+#include "analysis/common/op_costs.h"
 #include "analysis/tools/programs.h"
 #include "analysis/tools/tools.h"
 
@@ -90,8 +90,7 @@ stepscope_status graph_run(const tool_input *input, table_set *out, stepscope_er
     hlo_module module = {0};
     stepscope_status status = programs_list(input, &programs, error);
     if (status == STEPSCOPE_OK && programs.count > 0) {
-        status =
-            hlo_module_read(programs.items[0].trace, programs.items[0].stored, &module, error);
+        status = hlo_module_read(programs.items[0].trace, programs.items[0].stored, &module, error);
     }
     if (status == STEPSCOPE_OK && programs.count > 0) {
         add_instructions(&module, out);

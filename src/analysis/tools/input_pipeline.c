@@ -1,10 +1,10 @@
 /* How long steps wait for input, and which stage of the pipeline they wait for. */
-#include "analysis/combined.h"
+#include "analysis/common/combined.h"
 #include "analysis/tools/tools.h"
 
 static void add_host_waits(const host_view *view, table *hosts, table *steps)
 {
-    const host_summary *summary = view->summary;
+    const host_summary *summary = summary_for_split(view->summary);
     uint32_t series = host_summary_main_series(summary);
     if (series == NO_INDEX || (summary->measured_parts & 1U << PART_INPUT) == 0) {
         return;
@@ -138,6 +138,7 @@ stepscope_status input_pipeline_run(const tool_input *input, table_set *out, ste
     {
         add_host_waits(view, hosts, steps);
     }
+    tool_note_steps_without_ops(input, out);
     if (hosts != NULL && hosts->row_count == 0) {
         table_set_note(out,
                        "The wait in each step is not measured: no step's thread waits for input.");

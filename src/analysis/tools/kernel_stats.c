@@ -1,7 +1,7 @@
 /* Device work by name, by launch configuration, and by collective. */
-#include "analysis/groups.h"
-#include "analysis/tools/tools.h"
+#include "analysis/common/groups.h"
 #include "analysis/summary/totals.h"
+#include "analysis/tools/tools.h"
 #include "base/text.h"
 
 typedef struct kernel_details {
@@ -68,8 +68,8 @@ static name_id dimensions(kernel_search *search, span xla_details, const char *k
     return names_add(&search->details, buffer_span(&search->scratch));
 }
 
-static kernel_details read_details(kernel_search *search, const host_trace *trace, const track *line,
-                                   uint32_t index)
+static kernel_details read_details(kernel_search *search, const host_trace *trace,
+                                   const track *line, uint32_t index)
 {
     const arg_list *args = &search->args;
     kernel_details found = {
@@ -123,8 +123,8 @@ static void add_collective(kernel_search *search, const kernel_total *one)
            one);
 }
 
-static void add_work(kernel_search *search, const host_trace *trace, const track *line, uint32_t index,
-                     bool is_copy)
+static void add_work(kernel_search *search, const host_trace *trace, const track *line,
+                     uint32_t index, bool is_copy)
 {
     kernel_total one = {.total_ps = (double)line->duration_ps[index],
                         .longest = read_details(search, trace, line, index)};

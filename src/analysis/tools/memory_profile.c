@@ -1,5 +1,5 @@
 /* Each allocator's use over time, its peak, and the blocks that are live at the peak. */
-#include "analysis/groups.h"
+#include "analysis/common/groups.h"
 #include "analysis/tools/tools.h"
 #include "model/args.h"
 #include "model/order.h"

@@ -68,8 +68,8 @@ static const hlo_heap_trace *choose_trace(const replay *run)
         size_t count = 0;
         for (uint32_t j = 0; j < heap_trace->event_count; j++) {
             count += is_temporary(
-                run, buffer_with_id(module,
-                                    module->heap_events.items[heap_trace->first_event + j].buffer_id));
+                run, buffer_with_id(
+                         module, module->heap_events.items[heap_trace->first_event + j].buffer_id));
         }
         best = count > most ? heap_trace : best;
         most = MAX_OF(most, count);
@@ -102,7 +102,8 @@ static double apply_event(replay *run, const hlo_heap_event *event, size_t posit
 }
 
 /* Replays the trace as far as `last`, adding to `timeline` if that is not NULL. */
-static void replay_trace(replay *run, const hlo_heap_trace *heap_trace, size_t last, table *timeline)
+static void replay_trace(replay *run, const hlo_heap_trace *heap_trace, size_t last,
+                         table *timeline)
 {
     static const char *const ACTIONS[] = {"allocate", "free", "share"};
     for (uint32_t i = 0; i < run->module->buffers.count; i++) {
@@ -228,8 +229,8 @@ static stepscope_status add_program(const listed_program *listed, bool in_detail
         const hlo_heap_trace *heap_trace = choose_trace(&run);
         replay_trace(&run, heap_trace, SIZE_MAX, NULL);
         table_add(rows, CELL_SPAN(listed->name), CELL(run.peak_bytes),
-                  CELL(heap_trace == NULL ? NAN : (double)run.peak_position), CELL(run.parameter_bytes),
-                  CELL(run.lifelong_bytes), CELL(run.assigned_bytes));
+                  CELL(heap_trace == NULL ? NAN : (double)run.peak_position),
+                  CELL(run.parameter_bytes), CELL(run.lifelong_bytes), CELL(run.assigned_bytes));
         if (in_detail) {
             add_details(&run, heap_trace, out);
             table_set_note(out, "The buffers are those of %.*s; --program picks another.",

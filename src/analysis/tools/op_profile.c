@@ -1,9 +1,9 @@
 /* XLA ops, and PyTorch's matrix products and convolutions, with their FLOPs, bytes and place
  * under the device's roofline. */
-#include "analysis/groups.h"
-#include "analysis/op_costs.h"
-#include "analysis/tools/tools.h"
+#include "analysis/common/groups.h"
+#include "analysis/common/op_costs.h"
 #include "analysis/summary/totals.h"
+#include "analysis/tools/tools.h"
 #include "base/text.h"
 #include "model/order.h"
 
@@ -80,8 +80,7 @@ static void describe_xla_op(profiling *work, costed_op *op, span instruction)
     op->trace = work->view->trace;
     op->program = find_program(work, args_text(args, "hlo_module"), args_find(args, "program_id"));
     if (op->program != NULL) {
-        op->program_name =
-            names_add(&work->texts, names_get(&op->trace->names, op->program->name));
+        op->program_name = names_add(&work->texts, names_get(&op->trace->names, op->program->name));
     }
     op->is_described = true;
 }

@@ -1,6 +1,6 @@
-/* Step statistics and splits, the run's environment, and the digest that `report` starts from. */
-#include "analysis/combined.h"
-#include "analysis/statistics.h"
+/* Step statistics and splits, the largest scopes, and the run's environment. */
+#include "analysis/common/combined.h"
+#include "analysis/common/statistics.h"
 #include "analysis/tools/tools.h"
 
 #include <stdio.h>
@@ -10,6 +10,7 @@ enum { DIGEST_SCOPES = 15 };
 /* The whole steps of one series on one host. */
 typedef struct series_steps {
     const host_view *view;
+    const host_summary *summary;
     const summary_series *series;
     const uint32_t *indices;
     size_t count;
@@ -32,7 +33,7 @@ static void group_by_series(const host_summary *summary, uint32_t *order, uint32
     }
 }
 
-static void for_each_series(const tool_input *input, table *rows,
+static void for_each_series(const tool_input *input, bool for_split, table *rows,
                             void (*add_row)(table *rows, const series_steps *steps))
 {
     if (rows == NULL) {
@@ -40,7 +41,7 @@ static void for_each_series(const tool_input *input, table *rows,
     }
     FOR_EACH_HOST(view, input)
     {
-        const host_summary *summary = view->summary;
+        const host_summary *summary = for_split ? summary_for_split(view->summary) : view->summary;
         uint32_t *order = storage_resize(
             NULL, 0, (summary->steps.count + summary->series.count + 1) * sizeof *order);
         if (order == NULL) {
@@ -51,8 +52,8 @@ static void for_each_series(const tool_input *input, table *rows,
         group_by_series(summary, order, ends);
         for (size_t i = 0, first = 0; i < summary->series.count; first = ends[i++]) {
             if (ends[i] > first) {
-                add_row(rows, &(series_steps){view, &summary->series.items[i], order + first,
-                                              ends[i] - first});
+                add_row(rows, &(series_steps){view, summary, &summary->series.items[i],
+                                              order + first, ends[i] - first});
             }
         }
         storage_free(order);
@@ -62,7 +63,7 @@ static void for_each_series(const tool_input *input, table *rows,
 
 static void add_statistics_row(table *rows, const series_steps *steps)
 {
-    const host_summary *summary = steps->view->summary;
+    const host_summary *summary = steps->summary;
     double *values = storage_resize(NULL, 0, steps->count * sizeof *values);
     if (values == NULL) {
         rows->set->failed = true;
@@ -93,13 +94,13 @@ static void add_statistics_row(table *rows, const series_steps *steps)
 
 void add_step_statistics(const tool_input *input, table_set *out)
 {
-    for_each_series(input, table_set_add(out, "steps", "Steps", STEP_STATISTICS_COLUMNS),
+    for_each_series(input, false, table_set_add(out, "steps", "Steps", STEP_STATISTICS_COLUMNS),
                     add_statistics_row);
 }
 
 static void add_breakdown_row(table *rows, const series_steps *steps)
 {
-    const host_summary *summary = steps->view->summary;
+    const host_summary *summary = steps->summary;
     double count = (double)steps->count;
     double mean_ps[PART_COUNT] = {0};
     double step_ps = 0;
@@ -127,7 +128,8 @@ void add_step_breakdown(const tool_input *input, table_set *out)
                                            {"step_us", UNIT_US},    PART_COLUMNS,
                                            {"between_us", UNIT_US}, {NULL}};
     table *rows = table_set_add(out, "breakdown", "Where a mean step goes", COLUMNS);
-    for_each_series(input, rows, add_breakdown_row);
+    for_each_series(input, true, rows, add_breakdown_row);
+    tool_note_steps_without_ops(input, out);
 }
 
 static void add_each_step(const tool_input *input, table_set *out)
@@ -143,7 +145,7 @@ static void add_each_step(const tool_input *input, table_set *out)
                           CELL_SPAN(summary_name(summary, summary->series.items[one->series].name)),
                           CELL_TEXT(view->name), CELL(one->number),
                           CELL_US(one->start_ps + view->shift_ps), CELL_US(one->duration_ps),
-                          PART_CELLS(one->part_ps), CELL_US(step_after_total_ps(one)));
+                          STEP_PART_CELLS(summary, one), CELL_US(step_after_total_ps(one)));
             }
         }
     }
@@ -231,7 +233,7 @@ stepscope_status overview_run(const tool_input *input, table_set *out, stepscope
     return table_set_status(out, error);
 }
 
-static void add_top_scopes(const tool_input *input, table_set *out)
+void add_top_scopes(const tool_input *input, table_set *out)
 {
     static const table_column COLUMNS[] = {{"name", UNIT_TEXT},
                                            {"part", UNIT_TEXT},
@@ -257,15 +259,4 @@ static void add_top_scopes(const tool_input *input, table_set *out)
     combined_release(&all);
     table_sort(rows, "self_us", true);
     table_keep_first(rows, input->options->limit > 0 ? input->options->limit : DIGEST_SCOPES);
-}
-
-stepscope_status digest_run(const tool_input *input, table_set *out, stepscope_error *error)
-{
-    add_step_statistics(input, out);
-    add_step_breakdown(input, out);
-    add_device_times(input, out);
-    add_top_scopes(input, out);
-    add_cut_steps(input, out);
-    add_counter_totals(input, out);
-    return table_set_status(out, error);
 }

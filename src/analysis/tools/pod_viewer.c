@@ -17,8 +17,9 @@ static void add_host(const host_view *view, pod_tables tables)
         const step *one = &summary->steps.items[i];
         if (one->series == series && one->cut == 0) {
             table_add(tables.steps, CELL(one->number), host_name, CELL_NONE,
-                      CELL_US(one->duration_ps), PART_CELLS(one->part_ps),
-                      CELL_US(step_after_total_ps(one)), CELL_US(one->collective_ps));
+                      CELL_US(one->duration_ps), STEP_PART_CELLS(summary, one),
+                      CELL_US(step_after_total_ps(one)),
+                      CELL_IF_OPS(summary, one, one->collective_ps));
         }
     }
     for (size_t i = 0; i < summary->core_steps.count; i++) {

@@ -1,7 +1,5 @@
 #include "analysis/tools/programs.h"
 
-#include "analysis/tools/tools.h"
-
 static bool add_programs(const host_trace *trace, id_map *seen, program_list *out)
 {
     for (size_t i = 0; trace != NULL && i < trace->programs.count; i++) {

@@ -1,7 +1,7 @@
 /* Choosing among a profile's XLA programs. */
 #pragma once
 
-#include "analysis/tool.h"
+#include "analysis/common/tool_input.h"
 #include "model/hlo.h"
 
 typedef struct listed_program {

@@ -1,8 +1,6 @@
-/* The causes that are one part of the step. */
-#include "analysis/statistics.h"
-#include "analysis/verdict/rules.h"
+#include "analysis/verdict/parts.h"
 
-#include <stdio.h>
+#include "analysis/common/statistics.h"
 
 /* Python's own overhead is about this much in every framework, and is no fault of the job. */
 #define MIN_UNEXPLAINED_PS (10.0 * PS_PER_MS)
@@ -27,7 +25,8 @@ static part_spread spread_of(const host_periods *one, step_part part)
     double length_ps = one->mean.length_ps * (double)one->periods.count;
     spread.steady_share =
         ratio_of(part_ps - spread.worst->part_ps[part], length_ps - spread.worst->length_ps);
-    spread.later_share = ratio_of(part_ps - periods[0].part_ps[part], length_ps - periods[0].length_ps);
+    spread.later_share =
+        ratio_of(part_ps - periods[0].part_ps[part], length_ps - periods[0].length_ps);
     return spread;
 }
 
@@ -63,12 +62,12 @@ static void give_evidence(finding *found, const host_periods *one, step_part par
     }
 }
 
-static const host_periods *host_with_most(const verdict_search *facts, step_part part,
-                                         const host_periods *except)
+static const host_periods *host_with_most(const verdict_search *search, step_part part,
+                                          const host_periods *except)
 {
     const host_periods *most = NULL;
-    for (size_t i = 0; i < facts->hosts.count; i++) {
-        const host_periods *one = &facts->hosts.items[i];
+    for (size_t i = 0; i < search->hosts.count; i++) {
+        const host_periods *one = &search->hosts.items[i];
         most = one != except && (most == NULL || one->mean.part_ps[part] > most->mean.part_ps[part])
                    ? one
                    : most;
@@ -77,27 +76,32 @@ static const host_periods *host_with_most(const verdict_search *facts, step_part
 }
 
 /* One host is named if it has twice as much as any other. */
-static const host_periods *if_alone(const verdict_search *facts, const host_periods *most, step_part part)
+static const host_periods *if_alone(const verdict_search *search, const host_periods *most,
+                                    step_part part)
 {
-    const host_periods *second = host_with_most(facts, part, most);
+    const host_periods *second = host_with_most(search, part, most);
     return second != NULL && most->mean.part_ps[part] > 2 * second->mean.part_ps[part] ? most
                                                                                        : NULL;
 }
 
-void find_input(verdict_search *facts)
+bool input_test(verdict_search *search, finding *found)
 {
     /* A straggler's own wait is already counted, as the reason that it is late. */
-    const host_periods *most = host_with_most(facts, PART_INPUT, facts->straggler);
+    const host_periods *most = host_with_most(search, PART_INPUT, search->straggler);
     part_spread spread = spread_of(most, PART_INPUT);
-    bool is_steady = spread.steady_share >= INPUT_SHARE;
-    if (!is_steady &&
-        !(spread.later_share >= ONE_OFF_SHARE && most->periods.count >= STEPS_FOR_A_ONE_OFF)) {
-        return;
-    }
-    finding *found = add_finding(
-        facts, CAUSE_INPUT, facts->straggler == NULL ? if_alone(facts, most, PART_INPUT) : NULL,
-        most->mean.part_ps[PART_INPUT]);
-    if (is_steady) {
+    return (spread.steady_share >= INPUT_SHARE ||
+            (spread.later_share >= ONE_OFF_SHARE && most->periods.count >= STEPS_FOR_A_ONE_OFF)) &&
+           finding_set(found, search, most,
+                       search->straggler == NULL ? if_alone(search, most, PART_INPUT) : NULL,
+                       most->mean.part_ps[PART_INPUT]);
+}
+
+void input_evidence(verdict_search *search, finding *found)
+{
+    (void)search;
+    const host_periods *most = found->subject;
+    part_spread spread = spread_of(most, PART_INPUT);
+    if (spread.steady_share >= INPUT_SHARE) {
         finding_write(found->summary, "Steps wait %.3g ms each for input (%.0f%% of the time).",
                       found->ms_per_step, found->percent);
     } else {
@@ -110,15 +114,18 @@ void find_input(verdict_search *facts)
     give_evidence(found, most, PART_INPUT);
 }
 
-void find_checkpoint(verdict_search *facts)
+bool checkpoint_test(verdict_search *search, finding *found)
 {
-    const host_periods *most = host_with_most(facts, PART_CHECKPOINT, NULL);
+    const host_periods *most = host_with_most(search, PART_CHECKPOINT, NULL);
     double cost_ps = most->mean.part_ps[PART_CHECKPOINT];
-    if (!(cost_ps >= STALL_SHARE * most->mean.length_ps)) {
-        return;
-    }
-    finding *found =
-        add_finding(facts, CAUSE_CHECKPOINT, if_alone(facts, most, PART_CHECKPOINT), cost_ps);
+    return cost_ps >= STALL_SHARE * most->mean.length_ps &&
+           finding_set(found, search, most, if_alone(search, most, PART_CHECKPOINT), cost_ps);
+}
+
+void checkpoint_evidence(verdict_search *search, finding *found)
+{
+    (void)search;
+    const host_periods *most = found->subject;
     finding_write(found->summary,
                   "Training stops for checkpoints: %.3g ms a step on average (%.0f%% of the time).",
                   found->ms_per_step, found->percent);
@@ -129,9 +136,9 @@ void find_checkpoint(verdict_search *facts)
     }
 }
 
-void find_compile(verdict_search *facts)
+bool compile_test(verdict_search *search, finding *found)
 {
-    const host_periods *most = host_with_most(facts, PART_COMPILE, NULL);
+    const host_periods *most = host_with_most(search, PART_COMPILE, NULL);
     part_spread spread = spread_of(most, PART_COMPILE);
     /* TensorFlow traces a function twice at the start, and evaluation is compiled when it first
      * runs. */
@@ -141,23 +148,28 @@ void find_compile(verdict_search *facts)
                              0.99 * most->mean.part_ps[PART_COMPILE] * (double)most->periods.count;
     if (only_warms_up || !((spread.later_share >= STALL_SHARE && spread.notable_count >= 2) ||
                            spread.later_share >= ONE_OFF_SHARE)) {
-        return;
+        return false;
     }
-    finding *found = add_finding(facts, CAUSE_COMPILE, if_alone(facts, most, PART_COMPILE),
-                                 most->mean.part_ps[PART_COMPILE]);
+    return finding_set(found, search, most, if_alone(search, most, PART_COMPILE),
+                       most->mean.part_ps[PART_COMPILE]);
+}
+
+void compile_evidence(verdict_search *search, finding *found)
+{
+    (void)search;
     finding_write(
         found->summary,
         "Steps after the first are compiled again: %.3g ms a step on average (%.0f%% of the time).",
         found->ms_per_step, found->percent);
-    give_evidence(found, most, PART_COMPILE);
+    give_evidence(found, found->subject, PART_COMPILE);
 }
 
 /* The wait in a typical step, which a few late arrivals do not move. */
-static double median_communication_ps(verdict_search *facts, const host_periods *one)
+static double median_communication_ps(verdict_search *search, const host_periods *one)
 {
     double *values = storage_resize(NULL, 0, one->periods.count * sizeof *values);
     if (values == NULL) {
-        facts->failed = true;
+        search->failed = true;
         return 0;
     }
     for (size_t i = 0; i < one->periods.count; i++) {
@@ -191,11 +203,11 @@ static bool leaves_its_core_idle(const host_summary *summary)
 
 /* The host that waits least waits for no other, so its time is that of the exchange itself.
  * On CPUs that includes adding the gradients up, on the cores that also train. */
-void find_communication(verdict_search *facts)
+bool communication_test(verdict_search *search, finding *found)
 {
     const host_periods *least = NULL;
-    for (size_t i = 0; i < facts->hosts.count; i++) {
-        const host_periods *one = &facts->hosts.items[i];
+    for (size_t i = 0; i < search->hosts.count; i++) {
+        const host_periods *one = &search->hosts.items[i];
         if (one->mean.collective_ps > 0 &&
             (least == NULL ||
              one->mean.part_ps[PART_COMMUNICATION] < least->mean.part_ps[PART_COMMUNICATION])) {
@@ -203,23 +215,26 @@ void find_communication(verdict_search *facts)
         }
     }
     if (least == NULL) {
-        return;
+        return false;
     }
-    double share = facts->has_device                            ? DEVICE_COMMUNICATION_SHARE
+    double share = search->has_device                           ? DEVICE_COMMUNICATION_SHARE
                    : leaves_its_core_idle(least->view->summary) ? IDLE_CPU_COMMUNICATION_SHARE
                                                                 : CPU_COMMUNICATION_SHARE;
-    if (!(least->mean.part_ps[PART_COMMUNICATION] >= share * facts->period_ps) ||
-        median_communication_ps(facts, least) < share / 2 * facts->period_ps) {
-        return;
+    if (!(least->mean.part_ps[PART_COMMUNICATION] >= share * search->period_ps) ||
+        median_communication_ps(search, least) < share / 2 * search->period_ps) {
+        return false;
     }
-    finding *found =
-        add_finding(facts, CAUSE_COMMUNICATION, NULL, least->mean.part_ps[PART_COMMUNICATION]);
+    return finding_set(found, search, least, NULL, least->mean.part_ps[PART_COMMUNICATION]);
+}
+
+void communication_evidence(verdict_search *search, finding *found)
+{
     finding_write(
         found->summary,
         "Collectives take %.3g ms a step with no compute beside them (%.0f%% of the time).",
         found->ms_per_step, found->percent);
-    give_evidence(found, least, PART_COMMUNICATION);
-    if (facts->hosts.count == 1) {
+    give_evidence(found, found->subject, PART_COMMUNICATION);
+    if (search->hosts.count == 1) {
         finding_write(found->evidence,
                       " With one host's profile, waiting for a slow peer looks the same.");
     }
@@ -241,10 +256,30 @@ static double overhead_ps(const host_periods *one)
     return one->mean.part_ps[PART_OTHER] + one->mean.part_ps[PART_IDLE];
 }
 
-static void report_starved_device(verdict_search *facts, const host_periods *one)
+/* What only one host loses makes it a straggler. */
+static const host_periods *host_with_least_overhead(const verdict_search *search)
 {
+    const host_periods *least = &search->hosts.items[0];
+    for (size_t i = 1; i < search->hosts.count; i++) {
+        least = overhead_ps(&search->hosts.items[i]) < overhead_ps(least) ? &search->hosts.items[i]
+                                                                          : least;
+    }
+    return least;
+}
+
+bool starved_device_test(verdict_search *search, finding *found)
+{
+    const host_periods *least = host_with_least_overhead(search);
+    return least->view->summary->devices.count > 0 &&
+           overhead_ps(least) >= STARVED_DEVICE_SHARE * least->mean.length_ps &&
+           finding_set(found, search, least, NULL, overhead_ps(least));
+}
+
+void starved_device_evidence(verdict_search *search, finding *found)
+{
+    (void)search;
+    const host_periods *one = found->subject;
     const host_summary *summary = one->view->summary;
-    finding *found = add_finding(facts, CAUSE_HOST, NULL, overhead_ps(one));
     finding_write(
         found->summary,
         "The device waits %.3g ms a step for the host to give it work (%.0f%% of the time).",
@@ -263,39 +298,49 @@ static void report_starved_device(verdict_search *facts, const host_periods *one
     }
 }
 
-void find_host_overhead(verdict_search *facts)
+static bool collects_much_garbage(const host_periods *one)
 {
-    /* The host with least: what only one host loses makes it a straggler. */
-    const host_periods *least = &facts->hosts.items[0];
-    for (size_t i = 1; i < facts->hosts.count; i++) {
-        least = overhead_ps(&facts->hosts.items[i]) < overhead_ps(least) ? &facts->hosts.items[i]
-                                                                         : least;
-    }
+    return garbage_collection_ps(one) >= GARBAGE_COLLECTION_SHARE * one->mean.length_ps;
+}
+
+bool garbage_collection_test(verdict_search *search, finding *found)
+{
+    const host_periods *least = host_with_least_overhead(search);
+    return least->view->summary->devices.count == 0 && collects_much_garbage(least) &&
+           finding_set(found, search, least, NULL,
+                       MIN_OF(garbage_collection_ps(least), least->mean.length_ps));
+}
+
+void garbage_collection_evidence(verdict_search *search, finding *found)
+{
+    (void)search;
+    finding_write(
+        found->summary,
+        "Python's garbage collector pauses training for %.3g ms a step (%.0f%% of the time).",
+        found->ms_per_step, found->percent);
+    finding_write(found->evidence, "See the \"python_gc\" events on %.100s.",
+                  found->subject->view->name);
+}
+
+bool idle_framework_test(verdict_search *search, finding *found)
+{
+    const host_periods *least = host_with_least_overhead(search);
     const host_summary *summary = least->view->summary;
     double idle_ps = least->mean.part_ps[PART_IDLE];
-    if (summary->devices.count > 0) {
-        if (overhead_ps(least) >= STARVED_DEVICE_SHARE * least->mean.length_ps) {
-            report_starved_device(facts, least);
-        }
-    } else if (garbage_collection_ps(least) >= GARBAGE_COLLECTION_SHARE * least->mean.length_ps) {
-        finding *found = add_finding(facts, CAUSE_HOST, NULL,
-                                     MIN_OF(garbage_collection_ps(least), least->mean.length_ps));
-        finding_write(
-            found->summary,
-            "Python's garbage collector pauses training for %.3g ms a step (%.0f%% of the time).",
-            found->ms_per_step, found->percent);
-        finding_write(found->evidence, "See the \"python_gc\" events on %.100s.",
-                      least->view->name);
-        found->remedy = "Call gc.freeze() after setting up, or raise gc.set_threshold().";
-    } else if ((summary->content & HAS_OPS) != 0 && idle_ps >= MIN_UNEXPLAINED_PS &&
-               spread_of(least, PART_IDLE).steady_share >= UNEXPLAINED_SHARE) {
-        finding *found = add_finding(facts, CAUSE_HOST, NULL, idle_ps);
-        finding_write(found->summary,
-                      "For %.3g ms a step the framework has nothing to do (%.0f%% of the time): "
-                      "the script's own code is running.",
-                      found->ms_per_step, found->percent);
-        give_evidence(found, least, PART_IDLE);
-        finding_write(found->evidence,
-                      " If that code loads data, a scope called \"input\" around it will say so.");
-    }
+    return summary->devices.count == 0 && !collects_much_garbage(least) &&
+           (summary->content & HAS_OPS) != 0 && idle_ps >= MIN_UNEXPLAINED_PS &&
+           spread_of(least, PART_IDLE).steady_share >= UNEXPLAINED_SHARE &&
+           finding_set(found, search, least, NULL, idle_ps);
+}
+
+void idle_framework_evidence(verdict_search *search, finding *found)
+{
+    (void)search;
+    finding_write(found->summary,
+                  "For %.3g ms a step the framework has nothing to do (%.0f%% of the time): "
+                  "the script's own code is running.",
+                  found->ms_per_step, found->percent);
+    give_evidence(found, found->subject, PART_IDLE);
+    finding_write(found->evidence,
+                  " If that code loads data, a scope called \"input\" around it will say so.");
 }

@@ -1,15 +1,13 @@
 #include "analysis/verdict/periods.h"
 
-#include "analysis/tools/tools.h"
-
 #include <stdlib.h>
 
-static void add_step(period *whole, const step *one, double weight)
+static void add_step(period *sum, const step *one, double weight)
 {
-    whole->length_ps += weight * (double)(one->duration_ps + step_after_total_ps(one));
-    whole->collective_ps += weight * (double)one->collective_ps;
+    sum->length_ps += weight * (double)(one->duration_ps + step_after_total_ps(one));
+    sum->collective_ps += weight * (double)one->collective_ps;
     for (size_t part = 0; part < PART_COUNT; part++) {
-        whole->part_ps[part] += weight * (double)(one->part_ps[part] + one->after_ps[part]);
+        sum->part_ps[part] += weight * (double)(one->part_ps[part] + one->after_ps[part]);
     }
 }
 
@@ -43,11 +41,10 @@ static bool find_periods(host_periods *out)
     return true;
 }
 
-bool periods_find(const tool_input *input, period_list *out)
+bool periods_find(const host_view *views, size_t count, period_list *out)
 {
-    FOR_EACH_HOST(view, input)
-    {
-        host_periods found = {.view = view};
+    for (size_t i = 0; i < count; i++) {
+        host_periods found = {.view = &views[i]};
         bool done = find_periods(&found);
         if (!done || (found.periods.count > 0 && !array_push(out, found))) {
             column_release(&found.periods);

@@ -1,8 +1,8 @@
-/* A host's time as whole turns of its training loop: one step of the main series, and all that
+/* A host's time as whole periods of its training loop: one step of the main series, and all that
  * lies between it and the next, such as input, checkpoints and evaluation. */
 #pragma once
 
-#include "analysis/tool.h"
+#include "analysis/common/tool_input.h"
 
 typedef struct period {
     int64_t number;
@@ -20,5 +20,6 @@ typedef struct host_periods {
 /* Only the hosts that have a whole step. A zeroed list is empty. */
 typedef ARRAY_OF(host_periods) period_list;
 
-bool periods_find(const tool_input *input, period_list *out);
+/* The result points into `views`. */
+bool periods_find(const host_view *views, size_t count, period_list *out);
 void periods_release(period_list *hosts);

@@ -1,16 +1,13 @@
-/* A straggler's steps are no longer than its peers', because they wait for it in the collective.
- * It is the host that waits least there. */
-#include "analysis/combined.h"
-#include "analysis/statistics.h"
-#include "analysis/verdict/rules.h"
+#include "analysis/verdict/straggler.h"
+
+#include "analysis/common/combined.h"
+#include "analysis/common/statistics.h"
 #include "model/order.h"
 
-#include <stdio.h>
-
 /* A host's own checkpoints and compiles hold the others up too, but have rules of their own. */
-static double slack_ps(const period *whole)
+static double slack_ps(const period *one)
 {
-    return whole->collective_ps + whole->part_ps[PART_CHECKPOINT] + whole->part_ps[PART_COMPILE];
+    return one->collective_ps + one->part_ps[PART_CHECKPOINT] + one->part_ps[PART_COMPILE];
 }
 
 static bool waits_less(const void *context, uint32_t left, uint32_t right)
@@ -70,11 +67,11 @@ static void add_own_times(combined_totals *all, const host_periods *one, double 
     }
 }
 
-static void say_what_it_did(verdict_search *facts, finding *found, const host_periods *peer,
+static void say_what_it_did(verdict_search *search, finding *found, const host_periods *peer,
                             double excess_ps)
 {
     combined_totals all = {0};
-    add_own_times(&all, facts->straggler, 1);
+    add_own_times(&all, search->straggler, 1);
     add_own_times(&all, peer, -1);
     const combined_total *most = NULL;
     for (size_t i = 0; i < all.rows.count; i++) {
@@ -82,41 +79,50 @@ static void say_what_it_did(verdict_search *facts, finding *found, const host_pe
                    ? &all.rows.items[i]
                    : most;
     }
-    double input_ps = facts->straggler->mean.part_ps[PART_INPUT] - peer->mean.part_ps[PART_INPUT];
+    double input_ps = search->straggler->mean.part_ps[PART_INPUT] - peer->mean.part_ps[PART_INPUT];
     if (input_ps > excess_ps / 2) {
         finding_write(found->summary, " It waits %.3g ms a step longer for input.",
                       in_ms(input_ps));
-        found->remedy = cause_remedy(CAUSE_INPUT, facts->maker);
+        found->remedy_of = "input";
     } else if (most != NULL && most->name.size > 0 && most->time.self_ps > excess_ps / 4) {
         finding_write(found->summary, " It spends %.3g ms a step longer in \"%.*s\".",
                       in_ms(most->time.self_ps), NAME_PRINT(most->name));
-    } else if (facts->straggler->mean.part_ps[PART_COMPUTE] - peer->mean.part_ps[PART_COMPUTE] >
+    } else if (search->straggler->mean.part_ps[PART_COMPUTE] - peer->mean.part_ps[PART_COMPUTE] >
                excess_ps / 2) {
         finding_write(found->summary, " Its compute is slower throughout.");
     } else {
         finding_write(found->summary, " It spends that time outside any recorded scope or op.");
     }
-    facts->failed |= all.failed;
+    search->failed |= all.failed;
     combined_release(&all);
 }
 
-static void judge(verdict_search *facts, const host_periods *suspect, const host_periods *peer)
+static bool judge(verdict_search *search, finding *found, const host_periods *suspect,
+                  const host_periods *peer)
 {
     comparison waits = compare_waits(suspect, peer);
     double excess_ps = MIN_OF(waits.excess.mean, peer->mean.collective_ps);
-    double share = excess_ps / facts->period_ps;
-    /* Hosts that take turns being late are noise. A large lead needs less proof. */
+    double share = excess_ps / search->period_ps;
+    /* Hosts that are late by turns are noise. A large lead needs less proof. */
     double needed_errors = share >= 2 * STRAGGLER_SHARE ? 2 : 4;
     if (share < STRAGGLER_SHARE ||
         !(excess_ps >= needed_errors * moments_standard_error(&waits.excess))) {
-        return;
+        return false;
     }
-    facts->straggler = suspect;
-    finding *found = add_finding(facts, CAUSE_STRAGGLER, suspect, excess_ps);
+    search->straggler = suspect;
+    found->peer = peer;
+    return finding_set(found, search, suspect, suspect, excess_ps);
+}
+
+void straggler_evidence(verdict_search *search, finding *found)
+{
+    const host_periods *suspect = found->subject;
+    const host_periods *peer = found->peer;
+    comparison waits = compare_waits(suspect, peer);
     finding_write(found->summary,
                   "%.100s holds the other hosts up by %.3g ms a step (%.0f%% of the time).",
                   found->host_name, found->ms_per_step, found->percent);
-    say_what_it_did(facts, found, peer, excess_ps);
+    say_what_it_did(search, found, peer, found->ms_per_step * (double)PS_PER_MS);
     finding_write(
         found->evidence,
         "It is in collectives for %.3g ms a step, and %.100s for %.3g ms. It came later in "
@@ -126,19 +132,19 @@ static void judge(verdict_search *facts, const host_periods *suspect, const host
         in_ms(waits.worst_ps));
 }
 
-void find_straggler(verdict_search *facts)
+bool straggler_test(verdict_search *search, finding *found)
 {
-    uint32_t *order = order_by(facts->hosts.count, waits_less, facts->hosts.items);
+    uint32_t *order = order_by(search->hosts.count, waits_less, search->hosts.items);
     size_t count = 0;
     /* A host that records no collective, such as an evaluator, is not in the race. */
-    for (size_t i = 0; order != NULL && i < facts->hosts.count; i++) {
-        if (facts->hosts.items[order[i]].mean.collective_ps > 0) {
+    for (size_t i = 0; order != NULL && i < search->hosts.count; i++) {
+        if (search->hosts.items[order[i]].mean.collective_ps > 0) {
             order[count++] = order[i];
         }
     }
-    if (count >= 2) {
-        judge(facts, &facts->hosts.items[order[0]], &facts->hosts.items[order[(count + 1) / 2]]);
-    }
-    facts->failed |= order == NULL;
+    bool is_found = count >= 2 && judge(search, found, &search->hosts.items[order[0]],
+                                        &search->hosts.items[order[(count + 1) / 2]]);
+    search->failed |= order == NULL;
     storage_free(order);
+    return is_found;
 }

@@ -1,285 +1,151 @@
-#include "analysis/tools/tools.h"
-#include "analysis/verdict/rules.h"
+#include "analysis/verdict/verdict.h"
 
-#include <stdio.h>
+#include "analysis/verdict/causes.h"
+#include "analysis/verdict/no_cause.h"
 
-/* Two steps can show a fault, but it takes a few to rule one out. */
-enum { STEPS_FOR_A_FAULT = 2, STEPS_FOR_HEALTH = 3, HANG_FACTOR = 10 };
+#include <stdlib.h>
 
-finding *add_finding(verdict_search *facts, cause what, const host_periods *where, double cost_ps)
+enum { STEPS_FOR_A_FAULT = 2 };
+
+/* A wait that a device's queue no longer hides makes the steps at least this much longer. */
+#define EXPOSED_SLOWDOWN 1.1
+
+static const table_column COLUMNS[] = {
+    [VERDICT_CAUSE] = {"cause", UNIT_TEXT},
+    [VERDICT_HOST] = {"host", UNIT_TEXT},
+    [VERDICT_MS_PER_STEP] = {"ms_per_step", UNIT_MS},
+    [VERDICT_PERCENT] = {"percent", UNIT_PERCENT},
+    [VERDICT_MAX_SPEEDUP] = {"max_speedup", UNIT_NUMBER},
+    [VERDICT_SUMMARY] = {"summary", UNIT_TEXT},
+    [VERDICT_EVIDENCE] = {"evidence", UNIT_TEXT},
+    [VERDICT_REMEDY] = {"remedy", UNIT_TEXT},
+    [VERDICT_FUNCTION] = {"function", UNIT_TEXT},
+    [VERDICT_FILE] = {"file", UNIT_TEXT},
+    [VERDICT_LINE] = {"line", UNIT_ID},
+    {NULL},
+};
+
+typedef ARRAY_OF(finding) findings;
+
+static bool has_cause(const findings *all, const char *name)
 {
-    finding *found = &facts->out->findings[facts->out->count++];
-    *found =
-        (finding){.what = what,
-                  .host_name = where == NULL ? NULL : where->view->name,
-                  .ms_per_step = in_ms(cost_ps),
-                  .percent = facts->period_ps > 0 ? fmin(100 * cost_ps / facts->period_ps, 100) : 0,
-                  .remedy = cause_remedy(what, facts->maker)};
-    return found;
-}
-
-static void rank(verdict *out)
-{
-    for (size_t i = 1; i < out->count; i++) {
-        for (size_t j = i; j > 0 && out->findings[j].ms_per_step > out->findings[j - 1].ms_per_step;
-             j--) {
-            finding moved = out->findings[j];
-            out->findings[j] = out->findings[j - 1];
-            out->findings[j - 1] = moved;
+    for (size_t i = 0; i < all->count; i++) {
+        if (strcmp(all->items[i].cause, name) == 0) {
+            return true;
         }
     }
+    return false;
 }
 
-typedef struct stuck_step {
-    const host_view *view;
-    const step *which;
-} stuck_step;
-
-static stuck_step longest_cut_step(const tool_input *input)
+/* Tests the causes of the bases that have their bit in `bases`. `remark` ends the evidence. */
+static void test_causes(verdict_search *search, unsigned bases, const char *remark, findings *out)
 {
-    stuck_step longest = {0};
-    FOR_EACH_HOST(view, input)
-    {
-        for (size_t i = 0; i < view->summary->steps.count; i++) {
-            const step *one = &view->summary->steps.items[i];
-            if (one->cut != 0 &&
-                (longest.which == NULL || one->duration_ps > longest.which->duration_ps)) {
-                longest = (stuck_step){view, one};
-            }
+    bool has_steps = search->step_count >= STEPS_FOR_A_FAULT && search->period_ps > 0;
+    for (const cause *which = CAUSES; which->name != NULL; which++) {
+        finding found = {.cause = which->name};
+        if ((bases & 1U << which->basis) == 0 || (!has_steps && which->basis != BASIS_TRIGGER) ||
+            !which->test(search, &found) || has_cause(out, which->name)) {
+            continue;
         }
-    }
-    return longest;
-}
-
-static void describe_stuck_step(finding *found, stuck_step stuck)
-{
-    const host_summary *summary = stuck.view->summary;
-    bool is_unfinished = (stuck.which->cut & STEP_UNFINISHED) != 0;
-    finding_write(
-        found->summary, "%sStep %lld on %.100s %s %.4g ms.", found->summary[0] == '\0' ? "" : " ",
-        (long long)stuck.which->number, stuck.view->name,
-        is_unfinished ? "had not finished after" : "began before the capture and ended after",
-        in_ms((double)stuck.which->duration_ps));
-    for (size_t i = 0; i < summary->open_scopes.count && is_unfinished; i++) {
-        const open_scope *scope = &summary->open_scopes.items[i];
-        bool is_nested = i > 0 && scope->thread == summary->open_scopes.items[i - 1].thread;
-        finding_write(found->evidence, "%s%.*s",
-                      i == 0      ? "Still open: "
-                      : is_nested ? " > "
-                                  : "; ",
-                      NAME_PRINT(summary_name(summary, scope->name)));
+        which->evidence(search, &found);
+        finding_write(found.evidence, "%s", remark);
+        found.remedy = cause_remedy(found.remedy_of != NULL ? cause_named(found.remedy_of) : which,
+                                    search->maker);
+        search->failed |= !array_push(out, found);
     }
 }
 
-static void say_unknown(verdict_search *facts, const char *why, const char *remedy)
+static int costliest_first(const void *left, const void *right)
 {
-    finding *found = add_finding(facts, CAUSE_UNKNOWN, NULL, 0);
-    finding_write(found->summary, "%s", why);
-    found->remedy = remedy;
-}
-
-static void say_healthy(verdict_search *facts, uint32_t measured_parts)
-{
-    finding *found = add_finding(facts, CAUSE_NONE, NULL, 0);
-    finding_write(found->summary, "Healthy: a step comes every %.3g ms, and no wait stands out.",
-                  in_ms(facts->period_ps));
-    for (step_part part = 0; part < PART_OTHER; part++) {
-        double share = 0;
-        for (size_t i = 0; i < facts->hosts.count; i++) {
-            const period *mean = &facts->hosts.items[i].mean;
-            share += mean->part_ps[part] / fmax(mean->length_ps, 1) / (double)facts->hosts.count;
-        }
-        if ((measured_parts & 1U << part) != 0) {
-            finding_write(found->evidence, "%s%s %.0f%%",
-                          found->evidence[0] == '\0' ? "Of the time: " : ", ", step_part_name(part),
-                          100 * share);
-        }
+    const finding *a = left;
+    const finding *b = right;
+    if (a->ms_per_step != b->ms_per_step) {
+        return a->ms_per_step > b->ms_per_step ? -1 : 1;
     }
-    finding_write(found->evidence, ".%s",
-                  (measured_parts & 1U << PART_INPUT) == 0 ? " Input is not measured." : "");
+    return (cause_named(a->cause) > cause_named(b->cause)) -
+           (cause_named(a->cause) < cause_named(b->cause));
 }
 
-/* An old profiler's files have no events, but do say how long its steps waited for input. */
-static bool judge_saved_input(verdict_search *facts, const tool_input *input)
+/* The steps after a tracer ended may show what the ones before did not, such as a checkpoint. */
+static void find_losses(verdict_search *split, verdict_search *later, findings *out)
 {
-    table_set ready = {0};
-    const table *rows =
-        tool_append_ready("input_pipeline", input, &ready) ? table_set_find(&ready, "input") : NULL;
-    bool is_bound =
-        rows != NULL && rows->columns == INPUT_SUMMARY_COLUMNS &&
-        table_number(rows, 0, table_column_index(rows, "input_percent")) >= 100 * INPUT_SHARE;
-    if (is_bound) {
-        facts->maker = FRAMEWORK_TENSORFLOW;
-        facts->period_ps =
-            table_number(rows, 0, table_column_index(rows, "step_us")) * (double)PS_PER_US;
-        finding *found = add_finding(facts, CAUSE_INPUT, NULL,
-                                     table_number(rows, 0, table_column_index(rows, "input_us")) *
-                                         (double)PS_PER_US);
-        finding_write(found->summary, "Steps wait %.3g ms each for input (%.0f%% of the time).",
-                      found->ms_per_step, found->percent);
-        finding_write(found->evidence,
-                      "From the input analysis that TensorFlow saved with the capture.");
+    unsigned bases = 1U << BASIS_SCOPES | 1U << BASIS_WAITS;
+    test_causes(split, bases | 1U << BASIS_OPS, "", out);
+    if (split->has_device && later->period_ps < EXPOSED_SLOWDOWN * split->period_ps) {
+        bases = 1U << BASIS_SCOPES;
     }
-    facts->failed |= table_set_status(&ready, NULL) != STEPSCOPE_OK;
-    table_set_release(&ready);
-    return is_bound;
-}
-
-/* A step after the first that is as long as all the others together, or NULL. */
-static const period *find_outlier(const verdict_search *facts)
-{
-    for (size_t i = 0; i < facts->hosts.count; i++) {
-        const host_periods *one = &facts->hosts.items[i];
-        for (size_t j = 1; j < one->periods.count; j++) {
-            if (2 * one->periods.items[j].length_ps >
-                one->mean.length_ps * (double)one->periods.count) {
-                return &one->periods.items[j];
-            }
-        }
-    }
-    return NULL;
-}
-
-static void say_outlier(verdict_search *facts, const period *outlier)
-{
-    step_part most = 0;
-    for (step_part part = 0; part < PART_COUNT; part++) {
-        most = outlier->part_ps[part] > outlier->part_ps[most] ? part : most;
-    }
-    say_unknown(facts, "One step took longer than all the others together, which shows no pattern.",
-                "Look at that step, or capture for longer.");
-    finding_write(facts->out->findings[0].evidence,
-                  "Step %lld was seen for %.4g ms, of which %.4g ms was %s.",
-                  (long long)outlier->number, in_ms(outlier->length_ps),
-                  in_ms(outlier->part_ps[most]), step_part_name(most));
-}
-
-static period period_of_cut_step(const step *cut)
-{
-    period seen = {cut->number, (double)cut->duration_ps};
-    for (size_t part = 0; part < PART_COUNT; part++) {
-        seen.part_ps[part] = (double)cut->part_ps[part];
-    }
-    return seen;
-}
-
-static void explain_silence(verdict_search *facts, const tool_input *input, size_t step_count,
-                            uint32_t measured_parts)
-{
-    stuck_step stuck = longest_cut_step(input);
-    if (step_count == 0 && stuck.which != NULL) {
-        say_unknown(facts, "No step lies wholly inside the capture.",
-                    "Capture for longer, or by --steps. If steps are usually short, the job hangs "
-                    "in the scopes that are still open.");
-        describe_stuck_step(&facts->out->findings[0], stuck);
-    } else if (step_count == 0) {
-        if (!judge_saved_input(facts, input)) {
-            say_unknown(
-                facts, "No steps were found.",
-                "Mark steps with STEPSCOPE_STEP() or stepscope.step(), and capture several.");
-        }
-    } else if (step_count < STEPS_FOR_HEALTH) {
-        say_unknown(facts, "Too few steps were captured to judge.",
-                    "Capture at least three whole steps.");
-    } else if (find_outlier(facts) != NULL) {
-        say_outlier(facts, find_outlier(facts));
-    } else if (stuck.which != NULL &&
-               (double)stuck.which->duration_ps > facts->period_ps * (double)step_count) {
-        period seen = period_of_cut_step(stuck.which);
-        say_outlier(facts, &seen);
-    } else if (measured_parts == 0) {
-        say_unknown(facts, "The steps have nothing in them that says what the time goes on.",
-                    "Add scopes such as \"input\", \"forward\" and \"all_reduce\", or capture with "
-                    "a framework's plugin.");
-    } else {
-        say_healthy(facts, measured_parts);
+    test_causes(later, bases, " This is from the steps after the framework's tracer ended.", out);
+    if (out->count > 1) {
+        qsort(out->items, out->count, sizeof *out->items, costliest_first);
     }
 }
 
-/* A hang matters more than anything that the steps before it show, and is never healthy. */
-static void put_hang_first(verdict_search *facts, const tool_input *input)
+static void add_row(table *rows, const finding *found)
 {
-    stuck_step stuck = longest_cut_step(input);
-    double longest_ps = 0;
-    for (size_t i = 0; i < facts->hosts.count; i++) {
-        for (size_t j = 0; j < facts->hosts.items[i].periods.count; j++) {
-            longest_ps = fmax(longest_ps, facts->hosts.items[i].periods.items[j].length_ps);
-        }
-    }
-    const char *trigger = input->capture->trigger_kind;
-    bool was_triggered = trigger != NULL && strcmp(trigger, "hang") == 0;
-    if (stuck.which == NULL || longest_ps == 0 || (stuck.which->cut & STEP_UNFINISHED) == 0 ||
-        (!was_triggered &&
-         (double)stuck.which->duration_ps < fmax(HANG_FACTOR * longest_ps, PS_PER_SECOND))) {
-        return;
-    }
-    verdict *out = facts->out;
-    size_t kept = out->findings[0].what >= CAUSE_NONE
-                      ? 0
-                      : MIN_OF(out->count, ARRAY_COUNT(out->findings) - 1);
-    memmove(out->findings + 1, out->findings, kept * sizeof *out->findings);
-    out->count = 0;
-    say_unknown(facts, "The job seems to hang.",
-                "Look at what each host still has open. A host that is not in the collective is "
-                "the one that the others wait for.");
-    describe_stuck_step(&out->findings[0], stuck);
-
-    out->count = kept + 1;
+    const cause *which = cause_named(found->cause);
+    const code_place *where = found->where != NULL ? found->where : &(code_place){0};
+    double speedup =
+        which != NULL && which->basis == BASIS_TRIGGER ? NAN : ratio_of(100, 100 - found->percent);
+    table_add(rows, CELL_TEXT(found->cause), CELL_TEXT(found->host_name),
+              CELL(round(found->ms_per_step * 1e6) / 1e6), CELL(found->percent),
+              CELL(round(speedup * 1e4) / 1e4), CELL_TEXT(found->summary),
+              CELL_TEXT(found->evidence), CELL_TEXT(found->remedy), CELL_TEXT(where->function),
+              CELL_TEXT(where->file), where->line > 0 ? CELL(where->line) : CELL_NONE);
 }
 
-stepscope_status verdict_reach(const tool_input *input, verdict *out, stepscope_error *error)
+static table *add_table(table_set *out)
 {
-    verdict_search facts = {.out = out};
-    out->count = 0;
-    facts.failed = !periods_find(input, &facts.hosts);
-    size_t step_count = 0;
-    uint32_t measured_parts = 0;
-    for (size_t i = 0; i < facts.hosts.count; i++) {
-        const host_periods *one = &facts.hosts.items[i];
-        facts.period_ps += one->mean.length_ps / (double)facts.hosts.count;
-        facts.maker = MAX_OF(facts.maker, (framework)one->view->summary->facts.framework);
-        facts.has_device |= one->view->summary->devices.count > 0;
-        step_count = MAX_OF(step_count, one->periods.count);
-        measured_parts |= one->view->summary->measured_parts;
-    }
-    if (step_count >= STEPS_FOR_A_FAULT && facts.period_ps > 0) {
-        find_straggler(&facts);
-        find_input(&facts);
-        find_checkpoint(&facts);
-        find_communication(&facts);
-        find_compile(&facts);
-        find_host_overhead(&facts);
-        rank(out);
-    }
-    if (out->count == 0) {
-        explain_silence(&facts, input, step_count, measured_parts);
-    }
-    put_hang_first(&facts, input);
-    periods_release(&facts.hosts);
-    return facts.failed ? error_no_memory(error) : STEPSCOPE_OK;
-}
-
-/* Adds the table "causes". */
-static void verdict_add_table(const verdict *reached, table_set *out)
-{
-    static const table_column COLUMNS[] = {
-        {"cause", UNIT_TEXT},      {"host", UNIT_TEXT},          {"ms_per_step", UNIT_MS},
-        {"percent", UNIT_PERCENT}, {"max_speedup", UNIT_NUMBER}, {"summary", UNIT_TEXT},
-        {"evidence", UNIT_TEXT},   {"remedy", UNIT_TEXT},        {NULL}};
-    table *rows = table_set_add(out, "causes", "Verdict", COLUMNS);
-    for (size_t i = 0; i < reached->count; i++) {
-        const finding *found = &reached->findings[i];
-        table_add(rows, CELL_TEXT(cause_name(found->what)), CELL_TEXT(found->host_name),
-                  CELL(found->ms_per_step), CELL(found->percent),
-                  CELL(ratio_of(100, 100 - found->percent)), CELL_TEXT(found->summary),
-                  CELL_TEXT(found->evidence), CELL_TEXT(found->remedy));
-    }
+    return table_set_add(out, "causes", "Verdict", COLUMNS);
 }
 
 stepscope_status verdict_run(const tool_input *input, table_set *out, stepscope_error *error)
 {
-    verdict reached;
-    TRY(verdict_reach(input, &reached, error));
-    verdict_add_table(&reached, out);
+    verdict_search all = search_begin(input, SEARCH_ALL_STEPS);
+    verdict_search split = search_begin(input, SEARCH_SPLIT_STEPS);
+    verdict_search later = search_begin(input, SEARCH_LATER_STEPS);
+    findings failures = {0};
+    findings losses = {0};
+    test_causes(&all, 1U << BASIS_TRIGGER, "", &failures);
+    find_losses(&split, &later, &losses);
+
+    /* How the job ended matters more than anything that the steps before show. */
+    table *rows = add_table(out);
+    finding other;
+    if (failures.count > 0) {
+        add_row(rows, &failures.items[0]);
+    } else if (suspect_hang(&all, &other)) {
+        add_row(rows, &other);
+    } else if (losses.count == 0) {
+        other = explain_no_cause(&split, &later);
+        add_row(rows, &other);
+    }
+    for (size_t i = 0; i < losses.count; i++) {
+        add_row(rows, &losses.items[i]);
+    }
+    free(failures.items);
+    free(losses.items);
+    out->failed |= !search_end(&all);
+    out->failed |= !search_end(&split);
+    out->failed |= !search_end(&later);
     return table_set_status(out, error);
+}
+
+bool verdict_names_a_cause(const table *causes, size_t row)
+{
+    return cause_named(table_text(causes, row, VERDICT_CAUSE).data) != NULL;
+}
+
+bool verdict_of_stated_wait(const stated_wait *wait, table_set *out)
+{
+    if (!(ratio_of(wait->input_ps, wait->step_ps) >= INPUT_SHARE)) {
+        return false;
+    }
+    finding found = {.cause = "input", .remedy = cause_remedy(cause_named("input"), wait->maker)};
+    finding_set(&found, &(verdict_search){.period_ps = wait->step_ps}, NULL, NULL, wait->input_ps);
+    found.host_name = wait->host_name;
+    finding_write(found.summary, "Steps wait %.3g ms each for input (%.0f%% of the time).",
+                  found.ms_per_step, found.percent);
+    finding_write(found.evidence, "%s", wait->evidence);
+    add_row(add_table(out), &found);
+    return true;
 }

@@ -1,38 +1,40 @@
-/* Why the steps take as long as they do. docs/metrics.md gives the rules and their thresholds. */
+/* Why the steps take as long as they do, or why they ended.
+ *
+ * Every cause of causes.h is tested, and those that are found are ranked by their cost. The result
+ * is the table "causes", from which the text, the JSON and the dashboard are all made. It has at
+ * least one row: with no cause to name, that is "none" or "unknown". */
 #pragma once
 
-#include "analysis/tool.h"
+#include "analysis/common/tool_input.h"
 
-typedef enum cause {
-    CAUSE_INPUT,
-    CAUSE_STRAGGLER,
-    CAUSE_CHECKPOINT,
-    CAUSE_COMMUNICATION,
-    CAUSE_COMPILE,
-    CAUSE_HOST,
-    CAUSE_NONE,
-    CAUSE_UNKNOWN,
-} cause;
+/* The table's columns. */
+enum {
+    VERDICT_CAUSE,
+    VERDICT_HOST,
+    VERDICT_MS_PER_STEP,
+    VERDICT_PERCENT,
+    VERDICT_MAX_SPEEDUP,
+    VERDICT_SUMMARY,
+    VERDICT_EVIDENCE,
+    VERDICT_REMEDY,
+    VERDICT_FUNCTION,
+    VERDICT_FILE,
+    VERDICT_LINE,
+};
 
-typedef struct finding {
-    cause what;
-    const char *host_name; /* Points into the profile. NULL if it is about all of them. */
-    double ms_per_step;
-    double percent; /* Of the time from one step to the next: the most that mending it saves. */
-    char summary[512];
-    char evidence[768];
-    const char *remedy;
-} finding;
+stepscope_status verdict_run(const tool_input *input, table_set *out, stepscope_error *error);
 
-/* The costliest first. If nothing is wrong there is one, CAUSE_NONE or CAUSE_UNKNOWN. */
-typedef struct verdict {
-    finding findings[CAUSE_NONE];
-    size_t count;
-} verdict;
+/* False for "none" and "unknown". */
+bool verdict_names_a_cause(const table *causes, size_t row);
 
-stepscope_status verdict_reach(const tool_input *input, verdict *out, stepscope_error *error);
+/* A mean step's wait for input, as a file without events states it. */
+typedef struct stated_wait {
+    const char *host_name; /* May be NULL. */
+    double step_ps;
+    double input_ps;
+    framework maker;
+    const char *evidence;
+} stated_wait;
 
-const char *cause_name(cause what);
-
-/* In the framework's own terms. */
-const char *cause_remedy(cause what, framework maker);
+/* Adds the table if the wait is long enough to be the cause, and says whether it was. */
+bool verdict_of_stated_wait(const stated_wait *wait, table_set *out);

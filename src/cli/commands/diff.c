@@ -24,6 +24,7 @@ static void write_side(json_writer *json, const char *key, const profile *captur
     json_begin_object(json, key);
     json_write_text(json, "path", capture->path);
     json_write_double(json, "step_us", step_us);
+    json_write_text(json, "failure", profile_failure(capture));
     render_warnings_json(json, capture);
     json_end_object(json);
 }
@@ -57,6 +58,11 @@ static int judge(const profile *sides, const step_change *change, double thresho
         log_line("--fail-over needs at least two whole steps in each profile");
         return EXIT_FAILED;
     }
+    if (!isnan(threshold) && profile_failure(&sides[1]) != NULL) {
+        log_line("--fail-over does not pass a profile that ends in a %s",
+                 profile_failure(&sides[1]));
+        return EXIT_FAILED;
+    }
     if (step_change_is_regression(change, threshold)) {
         log_line("regression: steps are %.1f%% slower, which is over %g%% and beyond the noise",
                  change->percent, threshold);
@@ -73,6 +79,9 @@ static int compare(const cli_call *call, const profile *sides, const tool_option
     buffer out = {0};
     stepscope_error error;
     stepscope_status status = diff_run(&sides[0], &sides[1], options, &change, &tables, &error);
+    for (size_t i = 0; i < 2 && status == STEPSCOPE_OK; i++) {
+        status = profile_check_files(&sides[i], &error);
+    }
     if (status == STEPSCOPE_OK && cli_wants_json(call)) {
         write_json(&out, sides, &change, threshold, &tables);
     } else if (status == STEPSCOPE_OK && report_wants_csv(call)) {

@@ -24,6 +24,16 @@ static export_host narrow(const profile_host *one, step_range steps, export_wind
         MIN_OF(of_steps.end_ps, MIN_OF(window.until_ns, limit_ns) * PS_PER_NS - one->shift_ps)};
 }
 
+static stepscope_status write_checked(exporter *write_all, const export_job *job,
+                                      stepscope_error *error)
+{
+    stepscope_status status = write_all(job, error);
+    for (size_t i = 0; i < job->host_count; i++) {
+        TRY(host_check_files(job->hosts[i].trace, error));
+    }
+    return status;
+}
+
 static stepscope_status write_to(const char *path, exporter *write_all, export_job job,
                                  stepscope_error *error)
 {
@@ -35,8 +45,8 @@ static stepscope_status write_to(const char *path, exporter *write_all, export_j
                              "%s: an XSpace can only be written to a regular file", path);
         }
         job.descriptor = is_stdout ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);
-        stepscope_status status =
-            job.descriptor < 0 ? error_from_errno(error, "%s", path) : write_all(&job, error);
+        stepscope_status status = job.descriptor < 0 ? error_from_errno(error, "%s", path)
+                                                     : write_checked(write_all, &job, error);
         if (job.descriptor >= 0) {
             close(job.descriptor);
         }
@@ -46,7 +56,7 @@ static stepscope_status write_to(const char *path, exporter *write_all, export_j
     stepscope_status status = pending_file_open(&file, path, error);
     if (status == STEPSCOPE_OK) {
         job.descriptor = file.descriptor;
-        status = write_all(&job, error);
+        status = write_checked(write_all, &job, error);
         status = status == STEPSCOPE_OK ? pending_file_commit(&file, FILE_REPLACE_EXISTING, error)
                                         : error_prefix(error, status, "%s", path);
     }

@@ -28,7 +28,9 @@ static stepscope_status describe(listed_capture *listed, bool opens, stepscope_e
     if (!opens ||
         loader_load(capture, &(loader_options){0}, &listed->details, error) != STEPSCOPE_OK) {
         profile_release(&listed->details);
-        manifest_apply(capture, &listed->details);
+        manifest found = manifest_read(capture);
+        manifest_apply(&found, capture, &listed->details);
+        manifest_release(&found);
     }
     return listed->details.failed ? error_no_memory(error)
                                   : loader_list_hosts(capture, &listed->hosts, error);
@@ -43,8 +45,9 @@ static void write_json(json_writer *json, const listed_capture *listed)
     json_write_text(json, "time", listed->time);
     json_write_int(json, "time_unix_ms", capture->time_unix_ns / NS_PER_MS);
     json_write_int(json, "bytes", (int64_t)capture->size);
-    json_write_text(json, "trigger", listed->details.trigger_kind);
-    json_write_text(json, "reason", listed->details.trigger_reason);
+    json_write_text(json, "trigger", listed->details.trigger.kind);
+    json_write_text(json, "reason", listed->details.trigger.reason);
+    json_write_text(json, "failure", profile_failure(&listed->details));
     json_begin_array(json, "hosts");
     for (size_t i = 0; i < listed->hosts.count; i++) {
         json_write_text(json, NULL, listed->hosts.items[i]);
@@ -76,9 +79,9 @@ static void add_row(table *rows, const listed_capture *listed, bool shows_tools)
         buffer_printf(&hosts, " and %zu more", listed->hosts.count - NAMED_HOSTS);
     }
     const profile *details = &listed->details;
-    if (details->trigger_kind != NULL) {
-        buffer_printf(&trigger, "%s%s%s", details->trigger_kind,
-                      details->trigger_reason[0] == '\0' ? "" : ": ", details->trigger_reason);
+    if (details->trigger.kind != NULL) {
+        buffer_printf(&trigger, "%s%s%s", details->trigger.kind,
+                      details->trigger.reason[0] == '\0' ? "" : ": ", details->trigger.reason);
     }
     for (const tool *which = TOOLS; which->name != NULL && shows_tools; which++) {
         if (tool_has_data(which, details)) {

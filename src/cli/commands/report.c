@@ -6,7 +6,8 @@ static int print_html(const cli_call *call, const profile *capture, const tool *
 {
     buffer out = {0};
     stepscope_error error;
-    if (html_report_write(capture, which, options, &out, &error) != STEPSCOPE_OK) {
+    stepscope_status status = html_report_write(capture, which, options, &out, &error);
+    if (profile_check_files(capture, &error) != STEPSCOPE_OK || status != STEPSCOPE_OK) {
         buffer_release(&out);
         return report_fail(call, &error);
     }
@@ -22,8 +23,8 @@ static int run(const cli_call *call)
     }
     bool as_html = strcmp(cli_value(call, "format", ""), "html") == 0;
     loader_options wanted = {.with_events = as_html || options.steps.is_set ||
-                                             (which != NULL && which->reads_events),
-                              .host = options.host};
+                                            (which != NULL && which->reads_events),
+                             .host = options.host};
     profile capture;
     int status = report_load(call, call->operands[0], wanted, &capture)
                      ? (as_html ? print_html : report_print)(call, &capture, which, &options)

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "formats/chrome/args.h"
-#include "formats/readers.h"
 #include "formats/known_names.h"
+#include "formats/readers.h"
 
 enum { ORIGIN_SAMPLE = 31 };
 
@@ -206,8 +206,8 @@ static uint8_t marks_of(chrome_events *reader, const chrome_event *event, event_
     uint8_t marks = 0;
     for (size_t i = 0; i < args->count; i++) {
         const arg *member = &args->items[i];
-        marks =
-            marks_with(marks, known_names_marks(known_names_arg_meaning(member->name), member->text));
+        marks = marks_with(marks,
+                           known_names_marks(known_names_arg_meaning(member->name), member->text));
     }
     if ((marks & MARK_LAUNCH) != 0) {
         *correlation = (uint64_t)args_int(args, "correlation", args_int(args, "correlation_id", 0));

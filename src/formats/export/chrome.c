@@ -198,7 +198,7 @@ static void write_flow_end(chrome_writer *writer, const flow *arrow, bool starts
     uint32_t index = starts ? arrow->from_track : arrow->to_track;
     span name = arrow->name != 0 ? names_get(&trace->names, arrow->name)
                 : track_is_stream(&trace->tracks.items[arrow->to_track]) ? SPAN("ac2g")
-                                                                          : SPAN("flow");
+                                                                         : SPAN("flow");
     begin_entry(writer, starts ? "s" : "f", name, trace->tracks.items[index].process,
                 writer->first_tid + index);
     json_write_span(&writer->json, "cat", name);

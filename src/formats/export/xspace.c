@@ -116,10 +116,9 @@ static uint32_t kind_id_of(xspace_writer *writer, size_t host_index, const track
         writer->failed |= !id_map_put(&writer->kind_ids, key, id) ||
                           (kind->category != 0 && !is_from_xspace(trace, line->process) &&
                            !array_push(args, category));
-        write_metadata(writer, id, names_get(&trace->names, kind->name),
-                       names_get(&trace->names, kind->label),
-                       args->count == 0 ? NULL : args->items + args->own_count,
-                       args->count - args->own_count);
+        write_metadata(
+            writer, id, names_get(&trace->names, kind->name), names_get(&trace->names, kind->label),
+            args->count == 0 ? NULL : args->items + args->own_count, args->count - args->own_count);
     }
     return id;
 }

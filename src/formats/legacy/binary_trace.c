@@ -1,6 +1,6 @@
 /* The `trace` file of TensorBoard 1.x: a tensorflow.profiler.Trace message. */
-#include "formats/readers.h"
 #include "formats/known_names.h"
+#include "formats/readers.h"
 #include "formats/xspace_schema.h"
 #include "wire/proto_fields.h"
 
@@ -106,8 +106,8 @@ static void read_event(trace_reader *reader, proto_reader in, uint64_t offset)
             name = field.bytes;
         } else if (field.number == EVENT_ARGS) {
             arg value = decode_arg(field.bytes);
-            marks =
-                marks_with(marks, known_names_marks(known_names_arg_meaning(value.name), value.text));
+            marks = marks_with(marks,
+                               known_names_marks(known_names_arg_meaning(value.name), value.text));
         } else if (field.number < EVENT_ARGS) {
             numbers[field.number] = field.value;
         }

@@ -122,8 +122,8 @@ static void read_other_rows(const json_t *data, ready_result *out)
         const char *top_op = json_string_value(cell_with_id(data, row, "operation"));
         if (input_op != NULL) {
             legacy_add_stage(out, span_of(input_op), cell_number(data, row, "count"),
-                            cell_number(data, row, "timeInMs"),
-                            cell_number(data, row, "selfTimeInMs"));
+                             cell_number(data, row, "timeInMs"),
+                             cell_number(data, row, "selfTimeInMs"));
         } else if (top_op != NULL) {
             table_add(table_set_get(&out->tables, "top_ops", "Top ops", TOP_COLUMNS),
                       CELL_TEXT(top_op),
@@ -272,7 +272,7 @@ void legacy_pod_json(const json_t *root, ready_result *out)
         }
     }
     legacy_add_fact(out, SPAN("device_type"),
-                   text_at(json_object_get(root, "runEnvironment"), "tpuType"));
+                    text_at(json_object_get(root, "runEnvironment"), "tpuType"));
 }
 
 static double bytes_in_use(const json_t *stats)

@@ -101,8 +101,9 @@ stepscope_status legacy_input_proto(span bytes, ready_result *out, stepscope_err
     for (proto_field field; proto_next(&in, &field);) {
         proto_reader op = proto_enter(&in, &field);
         if (field.number == INPUT_OPS) {
-            legacy_add_stage(out, proto_find(op, INPUT_OP_NAME).bytes, number_of(op, INPUT_OP_COUNT),
-                            number_of(op, INPUT_OP_MS), number_of(op, INPUT_OP_SELF_MS));
+            legacy_add_stage(out, proto_find(op, INPUT_OP_NAME).bytes,
+                             number_of(op, INPUT_OP_COUNT), number_of(op, INPUT_OP_MS),
+                             number_of(op, INPUT_OP_SELF_MS));
         }
     }
     return proto_status(&in, error);
@@ -122,7 +123,7 @@ stepscope_status legacy_overview_proto(span bytes, ready_result *out, stepscope_
     legacy_add_overview(&steps, out);
     proto_reader environment = member(in, OVERVIEW_ENVIRONMENT);
     legacy_add_fact(out, SPAN("device_type"),
-                   proto_find(environment, ENVIRONMENT_DEVICE_TYPE).bytes);
+                    proto_find(environment, ENVIRONMENT_DEVICE_TYPE).bytes);
     add_count(out, "host_count", number_of(environment, ENVIRONMENT_HOSTS));
     add_count(out, "device_core_count", number_of(environment, ENVIRONMENT_CORES));
     legacy_add_note(out, proto_find(member(in, OVERVIEW_ADVICE), ADVICE_STATEMENT).bytes);

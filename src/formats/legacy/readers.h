@@ -1,7 +1,7 @@
 /* One reader for each old per-tool file, and what they share. */
 #pragma once
 
-#include "formats/legacy/tool_files.h"
+#include "model/profile.h"
 #include "model/tool_columns.h"
 
 #include <jansson.h>

@@ -1,5 +1,6 @@
-#include "formats/readers.h"
+#include "formats/legacy/tool_files.h"
 #include "formats/legacy/readers.h"
+#include "formats/readers.h"
 #include "formats/source_decode.h"
 
 #include <stdlib.h>
@@ -112,10 +113,13 @@ static stepscope_status read_source(const legacy_format *format, source *file, r
 }
 
 stepscope_status legacy_format_read(const legacy_format *format, source file, ready_result *out,
-                                   stepscope_error *error)
+                                    stepscope_error *error)
 {
     out->tool = format->tool;
     stepscope_status status = read_source(format, &file, out, error);
+    if (mapped_file_has_changed(&file.file)) {
+        status = error_set(error, STEPSCOPE_IO_ERROR, FILE_CHANGED_MESSAGE);
+    }
     source_release(&file);
     return status == STEPSCOPE_OK ? table_set_status(&out->tables, error) : status;
 }

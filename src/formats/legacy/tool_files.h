@@ -10,4 +10,4 @@ const legacy_format *legacy_format_named(const char *stem, bool is_json);
 
 /* Takes over `file`. `out` must have its host's name. Errors do not name the file. */
 stepscope_status legacy_format_read(const legacy_format *format, source file, ready_result *out,
-                                   stepscope_error *error);
+                                    stepscope_error *error);

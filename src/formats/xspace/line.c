@@ -1,7 +1,7 @@
 #include "formats/xspace/line.h"
 
-#include "formats/readers.h"
 #include "formats/known_names.h"
+#include "formats/readers.h"
 #include "formats/xspace/args.h"
 #include "formats/xspace_schema.h"
 
@@ -199,8 +199,8 @@ void xspace_line_read(xspace_line *line, const xspace_plane *plane, xspace_clock
     /* A copy, because neighbouring tracks share a cache line and other threads fill them. */
     track out = builder->trace->tracks.items[line->track];
     proto_reader start = line->in;
-    line_reader reader = {
-        builder->trace, plane, line, &out, start.at, base_of(line->timestamp_ns, clock)};
+    line_reader reader = {builder->trace, plane,    line,
+                          &out,           start.at, base_of(line->timestamp_ns, clock)};
     for (arg_meaning meaning = 0; meaning < MEANS_CORRELATION; meaning++) {
         reader.fixed_marks[meaning] = known_names_marks(meaning, SPAN(""));
     }

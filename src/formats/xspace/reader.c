@@ -2,8 +2,8 @@
  * all lines, side by side; then what has to be done in order. */
 #include "base/parallel.h"
 #include "base/text.h"
-#include "formats/readers.h"
 #include "formats/known_names.h"
+#include "formats/readers.h"
 #include "formats/xspace/args.h"
 #include "formats/xspace/line.h"
 #include "formats/xspace_schema.h"
@@ -105,7 +105,8 @@ typedef struct kind_details {
     bool has_stats;
 } kind_details;
 
-static kind_details read_kind_details(const host_trace *trace, const process *owner, proto_reader in)
+static kind_details read_kind_details(const host_trace *trace, const process *owner,
+                                      proto_reader in)
 {
     kind_details details = {0};
     for (proto_field field; proto_next(&in, &field);) {

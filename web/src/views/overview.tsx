@@ -21,6 +21,8 @@ const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
   communication: ["Exposed communication", "communication", "pod_viewer"],
   compile: ["Recompilation", "compile"],
   host: ["Host overhead", "input", "devices"],
+  crash: ["Crash", "bad"],
+  hang: ["Hang", "bad"],
   none: ["Verdict", "good"],
 };
 
@@ -52,23 +54,30 @@ function Verdict({ run, findings }: { run: Run; findings: readonly Row[] }) {
   const [title, tint, toolName] = CAUSES[textIn(first, "cause")] ?? ["No verdict", "other"];
   const tool = toolIn(run, toolName);
   const cost = numberIn(first, "ms_per_step");
+  const line = [first?.file, first?.file && first.line].filter(Boolean).join(":");
+  const where = [first?.function, line].filter(Boolean).join(", ");
   return (
     <section class="card verdict" aria-label="Verdict" style={{ "--tint": `var(--${tint})` }}>
       <div>
         <span class="cause">{title}</span>
         <h1>{first?.summary}</h1>
+        {where && (
+          <p>
+            Where: <code>{where}</code>
+          </p>
+        )}
         {first?.remedy && <p>{first.remedy}</p>}
         <p class="muted">
           {first?.evidence} {tool && <a href={linkTo({ view: tool.name })}>{tool.title} →</a>}
         </p>
         {others.map((other) => (
-          <details key={other.cause}>
+          <details key={other.summary}>
             <summary>Also: {other.summary}</summary>
             <p>{other.remedy}</p>
             <p class="muted">{other.evidence}</p>
           </details>
         ))}
-        {run.trigger !== null && run.trigger !== "request" && (
+        {run.trigger !== null && run.trigger !== "request" && tint !== "bad" && (
           <p class="muted">
             Saved by the {run.trigger.replace("_", " ")} trigger: {run.reason}
           </p>

@@ -1,5 +1,4 @@
-/* Narrows a profile to the hosts and steps that the options ask for. */
-#include "analysis/tool.h"
+#include "analysis/common/tool_input.h"
 
 #include <stdlib.h>
 
@@ -88,4 +87,31 @@ bool tool_append_ready(const char *name, const tool_input *input, table_set *out
         }
     }
     return found;
+}
+
+static size_t count_whole_steps(const host_summary *summary)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        count += summary->steps.items[i].cut == 0;
+    }
+    return count;
+}
+
+void tool_note_steps_without_ops(const tool_input *input, table_set *out)
+{
+    FOR_EACH_HOST(view, input)
+    {
+        const host_summary *split = summary_for_split(view->summary);
+        if (split != view->summary) {
+            table_set_note(out,
+                           split == view->summary->with_ops
+                               ? "The framework's tracer ended early, so the split is that of the "
+                                 "%zu of %zu steps that have ops."
+                               : "The framework's tracer ended before any whole step, so the split "
+                                 "is that of %zu of %zu steps, by their scopes alone.",
+                           count_whole_steps(split), count_whole_steps(view->summary));
+            return;
+        }
+    }
 }

@@ -1,5 +1,4 @@
-/* Picks, sorts, filters and shortens a tool's tables, as the options ask. */
-#include "analysis/tool.h"
+#include "analysis/common/tool_arrange.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,5 @@
-#include "analysis/combined.h"
+#include "analysis/common/combined.h"
 
-#include "analysis/tools/tools.h"
 #include "analysis/summary/totals.h"
 
 /* The row's place, or NO_INDEX with `key` free for it. */

@@ -1,4 +1,4 @@
-#include "analysis/op_costs.h"
+#include "analysis/common/op_costs.h"
 
 enum { MAX_INPUTS = 12 };
 

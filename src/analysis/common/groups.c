@@ -1,4 +1,4 @@
-#include "analysis/groups.h"
+#include "analysis/common/groups.h"
 
 void *group_find(group_table *groups, const span *keys, size_t count)
 {

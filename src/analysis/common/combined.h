@@ -1,7 +1,7 @@
 /* Totals by name over several hosts. They point into the hosts' summaries. */
 #pragma once
 
-#include "analysis/tool.h"
+#include "analysis/common/tool_input.h"
 
 typedef struct combined_total {
     span name;
