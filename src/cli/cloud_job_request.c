@@ -1,6 +1,8 @@
 #include "cli/cloud_job_request.h"
 
 #include "base/text.h"
+#include "base/url.h"
+#include "cloud/gcs.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -9,14 +11,14 @@
 stepscope_status job_request_location(const cli_call *call, vertex_name *out,
                                       stepscope_error *error)
 {
-    const char *board = cli_value(call, "tensorboard", "");
-    if (strchr(board, '/') == NULL) {
+    const char *tensorboard = cli_value(call, "tensorboard", "");
+    if (strchr(tensorboard, '/') == NULL) {
         return cloud_location(call, out, error);
     }
     span project = span_of(cli_value(call, "project", ""));
     span region = span_of(cli_value(call, "region", ""));
-    project = project.size > 0 ? project : vertex_name_part(board, VERTEX_PART_PROJECT);
-    region = region.size > 0 ? region : vertex_name_part(board, VERTEX_PART_REGION);
+    project = project.size > 0 ? project : vertex_name_part(tensorboard, VERTEX_PART_PROJECT);
+    region = region.size > 0 ? region : vertex_name_part(tensorboard, VERTEX_PART_REGION);
     return vertex_name_format(out, error, "projects/%.*s/locations/%.*s", SPAN_PRINT(project),
                               SPAN_PRINT(region));
 }
@@ -82,7 +84,8 @@ static int check_options(const cli_call *call)
     if (cli_value(call, "image", "")[0] == '\0') {
         return cli_usage_error(call, "submit needs --image");
     }
-    if (output != NULL && !span_starts_with(span_of(output), "gs://")) {
+    url_parts url;
+    if (output != NULL && !(url_split(output, &url) && span_is(url.scheme, GCS_SCHEME))) {
         return cli_usage_error(call, "--base-output-dir takes a gs:// folder, not '%s'", output);
     }
     if (cli_has(call, "tensorboard") && (output == NULL || !cli_has(call, "service-account"))) {
@@ -109,10 +112,10 @@ int job_request_build(const cli_call *call, json_t **out)
         return EXIT_USAGE;
     }
     stepscope_error error;
-    vertex_name board;
-    const char *given_board = cli_value(call, "tensorboard", NULL);
-    if (given_board != NULL &&
-        cloud_resource(call, "tensorboards", given_board, &board, &error) != STEPSCOPE_OK) {
+    vertex_name tensorboard;
+    const char *given_tensorboard = cli_value(call, "tensorboard", NULL);
+    if (given_tensorboard != NULL && cloud_resource(call, "tensorboards", given_tensorboard,
+                                                    &tensorboard, &error) != STEPSCOPE_OK) {
         return cli_fail(&error);
     }
     /* The first pool is the chief alone. */
@@ -127,7 +130,8 @@ int job_request_build(const cli_call *call, json_t **out)
     *out = json_pack("{s:s,s:{s:o,s:s*,s:s*,s:o*}}", "displayName",
                      cli_value(call, "name", "stepscope"), "jobSpec", "workerPoolSpecs", pools,
                      "serviceAccount", cli_value(call, "service-account", NULL), "tensorboard",
-                     given_board == NULL ? NULL : board.text, "baseOutputDirectory", directory);
+                     given_tensorboard == NULL ? NULL : tensorboard.text, "baseOutputDirectory",
+                     directory);
     if (*out == NULL || lost_directory) {
         json_decref(*out);
         return cli_usage_error(call, "options and arguments must be UTF-8");

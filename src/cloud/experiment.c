@@ -22,7 +22,7 @@ static void experiment_append_id(buffer *out, span text)
 }
 
 /* Takes over `resource`. Returned names may hold the project's number, and are the ones to use. */
-static stepscope_status take_name(json_t *resource, vertex_name *out, stepscope_error *error)
+static stepscope_status extract_name(json_t *resource, vertex_name *out, stepscope_error *error)
 {
     stepscope_status status =
         vertex_name_format(out, error, "%s", json_member_text(resource, "name"));
@@ -44,30 +44,30 @@ static stepscope_status create(const char *parent, const char *collection, span 
             : vertex_call("POST", parent, buffer_text(&suffix), body, &created, error);
     buffer_release(&suffix);
     json_decref(body);
-    return status == STEPSCOPE_OK ? take_name(created, out, error) : status;
+    return status == STEPSCOPE_OK ? extract_name(created, out, error) : status;
 }
 
-stepscope_status experiment_open(const char *tensorboard, const char *id, board_experiment *out,
-                                 stepscope_error *error)
+stepscope_status experiment_open(const char *tensorboard, const char *id,
+                                 tensorboard_experiment *out, stepscope_error *error)
 {
-    json_t *board = NULL;
-    TRY(vertex_call("GET", tensorboard, "", NULL, &board, error));
+    json_t *resource = NULL;
+    TRY(vertex_call("GET", tensorboard, "", NULL, &resource, error));
     text_copy(out->blob_prefix, sizeof out->blob_prefix,
-              span_of(json_member_text(board, "blobStoragePathPrefix")));
-    vertex_name board_name;
-    TRY(take_name(board, &board_name, error));
+              span_of(json_member_text(resource, "blobStoragePathPrefix")));
+    vertex_name tensorboard_name;
+    TRY(extract_name(resource, &tensorboard_name, error));
     if (out->blob_prefix[0] == '\0') {
         return error_set(error, STEPSCOPE_BAD_DATA,
                          "%s is obsolete and has no bucket for profiles: create a new TensorBoard",
                          tensorboard);
     }
     stepscope_status status =
-        create(board_name.text, "/experiments?tensorboardExperimentId=", span_of(id), json_object(),
-               &out->name, error);
+        create(tensorboard_name.text, "/experiments?tensorboardExperimentId=", span_of(id),
+               json_object(), &out->name, error);
     if (status == STEPSCOPE_EXISTS) {
         buffer clean = {0};
         experiment_append_id(&clean, span_of(id));
-        status = vertex_name_format(&out->name, error, "%s/experiments/%s", board_name.text,
+        status = vertex_name_format(&out->name, error, "%s/experiments/%s", tensorboard_name.text,
                                     buffer_text(&clean));
         buffer_release(&clean);
     }
@@ -87,7 +87,7 @@ static stepscope_status find(const char *parent, const char *collection, const c
     for (size_t i = 0; i < json_array_size(items) && out->text[0] == '\0'; i++) {
         json_t *item = json_array_get(items, i);
         if (strcmp(json_member_text(item, "displayName"), display_name) == 0) {
-            status = take_name(json_incref(item), out, error);
+            status = extract_name(json_incref(item), out, error);
         }
     }
     json_decref(items);
@@ -116,7 +116,7 @@ static stepscope_status open_run(const char *experiment, const char *run, vertex
     return status;
 }
 
-stepscope_status experiment_open_series(const board_experiment *experiment, const char *run,
+stepscope_status experiment_open_series(const tensorboard_experiment *experiment, const char *run,
                                         const char *session, vertex_name *series,
                                         stepscope_error *error)
 {
@@ -132,7 +132,7 @@ stepscope_status experiment_open_series(const board_experiment *experiment, cons
     return series->text[0] != '\0' ? STEPSCOPE_OK : STEPSCOPE_EXISTS;
 }
 
-char *experiment_blob_folder(const board_experiment *experiment, const vertex_name *series)
+char *experiment_blob_folder(const tensorboard_experiment *experiment, const vertex_name *series)
 {
     return text_format("gs://%s/tensorboard-%.*s/%.*s/%.*s/%.*s", experiment->blob_prefix,
                        SPAN_PRINT(vertex_name_part(series->text, VERTEX_PART_ID)),

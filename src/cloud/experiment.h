@@ -4,22 +4,22 @@
 
 #include "cloud/vertex.h"
 
-typedef struct board_experiment {
+typedef struct tensorboard_experiment {
     vertex_name name;
     char blob_prefix[512]; /* <bucket>[/<folder>] */
-} board_experiment;
+} tensorboard_experiment;
 
 /* Creates the experiment unless it exists. */
-stepscope_status experiment_open(const char *tensorboard, const char *id, board_experiment *out,
-                                 stepscope_error *error);
+stepscope_status experiment_open(const char *tensorboard, const char *id,
+                                 tensorboard_experiment *out, stepscope_error *error);
 
 /* Creates the run and the capture's series unless they exist. */
-stepscope_status experiment_open_series(const board_experiment *experiment, const char *run,
+stepscope_status experiment_open_series(const tensorboard_experiment *experiment, const char *run,
                                         const char *session, vertex_name *series,
                                         stepscope_error *error);
 
 /* The gs:// folder of the series' blobs, for the caller to free; or NULL. */
-char *experiment_blob_folder(const board_experiment *experiment, const vertex_name *series);
+char *experiment_blob_folder(const tensorboard_experiment *experiment, const vertex_name *series);
 
 /* Replaces the series' list with `blobs`, an array of {"id": <file name>}. */
 stepscope_status experiment_write_blobs(const vertex_name *series, json_t *blobs,

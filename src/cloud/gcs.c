@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "cloud/backoff.h"
 
 #include <inttypes.h>
@@ -19,8 +20,11 @@ enum { UPLOAD_CHUNK_BYTES = 8 << 20, DOWNLOAD_RANGE_BYTES = 16 << 20 };
 
 stepscope_status gcs_parse(const char *url, gcs_path *out, stepscope_error *error)
 {
-    out->object = span_of(url + strlen("gs://"));
-    out->bucket = span_take_until(&out->object, '/');
+    url_parts parts;
+    if (!url_split(url, &parts) || !span_is(parts.scheme, GCS_SCHEME)) {
+        return error_set(error, STEPSCOPE_BAD_ARGUMENT, "not a " GCS_SCHEME ":// URL");
+    }
+    *out = (gcs_path){parts.host, parts.path};
     if (out->bucket.size == 0 || out->bucket.data[0] == '.' ||
         strspn(out->bucket.data, "abcdefghijklmnopqrstuvwxyz0123456789-_.") < out->bucket.size) {
         return error_set(error, STEPSCOPE_BAD_ARGUMENT,

@@ -4,6 +4,8 @@
 #include "cloud/api.h"
 #include "cloud/encoding.h"
 
+#define GCS_SCHEME "gs"
+
 typedef struct gcs_path {
     span bucket;
     span object; /* May be empty. */
@@ -16,7 +18,7 @@ typedef struct gcs_object {
     crc32c_text crc; /* Empty if the server gave none. */
 } gcs_object;
 
-/* `out` borrows from `url`, which starts with gs://. */
+/* `out` borrows from `url`. */
 stepscope_status gcs_parse(const char *url, gcs_path *out, stepscope_error *error);
 
 stepscope_status gcs_stat(gcs_path path, gcs_object *out, stepscope_error *error);

@@ -83,14 +83,14 @@ static size_t collect(char *data, size_t unit, size_t count, void *target)
 
 static void configure(CURL *handle, const transfer_request *request, transfer_reply *reply)
 {
-    long patience_s = request->is_link_local ? 3 : 60;
+    long timeout_s = request->is_link_local ? 3 : 60;
     libcurl.curl_easy_setopt(handle, CURLOPT_URL, request->url);
     libcurl.curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
     libcurl.curl_easy_setopt(handle, CURLOPT_USERAGENT, "stepscope/" STEPSCOPE_VERSION);
     libcurl.curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-    libcurl.curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, patience_s);
+    libcurl.curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, timeout_s);
     libcurl.curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    libcurl.curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, patience_s);
+    libcurl.curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, timeout_s);
     libcurl.curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, collect);
     libcurl.curl_easy_setopt(handle, CURLOPT_WRITEDATA, &reply->body);
     libcurl.curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, collect);

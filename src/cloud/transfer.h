@@ -11,7 +11,7 @@ typedef struct transfer_request {
     const char *url;
     const char *headers[TRANSFER_MAX_HEADERS]; /* Whole lines. NULL and "" are skipped. */
     span body;
-    bool is_link_local; /* No proxy, and little patience. */
+    bool is_link_local; /* No proxy, and short timeouts. */
     bool holds_secret;  /* Refused without TLS, except on loopback. */
     bool must_not_repeat;
 } transfer_request;

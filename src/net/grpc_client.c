@@ -402,8 +402,8 @@ bool grpc_client_is_stepscope(const grpc_client *call)
     return call->outcome.is_stepscope;
 }
 
-void grpc_client_hurry(grpc_client *call, int64_t patience_ns)
+void grpc_client_hurry(grpc_client *call, int64_t timeout_ns)
 {
-    int64_t wanted_ns = clock_monotonic_ns() + patience_ns;
+    int64_t wanted_ns = clock_monotonic_ns() + timeout_ns;
     call->deadline_ns = MIN_OF(call->deadline_ns, wanted_ns);
 }

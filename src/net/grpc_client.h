@@ -38,4 +38,4 @@ stepscope_status grpc_client_call(net_loop *loop, const grpc_request *request,
 bool grpc_client_is_stepscope(const grpc_client *call);
 
 /* Brings the timeout forward, to at most this long from now. */
-void grpc_client_hurry(grpc_client *call, int64_t patience_ns);
+void grpc_client_hurry(grpc_client *call, int64_t timeout_ns);

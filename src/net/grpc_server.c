@@ -62,22 +62,22 @@ struct grpc_server {
     LIST_HEAD(, connection) connections;
 };
 
-static void free_call(grpc_call *call, bool was_delivered)
+static void free_call(grpc_call *call, bool was_sent)
 {
     if (call->sent != NULL) {
-        call->sent(call->sent_context, was_delivered);
+        call->sent(call->sent_context, was_sent);
     }
     buffer_release(&call->request);
     buffer_release(&call->owned_reply);
     free(call);
 }
 
-static void detach_call(grpc_call *call, bool was_delivered)
+static void detach_call(grpc_call *call, bool was_sent)
 {
     LIST_REMOVE(call, siblings);
     call->connection = NULL;
     if (call->stage != CALL_HANDLING) {
-        free_call(call, was_delivered);
+        free_call(call, was_sent);
     }
 }
 

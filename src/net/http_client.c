@@ -6,7 +6,7 @@
 #include <event2/event.h>
 #include <event2/http.h>
 
-enum { MAX_BUFFERED_BYTES = 256 << 20, PROBE_EVERY_SECONDS = 2, PROBE_PATIENCE_SECONDS = 5 };
+enum { MAX_BUFFERED_BYTES = 256 << 20, PROBE_EVERY_SECONDS = 2, PROBE_TIMEOUT_SECONDS = 5 };
 
 typedef struct exchange {
     const http_get *get;
@@ -46,7 +46,7 @@ static void on_error(enum evhttp_request_error cause, void *context)
     exchange *state = context;
     if (cause == EVREQ_HTTP_TIMEOUT) {
         state->silent_seconds =
-            state->is_probing ? PROBE_PATIENCE_SECONDS : state->get->timeout_seconds;
+            state->is_probing ? PROBE_TIMEOUT_SECONDS : state->get->timeout_seconds;
         event_base_loopbreak(state->base);
     }
 }
@@ -114,7 +114,7 @@ stepscope_status http_client_get(const http_get *get, int *status, buffer *body,
     struct event *timer = event_new(state.base, -1, EV_PERSIST, probe, &state);
     if (connection != NULL && state.probe != NULL && timer != NULL &&
         send_request(&state, connection)) {
-        evhttp_connection_set_timeout(state.probe, PROBE_PATIENCE_SECONDS);
+        evhttp_connection_set_timeout(state.probe, PROBE_TIMEOUT_SECONDS);
         event_add(timer, &(struct timeval){.tv_sec = PROBE_EVERY_SECONDS});
         event_base_dispatch(state.base);
     }

@@ -23,25 +23,13 @@ static store_facts facts_of(const struct stat *found)
     };
 }
 
-stepscope_status local_stat(const char *path, store_facts *out, stepscope_error *error)
+static stepscope_status local_stat(const char *path, store_facts *out, stepscope_error *error)
 {
-    TRY(file_check_scheme(path, error));
     struct stat found;
     if (stat(path, &found) != 0) {
         return error_from_errno(error, "%s", path);
     }
     *out = facts_of(&found);
-    return STEPSCOPE_OK;
-}
-
-stepscope_status store_listing_add(store_listing *listing, const char *name, store_facts facts,
-                                   stepscope_error *error)
-{
-    char *copy = strdup(name);
-    if (copy == NULL || !array_push(listing, (store_entry){copy, facts})) {
-        free(copy);
-        return error_no_memory(error);
-    }
     return STEPSCOPE_OK;
 }
 
@@ -115,10 +103,9 @@ static stepscope_status walk_folder(folder_walk *walk, const char *path, const a
     return status;
 }
 
-stepscope_status local_list(const char *folder, store_scope scope, store_listing *out,
-                            stepscope_error *error)
+static stepscope_status local_list(const char *folder, store_scope scope, store_listing *out,
+                                   stepscope_error *error)
 {
-    TRY(file_check_scheme(folder, error));
     folder_walk walk = {
         .any_depth = scope.any_depth, .root_size = strlen(folder) + 1, .out = out, .error = error};
     struct stat found;
@@ -137,8 +124,8 @@ stepscope_status local_list(const char *folder, store_scope scope, store_listing
     return walk_folder(&walk, folder, &(ancestor){NULL, found.st_dev, found.st_ino});
 }
 
-stepscope_status local_read_start(const char *path, size_t max_bytes, buffer *out,
-                                  stepscope_error *error)
+static stepscope_status local_read_start(const char *path, size_t max_bytes, buffer *out,
+                                         stepscope_error *error)
 {
     char *room = buffer_room(out, max_bytes);
     if (room == NULL) {
@@ -153,6 +140,12 @@ stepscope_status local_read_start(const char *path, size_t max_bytes, buffer *ou
     out->size += (size_t)MAX_OF(size, 0);
     close(descriptor);
     return status;
+}
+
+static stepscope_status local_fetch(const char *path, buffer *local_path, stepscope_error *error)
+{
+    buffer_append_text(local_path, path);
+    return buffer_status(local_path, error);
 }
 
 static stepscope_status make_parent(const char *path, stepscope_error *error)
@@ -184,17 +177,40 @@ static stepscope_status write_in_place(span bytes, const char *path, file_confli
     return status;
 }
 
-stepscope_status local_put(span bytes, const char *to, local_medium medium, file_conflict conflict,
-                           stepscope_error *error)
+static bool holds_already(const char *path, span bytes)
 {
     mapped_file existing = {0};
-    bool same =
-        mapped_file_open(&existing, to, NULL) == STEPSCOPE_OK && span_equal(existing.bytes, bytes);
+    bool same = mapped_file_open(&existing, path, NULL) == STEPSCOPE_OK &&
+                span_equal(existing.bytes, bytes);
     mapped_file_release(&existing);
-    if (same) {
+    return same;
+}
+
+static stepscope_status local_put(span bytes, const char *to, file_conflict conflict,
+                                  stepscope_error *error)
+{
+    if (holds_already(to, bytes)) {
         return STEPSCOPE_OK;
     }
     TRY(make_parent(to, error));
-    return medium == LOCAL_DISK ? file_write_whole(to, bytes, conflict, error)
-                                : write_in_place(bytes, to, conflict, error);
+    return file_write_whole(to, bytes, conflict, error);
 }
+
+stepscope_status local_put_in_mount(span bytes, const char *to, file_conflict conflict,
+                                    stepscope_error *error)
+{
+    if (holds_already(to, bytes)) {
+        return STEPSCOPE_OK;
+    }
+    TRY(make_parent(to, error));
+    return write_in_place(bytes, to, conflict, error);
+}
+
+const store_backend LOCAL_STORE = {
+    .stat = local_stat,
+    .list = local_list,
+    .read_start = local_read_start,
+    .fetch = local_fetch,
+    .put = local_put,
+    .remove = file_remove_tree,
+};

@@ -275,7 +275,7 @@ stepscope_status logdir_list(const char *logdir, logdir_links links, logdir_list
     return STEPSCOPE_OK;
 }
 
-static void take(logdir_capture *from, logdir_capture *out)
+static void move_capture(logdir_capture *from, logdir_capture *out)
 {
     *out = *from;
     *from = (logdir_capture){0};
@@ -291,7 +291,7 @@ static stepscope_status resolve_file(const char *path, store_facts facts, logdir
                                   ? error_no_memory(error)
                                   : add_file(&capture, name, facts, error);
     if (status == STEPSCOPE_OK) {
-        take(&capture, out);
+        move_capture(&capture, out);
     }
     logdir_capture_release(&capture);
     return status;
@@ -309,7 +309,7 @@ stepscope_status logdir_resolve(const char *path, logdir_capture *out, size_t *c
     size_t found = facts.is_folder ? 0 : 1;
     for (size_t i = 0; i < all.count && status == STEPSCOPE_OK; i++) {
         if (logdir_capture_has_profile(&all.items[i]) && found++ == 0) {
-            take(&all.items[i], out);
+            move_capture(&all.items[i], out);
         }
     }
     logdir_listing_release(&all);
@@ -350,7 +350,7 @@ static stepscope_status find_run(const char *logdir, span below, span run, logdi
                                           (store_scope){.boundary = logdir}, &found, error);
     for (size_t i = 0; i < found.count && status == STEPSCOPE_OK && out->run == NULL; i++) {
         if (span_is(run, found.items[i].run)) {
-            take(&found.items[i], out);
+            move_capture(&found.items[i], out);
         }
     }
     logdir_listing_release(&found);

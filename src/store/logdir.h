@@ -1,4 +1,4 @@
-/* Finds the captures below a folder, local or gs://.
+/* Finds the captures below a folder, in any store.
  *
  *     <logdir>/plugins/profile/<session>/          the run "<session>"
  *     <logdir>/train/plugins/profile/<session>/    "train/<session>"

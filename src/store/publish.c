@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "base/temporary.h"
 #include "base/text.h"
-#include "store/board_upload.h"
 #include "store/logdir.h"
 #include "store/session_name.h"
+#include "store/tensorboard_upload.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,6 +36,7 @@ static stepscope_status state_folder(const char *name, buffer *out, stepscope_er
 static stepscope_status folder_for(const char *kind, const char *logdir, buffer *out,
                                    stepscope_error *error)
 {
+    TRY(store_check_path(logdir, error));
     span key = span_without_end_slashes(span_of(logdir));
     char name[64];
     snprintf(name, sizeof name, "%s/%016" PRIx64, kind, text_stable_hash(TEXT_HASH_SEED, key));
@@ -65,19 +66,16 @@ bool publish_is_needed(const char *logdir)
 
 typedef struct publisher {
     const char *logdir;
-    buffer state; /* The spool of a gs:// logdir; for a local one, receipts of what was uploaded. */
-    board_experiment experiment; /* Opened on first use. */
-    stepscope_error failure;     /* Of the capture in hand. */
+    buffer
+        state; /* The spool of a remote logdir; for a local one, receipts of what was uploaded. */
+    tensorboard_experiment experiment; /* Opened on first use. */
+    stepscope_error failure;           /* Of the capture in hand. */
 } publisher;
 
 static bool has_file(const store_listing *files, const store_entry *wanted)
 {
-    for (size_t i = 0; i < files->count; i++) {
-        if (strcmp(files->items[i].name, wanted->name) == 0) {
-            return files->items[i].facts.size == wanted->facts.size;
-        }
-    }
-    return false;
+    const store_entry *found = store_listing_find(files, wanted->name);
+    return found != NULL && found->facts.size == wanted->facts.size;
 }
 
 static stepscope_status put_file(const char *from_folder, const char *to_folder, const char *name,
@@ -144,18 +142,18 @@ static stepscope_status send_to_bucket(publisher *self, const logdir_capture *ca
     return status;
 }
 
-static stepscope_status send_to_board(publisher *self, const logdir_capture *capture,
-                                      const char *session)
+static stepscope_status send_to_tensorboard(publisher *self, const logdir_capture *capture,
+                                            const char *session)
 {
     if (self->experiment.name.text[0] == '\0') {
-        board_experiment opened;
+        tensorboard_experiment opened;
         TRY(experiment_open(text_from_environment("AIP_TENSORBOARD_RESOURCE_NAME"),
                             text_from_environment("CLOUD_ML_JOB_ID"), &opened, &self->failure));
         self->experiment = opened;
     }
-    board_upload upload = {
+    tensorboard_upload upload = {
         .folder = capture->folder, .session = session, .time_unix_ns = capture->time_unix_ns};
-    return board_upload_capture(&self->experiment, &upload, &self->failure);
+    return tensorboard_upload_capture(&self->experiment, &upload, &self->failure);
 }
 
 static stepscope_status free_spooled(publisher *self, const logdir_capture *capture)
@@ -180,7 +178,7 @@ static stepscope_status publish_spooled(publisher *self, const logdir_capture *c
     text_copy(session, sizeof session, span_of(capture->run));
     TRY(send_to_bucket(self, capture, session));
     if (names_a_tensorboard()) {
-        stepscope_status status = send_to_board(self, capture, session);
+        stepscope_status status = send_to_tensorboard(self, capture, session);
         if (status != STEPSCOPE_OK) {
             return error_prefix(&self->failure, status, "it is in %s, but not in the TensorBoard",
                                 self->logdir);
@@ -197,7 +195,7 @@ static stepscope_status publish_in_place(publisher *self, const logdir_capture *
     char *receipt = text_format("%s/%016" PRIx64, buffer_text(&self->state), key);
     stepscope_status status = receipt == NULL ? error_no_memory(&self->failure) : STEPSCOPE_OK;
     if (status == STEPSCOPE_OK && access(receipt, F_OK) != 0) {
-        status = send_to_board(self, capture, capture->run);
+        status = send_to_tensorboard(self, capture, capture->run);
         if (status == STEPSCOPE_OK) {
             status = file_write_whole(receipt, SPAN(""), FILE_REPLACE_EXISTING, &self->failure);
         }

@@ -1,10 +1,15 @@
-/* A capture is always written to local disk first. Where the logdir is gs://, or the environment
- * names a Vertex AI TensorBoard, it is sent on from there. */
+/* Sends captures on from local disk: to the logdir if that is a bucket, and to a Vertex AI
+ * TensorBoard if the environment names one.
+ *
+ * A capture is always written to local disk first, so that an outage cannot lose it. For a bucket
+ * it goes to a spool, a folder in the cache that is laid out like the logdir, and leaves the spool
+ * once it has arrived everywhere. In a local logdir it stays, and an empty file in the cache
+ * records that the TensorBoard has it. All state is on disk, so any later process can finish. */
 #pragma once
 
 #include "base/buffer.h"
 
-/* Appends the local folder that stands in for `logdir`: itself, or its spool if it is gs://.
+/* Appends the local folder that stands in for `logdir`: itself, or its spool if it is remote.
  * Captures go to <that>/plugins/profile/<session>/. Never touches the network. */
 stepscope_status publish_local_logdir(const char *logdir, buffer *out, stepscope_error *error);
 

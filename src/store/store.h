@@ -1,29 +1,18 @@
-/* Files by path, local or gs://bucket/object. Every call blocks, and may be made from any thread.
- * Errors name the path. */
+/* Files by path, wherever they lie: on this machine, or in a bucket, as gs://bucket/object.
+ *
+ * The URL's scheme chooses a row in a table of stores (backend.h), and that table alone says which
+ * schemes there are. A bucket that is mounted on this machine is reached through its mount, which
+ * needs no credentials. Every call blocks, and may be made from any thread. Errors name the path.
+ */
 #pragma once
 
-#include "base/array.h"
 #include "base/file.h"
+#include "store/listing.h"
 
-typedef struct store_facts {
-    bool is_folder;
-    uint64_t size;
-    int64_t modified_unix_ns;
-    uint64_t stamp; /* Changes when the contents do. */
-} store_facts;
+/* Refuses a URL that no store takes, and lists those that are taken. Does no I/O. */
+stepscope_status store_check_path(const char *path, stepscope_error *error);
 
-typedef struct store_entry {
-    char *name; /* Relative to the folder that was listed. */
-    store_facts facts;
-} store_entry;
-
-typedef ARRAY_OF(store_entry) store_listing;
-
-typedef struct store_scope {
-    bool any_depth;
-    const char *boundary; /* If set, links that lead out of this folder are left out. */
-} store_scope;
-
+/* Whether the path is a URL. */
 bool store_is_remote(const char *path);
 
 /* "<folder>/<name>" for the caller to free, or NULL. An empty name gives the folder. */
@@ -32,10 +21,9 @@ char *store_join(const char *folder, span name);
 stepscope_status store_stat(const char *path, store_facts *out, stepscope_error *error);
 
 /* The files in a folder, sorted by name, without those under a name that starts with a dot.
- * A gs:// folder with nothing in it lists as empty. Release `out` in either case. */
-stepscope_status store_list(const char *folder, store_scope scope, store_listing *out,
+ * A bucket's folder with nothing in it lists as empty. Release `out` in either case. */
+stepscope_status store_list(const char *path, store_scope scope, store_listing *out,
                             stepscope_error *error);
-void store_listing_release(store_listing *listing);
 
 /* Appends the file's first `max_bytes`. */
 stepscope_status store_read_start(const char *path, size_t max_bytes, buffer *out,

@@ -63,10 +63,10 @@ static void announce_pages(const json_t *job)
              "?project=%.*s",
              SPAN_PRINT(vertex_name_part(name, VERTEX_PART_REGION)), SPAN_PRINT(id),
              SPAN_PRINT(vertex_name_part(name, VERTEX_PART_PROJECT)));
-    const char *board = json_member_text(json_object_get(job, "jobSpec"), "tensorboard");
-    if (board[0] != '\0') {
+    const char *tensorboard = json_member_text(json_object_get(job, "jobSpec"), "tensorboard");
+    if (tensorboard[0] != '\0') {
         buffer url = {0};
-        vertex_append_page_url(&url, board, id);
+        vertex_append_page_url(&url, tensorboard, id);
         log_line("TensorBoard: %s", buffer_text(&url));
         buffer_release(&url);
     }

@@ -2,18 +2,18 @@
 #include "base/log.h"
 #include "cli/cloud_options.h"
 
-static void describe_name(buffer *out, const json_t *board)
+static void describe_name(buffer *out, const json_t *tensorboard)
 {
-    buffer_append_text(out, json_member_text(board, "name"));
+    buffer_append_text(out, json_member_text(tensorboard, "name"));
 }
 
-static void describe_board(buffer *out, const json_t *board)
+static void describe_tensorboard(buffer *out, const json_t *tensorboard)
 {
-    buffer_printf(out, "%s  %s", json_member_text(board, "name"),
-                  json_member_text(board, "displayName"));
+    buffer_printf(out, "%s  %s", json_member_text(tensorboard, "name"),
+                  json_member_text(tensorboard, "displayName"));
 }
 
-static int create_board(const cli_call *call)
+static int create_tensorboard(const cli_call *call)
 {
     json_t *wanted = json_pack("{s:s,s:s*}", "displayName", call->operands[1], "description",
                                cli_value(call, "description", NULL));
@@ -22,23 +22,23 @@ static int create_board(const cli_call *call)
     }
     stepscope_error error;
     vertex_name location;
-    json_t *board = NULL;
+    json_t *tensorboard = NULL;
     stepscope_status status = cloud_location(call, &location, &error);
     if (status == STEPSCOPE_OK) {
         log_line("creating a TensorBoard in %s", location.text);
-        status = vertex_create_once(location.text, "tensorboards", wanted, &board, &error);
+        status = vertex_create_once(location.text, "tensorboards", wanted, &tensorboard, &error);
     }
     json_decref(wanted);
-    return status == STEPSCOPE_OK ? cloud_print(call, board, describe_name, EXIT_DONE)
+    return status == STEPSCOPE_OK ? cloud_print(call, tensorboard, describe_name, EXIT_DONE)
                                   : cli_fail(&error);
 }
 
 static int list_boards(const cli_call *call)
 {
-    return cloud_list(call, "tensorboards", describe_board);
+    return cloud_list(call, "tensorboards", describe_tensorboard);
 }
 
-static int delete_board(const cli_call *call)
+static int delete_tensorboard(const cli_call *call)
 {
     return cloud_delete(call, "tensorboards", ", with all its experiments");
 }
@@ -46,9 +46,9 @@ static int delete_board(const cli_call *call)
 static int run(const cli_call *call)
 {
     static const cloud_verb verbs[] = {
-        {"create", "a display name", create_board},
+        {"create", "a display name", create_tensorboard},
         {"list", NULL, list_boards},
-        {"delete", "the TensorBoard's id or name", delete_board},
+        {"delete", "the TensorBoard's id or name", delete_tensorboard},
     };
     return cloud_run_verb(call, verbs, ARRAY_COUNT(verbs));
 }

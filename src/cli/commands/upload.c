@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "cli/cloud_options.h"
 #include "model/id_map.h"
-#include "store/board_upload.h"
 #include "store/logdir.h"
 #include "store/publish.h"
+#include "store/tensorboard_upload.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 
 typedef struct uploader {
     const char *logdir;
-    board_experiment experiment;
+    tensorboard_experiment experiment;
     bool follows;
     id_map sent; /* These two are sets of versions. */
     id_map seen; /* In the round before. */
@@ -30,14 +30,14 @@ static stepscope_status upload_capture(const uploader *self, const logdir_captur
                                        stepscope_error *error)
 {
     const char *slash = strrchr(capture->run, '/');
-    board_upload upload = {
+    tensorboard_upload upload = {
         .folder = capture->folder,
         .run = {capture->run, slash == NULL ? 0 : (size_t)(slash - capture->run)},
         .session = slash == NULL ? capture->run : slash + 1,
         .time_unix_ns = capture->time_unix_ns,
         .on_file = show_file};
     log_line("uploading %s", capture->run);
-    TRY(board_upload_capture(&self->experiment, &upload, error));
+    TRY(tensorboard_upload_capture(&self->experiment, &upload, error));
     log_line("uploaded %s", capture->run);
     return STEPSCOPE_OK;
 }
@@ -106,14 +106,14 @@ static int upload_once(uploader *self)
     return self->sent.count == 0 ? EXIT_FAILED : self->failures > 0 ? EXIT_PARTIAL : EXIT_DONE;
 }
 
-static int upload_to_board(const cli_call *call, const char *board, const char *experiment,
-                           int64_t interval_ns)
+static int upload_to_tensorboard(const cli_call *call, const char *tensorboard,
+                                 const char *experiment, int64_t interval_ns)
 {
     stepscope_error error;
     vertex_name name;
     store_facts facts;
     uploader self = {.logdir = call->operands[0], .follows = cli_has(call, "follow")};
-    if (cloud_resource(call, "tensorboards", board, &name, &error) != STEPSCOPE_OK ||
+    if (cloud_resource(call, "tensorboards", tensorboard, &name, &error) != STEPSCOPE_OK ||
         (!self.follows && store_stat(self.logdir, &facts, &error) != STEPSCOPE_OK) ||
         experiment_open(name.text, experiment, &self.experiment, &error) != STEPSCOPE_OK) {
         return cli_fail(&error);
@@ -135,7 +135,7 @@ static int upload_to_board(const cli_call *call, const char *board, const char *
 static int run(const cli_call *call)
 {
     const char *logdir = call->operands[0];
-    const char *board =
+    const char *tensorboard =
         cli_value(call, "tensorboard", text_from_environment("AIP_TENSORBOARD_RESOURCE_NAME"));
     const char *experiment =
         cli_value(call, "experiment", text_from_environment("CLOUD_ML_JOB_ID"));
@@ -147,10 +147,11 @@ static int run(const cli_call *call)
     if (cli_has(call, "pending")) {
         return publish_pending(logdir, &error) == STEPSCOPE_OK ? EXIT_DONE : cli_fail(&error);
     }
-    if (board == NULL || span_of(experiment).size == 0) {
+    if (tensorboard == NULL || span_of(experiment).size == 0) {
         return cli_usage_error(call, "give --tensorboard and --experiment, or --pending");
     }
-    return upload_to_board(call, board, experiment, MAX_OF(interval_ns, 10 * NS_PER_MS));
+    return upload_to_tensorboard(call, tensorboard, experiment,
+                                 MAX_OF(interval_ns, 10 * NS_PER_MS));
 }
 
 const cli_command upload_command = {

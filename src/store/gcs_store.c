@@ -1,14 +1,14 @@
-#include "store/bucket.h"
-
+/* The store for gs:// URLs: Google Cloud Storage.
+ *
+ * A bucket has no folders, only objects with slashes in their names, so a folder exists where some
+ * object's name starts with it. Each write gives the object a new generation number. Our writes
+ * name the generation that they expect to replace, so of two that race, one is refused. */
 #include "base/text.h"
 #include "cloud/gcs.h"
-#include "store/local.h"
+#include "store/backend.h"
+#include "store/download_cache.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static store_facts facts_of(const gcs_object *object)
 {
@@ -43,7 +43,7 @@ static stepscope_status stat_file(gcs_path path, gcs_object *out, stepscope_erro
                                             : gcs_stat(path, out, error);
 }
 
-stepscope_status bucket_stat(const char *url, store_facts *out, stepscope_error *error)
+static stepscope_status bucket_stat(const char *url, store_facts *out, stepscope_error *error)
 {
     gcs_path path;
     gcs_object object = {0};
@@ -62,26 +62,20 @@ stepscope_status bucket_stat(const char *url, store_facts *out, stepscope_error 
                           : error_set(error, STEPSCOPE_NOT_FOUND, "no such object or folder");
 }
 
-static bool is_listed(span name)
-{
-    return name.size > 0 && !span_ends_with(name, "/") && !span_starts_with(name, "/") &&
-           !span_starts_with(name, ".") && !span_contains(name, "/.") && !span_contains(name, "//");
-}
-
-stepscope_status bucket_list(const char *url, bool any_depth, store_listing *out,
-                             stepscope_error *error)
+static stepscope_status bucket_list(const char *url, store_scope scope, store_listing *out,
+                                    stepscope_error *error)
 {
     gcs_path path;
     json_t *objects = NULL;
     size_t prefix_size = 0;
     TRY(gcs_parse(url, &path, error));
-    TRY(list_folder(path, any_depth, 0, &objects, &prefix_size, error));
+    TRY(list_folder(path, scope.any_depth, 0, &objects, &prefix_size, error));
     stepscope_status status = STEPSCOPE_OK;
     for (size_t i = 0; i < json_array_size(objects) && status == STEPSCOPE_OK; i++) {
         const json_t *resource = json_array_get(objects, i);
         const char *name = json_member_text(resource, "name");
         gcs_object object = gcs_object_of(resource);
-        if (strlen(name) > prefix_size && is_listed(span_of(name + prefix_size))) {
+        if (strlen(name) > prefix_size) {
             status = store_listing_add(out, name + prefix_size, facts_of(&object), error);
         }
     }
@@ -89,74 +83,32 @@ stepscope_status bucket_list(const char *url, bool any_depth, store_listing *out
     return status;
 }
 
-stepscope_status bucket_read_start(const char *url, size_t max_bytes, buffer *out,
-                                   stepscope_error *error)
+static stepscope_status bucket_read_start(const char *url, size_t max_bytes, buffer *out,
+                                          stepscope_error *error)
 {
     gcs_path path;
     TRY(gcs_parse(url, &path, error));
     return gcs_read_start(path, max_bytes, out, error);
 }
 
-/* Removes the copies of an object's other generations. */
-static void evict_others(const char *folder, const char *kept)
-{
-    store_listing copies = {0};
-    (void)local_list(folder, (store_scope){.any_depth = true}, &copies, NULL);
-    for (size_t i = 0; i < copies.count; i++) {
-        span name = span_of(copies.items[i].name);
-        char *generation = store_join(folder, span_take_until(&name, '/'));
-        if (generation != NULL && strcmp(generation, kept) != 0) {
-            (void)file_remove_tree(generation, NULL);
-        }
-        free(generation);
-    }
-    store_listing_release(&copies);
-}
-
-static stepscope_status download(gcs_path path, const gcs_object *object, const char *to,
-                                 stepscope_error *error)
-{
-    pending_file file = {0};
-    TRY(pending_file_open(&file, to, error));
-    stepscope_status status = gcs_download(path, object, file.descriptor, error);
-    if (status == STEPSCOPE_OK) {
-        status = pending_file_commit(&file, FILE_REPLACE_EXISTING, error);
-    }
-    pending_file_release(&file);
-    return status;
-}
-
-/* The cache holds objects/<hash of the URL>/<stamp>/<last name>. */
-stepscope_status bucket_fetch(const char *url, buffer *local_path, stepscope_error *error)
-{
+typedef struct object_version {
     gcs_path path;
-    gcs_object object = {0};
-    TRY(gcs_parse(url, &path, error));
-    TRY(stat_file(path, &object, error));
-    buffer folder = {0};
-    stepscope_status status = file_cache_folder("objects", &folder, error);
-    buffer_printf(&folder, "/%016" PRIx64, text_hash(TEXT_HASH_SEED, span_of(url)));
-    char *generation = text_format("%s/%016" PRIx64, buffer_text(&folder), facts_of(&object).stamp);
-    char *copy = store_join(generation, span_of(strrchr(url, '/') + 1));
-    if (status == STEPSCOPE_OK && (folder.failed || generation == NULL || copy == NULL)) {
-        status = error_no_memory(error);
-    }
-    store_facts cached = {0};
-    if (status == STEPSCOPE_OK &&
-        (local_stat(copy, &cached, NULL) != STEPSCOPE_OK || cached.size != object.size)) {
-        evict_others(buffer_text(&folder), generation);
-        status = file_make_folders(generation, error);
-        status = status == STEPSCOPE_OK ? download(path, &object, copy, error) : status;
-    }
-    if (status == STEPSCOPE_OK) {
-        (void)utimensat(AT_FDCWD, buffer_text(&folder), NULL, 0); /* The cache drops the oldest. */
-        buffer_append_text(local_path, copy);
-        status = buffer_status(local_path, error);
-    }
-    buffer_release(&folder);
-    free(generation);
-    free(copy);
-    return status;
+    gcs_object object;
+} object_version;
+
+static stepscope_status download(const void *context, int descriptor, stepscope_error *error)
+{
+    const object_version *version = context;
+    return gcs_download(version->path, &version->object, descriptor, error);
+}
+
+static stepscope_status bucket_fetch(const char *url, buffer *local_path, stepscope_error *error)
+{
+    object_version version = {0};
+    TRY(gcs_parse(url, &version.path, error));
+    TRY(stat_file(version.path, &version.object, error));
+    remote_object object = {url, facts_of(&version.object), download, &version};
+    return download_cache_fetch(&object, local_path, error);
 }
 
 typedef struct object_source {
@@ -201,16 +153,16 @@ static stepscope_status write_object(const object_source *source, const char *ur
     return status;
 }
 
-stepscope_status bucket_put(span bytes, const char *to, file_conflict conflict,
-                            stepscope_error *error)
+static stepscope_status bucket_put(span bytes, const char *to, file_conflict conflict,
+                                   stepscope_error *error)
 {
     object_source source = {{.size = bytes.size, .crc = crc32c_format(crc32c_extend(0, bytes))},
                             bytes};
     return write_object(&source, to, conflict, error);
 }
 
-stepscope_status bucket_copy(const char *from, const char *to, file_conflict conflict,
-                             stepscope_error *error)
+static stepscope_status bucket_copy(const char *from, const char *to, file_conflict conflict,
+                                    stepscope_error *error)
 {
     gcs_path path;
     object_source source = {.path = &path};
@@ -219,7 +171,7 @@ stepscope_status bucket_copy(const char *from, const char *to, file_conflict con
     return write_object(&source, to, conflict, error);
 }
 
-stepscope_status bucket_remove(const char *url, stepscope_error *error)
+static stepscope_status bucket_remove(const char *url, stepscope_error *error)
 {
     gcs_path path;
     store_facts facts = {0};
@@ -239,3 +191,23 @@ stepscope_status bucket_remove(const char *url, stepscope_error *error)
     json_decref(objects);
     return status;
 }
+
+/* A Vertex AI job sees gs://bucket as /gcs/bucket. An emulator's buckets are not those. */
+static const char *mount_folder(void)
+{
+    const char *chosen = text_from_environment("STEPSCOPE_GCS_MOUNT");
+    return chosen != NULL || text_from_environment("STORAGE_EMULATOR_HOST") != NULL ? chosen
+                                                                                    : "/gcs";
+}
+
+const store_backend GCS_STORE = {
+    .scheme = GCS_SCHEME,
+    .stat = bucket_stat,
+    .list = bucket_list,
+    .read_start = bucket_read_start,
+    .fetch = bucket_fetch,
+    .put = bucket_put,
+    .remove = bucket_remove,
+    .copy = bucket_copy,
+    .mount_folder = mount_folder,
+};

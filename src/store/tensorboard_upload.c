@@ -1,4 +1,4 @@
-#include "store/board_upload.h"
+#include "store/tensorboard_upload.h"
 
 #include "base/log.h"
 
@@ -24,9 +24,9 @@ static stepscope_status send_blob(const char *folder, const char *blob_folder, c
     return status;
 }
 
-static stepscope_status send_files(const board_experiment *experiment, const board_upload *upload,
-                                   const vertex_name *series, const store_listing *files,
-                                   stepscope_error *error)
+static stepscope_status send_files(const tensorboard_experiment *experiment,
+                                   const tensorboard_upload *upload, const vertex_name *series,
+                                   const store_listing *files, stepscope_error *error)
 {
     char *blob_folder = experiment_blob_folder(experiment, series);
     json_t *blobs = json_array();
@@ -53,8 +53,9 @@ static stepscope_status send_files(const board_experiment *experiment, const boa
     return status;
 }
 
-stepscope_status board_upload_capture(const board_experiment *experiment,
-                                      const board_upload *upload, stepscope_error *error)
+stepscope_status tensorboard_upload_capture(const tensorboard_experiment *experiment,
+                                            const tensorboard_upload *upload,
+                                            stepscope_error *error)
 {
     char *run =
         upload->run.size > 0 ? strndup(upload->run.data, upload->run.size) : strdup("profile");
