@@ -57,9 +57,6 @@ struct cli_command {
 /* Ends with NULL. */
 extern const cli_command *const CLI_COMMANDS[];
 
-/* Parses the arguments after the command's name, and runs it. */
-int cli_run(const cli_command *command, int count, char **arguments);
-
 /* The option's last value, or `fallback`. */
 const char *cli_value(const cli_call *call, const char *name, const char *fallback);
 bool cli_has(const cli_call *call, const char *name);

@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/log.h"
+#include "cli/arguments.h"
 #include "cli/help.h"
 
 #include <unistd.h>
@@ -49,5 +50,5 @@ int main(int argc, char **argv)
     if (command == NULL) {
         return EXIT_USAGE;
     }
-    return wants_help ? help_print_command(command) : cli_run(command, argc - 2, argv + 2);
+    return wants_help ? help_print_command(command) : cli_run(command, argc - 1, argv + 1);
 }
