@@ -2,29 +2,37 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
+#include <event2/http.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-void query_append_decoded(buffer *out, span text, bool plus_is_space)
+static void append_without_nul(buffer *out, span text)
 {
     for (size_t i = 0; i < text.size; i++) {
-        char byte = text.data[i];
-        if (byte == '%' && i + 2 < text.size && isxdigit((unsigned char)text.data[i + 1]) &&
-            isxdigit((unsigned char)text.data[i + 2])) {
-            byte = (char)strtol((char[]){text.data[i + 1], text.data[i + 2], '\0'}, NULL, 16);
-            i += 2;
-        } else if (byte == '+' && plus_is_space) {
-            byte = ' ';
-        }
-        if (byte == '\0') {
+        if (text.data[i] == '\0') {
             buffer_append_text(out, "\uFFFD");
         } else {
-            buffer_append_char(out, byte);
+            buffer_append_char(out, text.data[i]);
         }
     }
 }
 
+void query_append_decoded(buffer *out, span text, bool plus_is_space)
+{
+    buffer encoded = {0};
+    append_without_nul(&encoded, text);
+    size_t size = 0;
+    char *decoded = evhttp_uridecode(buffer_text(&encoded), plus_is_space, &size);
+    if (decoded == NULL || encoded.failed) {
+        out->failed = true;
+    } else {
+        append_without_nul(out, (span){decoded, size});
+    }
+    free(decoded);
+    buffer_release(&encoded);
+}
+
+/* Split here, because evhttp_parse_query_str() gives up on all pairs when one lacks its "=". */
 bool query_get(span query, const char *name, buffer *out)
 {
     out->size = 0;
