@@ -1,3 +1,4 @@
+/* Time in nanoseconds: monotonic for durations and deadlines, Unix for what others will read. */
 #pragma once
 
 #include <errno.h>

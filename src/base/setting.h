@@ -1,3 +1,4 @@
+/* Limits that the user sets through the environment. */
 #pragma once
 
 #include <stdint.h>

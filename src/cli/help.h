@@ -1,3 +1,4 @@
+/* The text of --help, from the commands' descriptions. */
 #pragma once
 
 #include "cli/command.h"

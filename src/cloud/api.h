@@ -1,4 +1,8 @@
-/* A call to one of Google's JSON APIs, with credentials, retries and readable errors. */
+/* A call to one of Google's JSON APIs, with credentials, retries and readable errors.
+ *
+ * A refused token is renewed, and a failure that may pass is tried again after a pause (backoff.h).
+ * A lost reply does not show whether the server acted, so a call must either be safe to repeat or
+ * say that it is not. A refusal names who was refused, and the role that they need. */
 #pragma once
 
 #include "cloud/transfer.h"

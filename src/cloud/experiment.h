@@ -1,5 +1,8 @@
-/* Profiles in a Vertex AI TensorBoard. The bytes go to a bucket; the API only names them, in one
- * series for each capture. Every call is idempotent. */
+/* Profiles in a Vertex AI TensorBoard.
+ *
+ * A TensorBoard holds experiments, an experiment holds runs, and a run holds a time series for each
+ * capture. The capture's files, which the API calls blobs, go to the TensorBoard's own bucket, and
+ * the series only lists their names. Every call is safe to repeat. */
 #pragma once
 
 #include "cloud/vertex.h"

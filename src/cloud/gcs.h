@@ -1,4 +1,8 @@
-/* Cloud Storage's JSON API. Errors do not name the object; the caller does. */
+/* Cloud Storage's JSON API. Errors do not name the object; the caller does.
+ *
+ * Large objects travel in pieces, so that a broken connection costs one piece. An upload opens a
+ * session, and after a failure asks it how much is stored. A download asks for ranges of one
+ * generation, which is one version of an object, so that it never mixes two. */
 #pragma once
 
 #include "cloud/api.h"

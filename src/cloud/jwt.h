@@ -1,3 +1,4 @@
+/* A service account proves who it is with a JSON Web Token that its private key has signed. */
 #pragma once
 
 #include "base/buffer.h"

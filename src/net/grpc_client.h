@@ -1,4 +1,8 @@
-/* One unary gRPC call, on a connection of its own. */
+/* One unary gRPC call, on a connection of its own.
+ *
+ * A capture's reply may rightly take minutes, so a timeout alone would find a hung server late.
+ * While it waits, the client pings a server that is one of our agents, and silence means a hang.
+ * The agent answers each ping with its time, which gives the offset between the two clocks. */
 #pragma once
 
 #include "base/address.h"

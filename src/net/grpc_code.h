@@ -1,3 +1,4 @@
+/* Those of gRPC's status codes that we use. The protocol fixes the numbers. */
 #pragma once
 
 typedef enum grpc_code {

@@ -1,4 +1,8 @@
-/* Unary gRPC calls over cleartext HTTP/2. */
+/* Unary gRPC calls over cleartext HTTP/2.
+ *
+ * Such a call is one HTTP/2 stream: a POST to the method's path with one message, then a reply of
+ * one message, then trailers with the status. Each message has a prefix of five bytes that holds
+ * its size. nghttp2 does the rest, and messages are only bytes here. */
 #pragma once
 
 #include "base/address.h"

@@ -1,4 +1,7 @@
-/* A plain HTTP GET, for talking to a chief. It blocks, and may be called from any thread. */
+/* A plain HTTP GET, for talking to a chief. It blocks, and may be called from any thread.
+ *
+ * A reply may rightly take minutes. Meanwhile a second connection sends small requests, which a
+ * server that is alive answers at once, so a hung one is found within seconds. */
 #pragma once
 
 #include "base/address.h"

@@ -1,3 +1,4 @@
+/* Opening a port, and the limits and the token check that all our ports share. */
 #pragma once
 
 #include "base/address.h"

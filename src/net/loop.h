@@ -1,4 +1,9 @@
-/* One event loop for every protocol, and threads for the work that must stay off it. */
+/* One event loop for every protocol, and threads for the work that must stay off it.
+ *
+ * Every callback runs on the loop's one thread, so the state that callbacks share needs no lock.
+ * In return none may block: while one does, no port answers, and peers take the node for hung.
+ * What may block, such as a disk or a name lookup, is submitted as work. It runs on a thread that
+ * lives only while there is work, and its result comes back to the loop. */
 #pragma once
 
 #include "base/error.h"
