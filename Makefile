@@ -7,7 +7,7 @@ WERROR ?= $(if $(CI),ON,OFF)
 CONFIGURE = cmake -G Ninja --log-level=WARNING -DSTEPSCOPE_WERROR=$(WERROR)
 TEST_PYTHON = $$(scripts/python-env test)/bin/python
 
-.PHONY: all install demo clean format sanitized
+.PHONY: all install demo clean format locks sanitized
 .PHONY: test test-unit test-threads test-e2e test-frameworks lint lint-c lint-python lint-shell
 .PHONY: lint-includes bench bench-recorder fuzz
 
@@ -80,6 +80,9 @@ fuzz:
 format:
 	git ls-files -z '*.c' '*.h' '*.cc' | xargs -0 clang-format -i
 	$$(scripts/python-env lint)/bin/ruff format .
+
+locks:
+	scripts/lock-envs $(LOCKS)
 
 clean:
 	rm -rf build
