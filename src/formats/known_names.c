@@ -349,3 +349,22 @@ uint8_t known_names_marks(arg_meaning meaning, span text)
         return 0;
     }
 }
+
+void known_names_place_tracks(host_trace *trace, size_t first_track)
+{
+    for (size_t index = first_track; index < trace->tracks.count; index++) {
+        track *line = &trace->tracks.items[index];
+        if (line->role != TRACK_THREAD) {
+            continue;
+        }
+        known_names_place_track(trace, line);
+        for (uint32_t i = 0; track_is_stream(line) && i < line->count; i++) {
+            event_kind *kind = &trace->kinds.items[line->kind[i]];
+            if (kind->role != ROLE_KERNEL && kind->role != ROLE_COPY &&
+                kind->role != ROLE_BOOKKEEPING) {
+                known_names_make_device_work(kind, names_get(&trace->names, kind->name),
+                                             names_get(&trace->names, kind->category));
+            }
+        }
+    }
+}

@@ -17,6 +17,10 @@ bool known_names_category_is_known(span category);
 /* Sets a track's role, and its process's `device`, by their names as XSpace has them. */
 void known_names_place_track(host_trace *trace, track *line);
 
+/* The same for the tracks from `first_track` on, in the formats that TensorFlow and `export` derive
+ * from an XSpace. */
+void known_names_place_tracks(host_trace *trace, size_t first_track);
+
 /* What an argument of this name means for its event. */
 typedef enum arg_meaning {
     MEANS_NOTHING,

@@ -1,7 +1,8 @@
 #include "loader/host_plan.h"
 
 #include "analysis/summary/summarize.h"
-#include "formats/profile_file.h"
+#include "formats/reader.h"
+#include "formats/table/profile_file.h"
 #include "loader/cache.h"
 #include "model/order.h"
 
@@ -10,7 +11,7 @@
 
 static bool holds_events(const logdir_file *file)
 {
-    return file->kind <= KIND_BINARY_TRACE;
+    return FORMATS[file->kind].contents == HOLDS_EVENTS;
 }
 
 static bool file_before(const void *context, uint32_t left, uint32_t right)
@@ -20,12 +21,11 @@ static bool file_before(const void *context, uint32_t left, uint32_t right)
     return order != 0 ? order < 0 : files[left].kind < files[right].kind;
 }
 
-/* TensorFlow and JAX write copies of an XSpace in other formats, and people unpack a .gz beside
- * itself. PyTorch's trace is no copy: it has the ops, and the XSpace has our scopes. */
-static bool adds_events(const host_plan *plan, const logdir_file *file)
+/* People unpack a .gz beside itself. */
+static bool is_packed_twin(const logdir_file *file, const logdir_file *other)
 {
-    const logdir_file *last = plan->files.items[plan->files.count - 1];
-    return file->kind == KIND_PYTORCH_TRACE && !span_starts_with(span_of(file->name), last->name);
+    size_t size = strlen(other->name);
+    return strncmp(file->name, other->name, size) == 0 && strcmp(file->name + size, ".gz") == 0;
 }
 
 static bool is_copy_for_perfetto(const logdir_capture *capture, const logdir_file *file)
@@ -53,7 +53,11 @@ static bool add_file(host_plans *out, const logdir_file *file)
     if (strcmp(last->files.items[0]->host, file->host) != 0) {
         return add_plan(out, file);
     }
-    return !adds_events(last, file) || array_push(&last->files, file);
+    if (is_packed_twin(file, last->files.items[last->files.count - 1])) {
+        return true;
+    }
+    return FORMATS[file->kind].merging == MERGE_JOINS ? array_push(&last->files, file)
+                                                      : array_push(&last->passed_over, file);
 }
 
 stepscope_status host_plans_make(const logdir_capture *capture, host_plans *out,
@@ -74,6 +78,7 @@ void host_plans_release(host_plans *plans)
     for (size_t i = 0; i < plans->count; i++) {
         free(plans->items[i].name);
         free(plans->items[i].files.items);
+        free(plans->items[i].passed_over.items);
     }
     free(plans->items);
     *plans = (host_plans){0};
@@ -112,8 +117,10 @@ static cache_key key_of(const host_plan *plan)
 {
     cache_key key = cache_key_start();
     cache_key_add(&key, (span){(const char *)&plan->tracer_ends, sizeof plan->tracer_ends});
-    for (size_t i = 0; i < plan->files.count; i++) {
-        const logdir_file *file = plan->files.items[i];
+    for (size_t i = 0; i < plan->files.count + plan->passed_over.count; i++) {
+        const logdir_file *file = i < plan->files.count
+                                      ? plan->files.items[i]
+                                      : plan->passed_over.items[i - plan->files.count];
         char *whole_path = store_is_remote(file->path) ? NULL : realpath(file->path, NULL);
         /* A writer can set the time of modification back, but not that of the last change. */
         struct stat local = {0};
@@ -155,6 +162,28 @@ static stepscope_status read_file(host_builder *builder, const logdir_file *file
     return status == STEPSCOPE_OK ? status : error_prefix(error, status, "%s", file->path);
 }
 
+/* TensorFlow and JAX convert every XSpace that they write, and those copies need no word. */
+static void warn_of_passed_over(host_builder *builder, const host_plan *plan)
+{
+    enum { SNIFFED_BYTES = 4096 };
+    const logdir_file *first = plan->files.items[0];
+    for (size_t i = 0; i < plan->passed_over.count; i++) {
+        const logdir_file *file = plan->passed_over.items[i];
+        bool (*is_conversion)(span) = FORMATS[file->kind].reader->is_conversion;
+        buffer start = {0};
+        bool is_copy = is_conversion != NULL && first->kind == KIND_XSPACE &&
+                       store_read_start(file->path, SNIFFED_BYTES, &start, NULL) == STEPSCOPE_OK &&
+                       is_conversion(buffer_span(&start));
+        buffer_release(&start);
+        if (!is_copy) {
+            builder->file_name = file->name;
+            host_warn(builder,
+                      "passed over, since %s is of the same host; name the file to read it",
+                      first->name);
+        }
+    }
+}
+
 /* `is_whole` is false if one of several files could not be read, which may be for a passing reason.
  */
 static stepscope_status read_files(const host_plan *plan, load_progress *progress,
@@ -176,11 +205,13 @@ static stepscope_status read_files(const host_plan *plan, load_progress *progres
             host_warn_of_loss(&builder, "%s", error->message);
         }
         read_count += status == STEPSCOPE_OK;
-        bool is_beside_framework = file->kind == KIND_XSPACE && plan->files.count > 1;
+        bool is_beside_framework =
+            FORMATS[file->kind].merging == MERGE_LEADS && plan->files.count > 1;
         for (size_t j = 0; j < trace->tracks.count && is_beside_framework; j++) {
             trace->tracks.items[j].is_ours = true;
         }
     }
+    warn_of_passed_over(&builder, plan);
     /* Whatever a reader made of a file that changed under it, that is the reason to give. */
     if (failure != STEPSCOPE_NO_MEMORY && host_check_files(trace, error) != STEPSCOPE_OK) {
         failure = error->status;

@@ -7,7 +7,8 @@
 
 typedef struct host_plan {
     char *name;
-    ARRAY_OF(const logdir_file *) files; /* An XSpace first, since it sets the clock. */
+    ARRAY_OF(const logdir_file *) files; /* In the order of FORMATS. */
+    ARRAY_OF(const logdir_file *) passed_over;
     tracer_ends tracer_ends;
 } host_plan;
 

@@ -1,6 +1,7 @@
 #include "loader/layouts.h"
 
-#include "formats/profile_file.h"
+#include "formats/table/formats.h"
+#include "model/args.h"
 #include "model/host_builder.h"
 
 #include <stdlib.h>

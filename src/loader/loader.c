@@ -170,8 +170,8 @@ stepscope_status loader_list_hosts(const logdir_capture *capture, host_names *ou
     }
     for (size_t i = 0; i < capture->files.count && done; i++) {
         const logdir_file *file = &capture->files.items[i];
-        bool is_saved = file->kind == KIND_TOOL_JSON || file->kind == KIND_TOOL_PROTO;
-        done = !is_saved || add_host_once(out, &known, file->host);
+        done =
+            FORMATS[file->kind].contents != HOLDS_RESULTS || add_host_once(out, &known, file->host);
     }
     names_release(&known);
     host_plans_release(&plans);

@@ -1,25 +1,11 @@
-/* What a file in a logdir is, judged by its name. Readers still go by the contents. */
+/* What a file in a logdir is, by the suffixes of the table of formats. */
 #pragma once
 
-#include "base/span.h"
-
-typedef enum file_kind {
-    KIND_UNKNOWN,       /* Only for a file that the user named. */
-    KIND_XSPACE,        /* xplane.pb */
-    KIND_PYTORCH_TRACE, /* pt.trace.json[.gz] */
-    KIND_CHROME_TRACE,  /* trace.json[.gz], and any other JSON file that holds a trace */
-    KIND_BINARY_TRACE,  /* trace */
-    KIND_TOOL_JSON,     /* One tool's data: overview_page.json, memory_profile.json.gz ... */
-    KIND_TOOL_PROTO,    /* overview_page.pb, kernel_stats.pb ... */
-    /* These accompany a profile, and are none by themselves. */
-    KIND_HLO_MODULE, /* hlo_proto.pb; the "host" is the module's name. */
-    KIND_MANIFEST,   /* capture.json */
-    KIND_STACKS,     /* stacks.txt */
-} file_kind;
+#include "formats/table/formats.h"
 
 static inline bool file_kind_is_profile(file_kind kind)
 {
-    return kind < KIND_HLO_MODULE;
+    return FORMATS[kind].contents != HOLDS_ATTACHMENT;
 }
 
 typedef struct file_name_facts {

@@ -274,3 +274,25 @@ def test_another_stores_url_is_not_taken_for_a_local_path(command):
     done = stepscope(*command.replace("URL", "s3://bucket/logs").split(), status=None)
     assert done.returncode in (1, 2) and "is not a local path or gs://" in done.stderr
     assert not Path("s3:").exists() and not Path("ran").exists()
+
+
+CONVERSION = b'{"displayTimeUnit":"ns","metadata":{"highres-ticks":true},"traceEvents":[]}'
+DISTINCT = b'[{"ph":"X","name":"other","pid":1,"tid":1,"ts":1,"dur":2}]'
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "is_named"),
+    [
+        ("w0.trace.json", DISTINCT, True),
+        ("w0.trace.json.gz", gzip.compress(DISTINCT, mtime=0), True),
+        ("w0.trace.json.gz", gzip.compress(CONVERSION, mtime=0), False),
+    ],
+)
+def test_a_trace_that_is_passed_over_is_named_unless_it_is_a_copy(name, data, is_named):
+    write_xspace("run/w0.xplane.pb", [event("op", 0, 5)])
+    assert stepscope_json("report", "run")["warnings"] == []
+    write(f"run/{name}", data)
+    said = f"{name}: passed over, since w0.xplane.pb is of the same host; name the file to read it"
+    for _ in ("read", "cached"):
+        report = stepscope_json("report", "run")
+        assert (report["events"], report["warnings"]) == (1, [said] * is_named)

@@ -4,7 +4,7 @@
 
 #include "analysis/diff.h"
 #include "formats/export/export.h"
-#include "formats/profile_file.h"
+#include "formats/table/profile_file.h"
 #include "loader/layouts.h"
 #include "render/digest.h"
 #include "wire/json_reader.h"

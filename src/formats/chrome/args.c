@@ -1,7 +1,6 @@
 #include "formats/chrome/args.h"
 
 #include "base/text.h"
-#include "formats/readers.h"
 #include "wire/json_reader.h"
 
 /* The scratch has room for the whole object, so what points into it stays put. */
@@ -66,7 +65,7 @@ void chrome_decode_args(span text, arg_list *out)
     }
 }
 
-static void read_args(const host_trace *trace, const process *owner, uint64_t offset, bool of_kind,
+void chrome_read_args(const host_trace *trace, const process *owner, uint64_t offset, bool of_kind,
                       arg_list *out)
 {
     span file = trace->sources.items[owner->source].bytes;
@@ -74,5 +73,3 @@ static void read_args(const host_trace *trace, const process *owner, uint64_t of
         chrome_decode_args((span){file.data + offset, file.size - offset}, out);
     }
 }
-
-const source_format CHROME_FORMAT = {"chrome", read_args, hlo_proto_read};

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "formats/chrome/args.h"
 #include "formats/known_names.h"
-#include "formats/readers.h"
+#include "formats/reader.h"
 
 enum { ORIGIN_SAMPLE = 31 };
 

@@ -1,6 +1,6 @@
 /* What can only be decided once a whole Chrome trace has been read. */
 #include "formats/chrome/events.h"
-#include "formats/readers.h"
+#include "formats/known_names.h"
 
 #include <inttypes.h>
 
@@ -153,6 +153,6 @@ void chrome_events_finish(chrome_events *reader, int64_t base_unix_ns)
     settle_counters(&work, trace);
     settle_links(&work, builder);
     name_instant_tracks(reader, trace);
-    readers_place_tracks(trace, reader->first_track);
+    known_names_place_tracks(trace, reader->first_track);
     report(&work);
 }

@@ -1,14 +1,11 @@
-/* Reads Chrome trace JSON: an array of events, bare or under "traceEvents".
- *
- * The array is scanned in pieces, side by side. A piece other than the first starts at a guess,
- * and counts only if the piece before it ended exactly there, so the result is always that of
- * reading in order. While one round of pieces is scanned, the round before is added to the host,
- * and the text of the next is inflated. */
+#include "formats/chrome/reader.h"
+
 #include "base/parallel.h"
 #include "base/text.h"
 #include "formats/chrome/args.h"
 #include "formats/chrome/events.h"
-#include "formats/readers.h"
+#include "formats/chrome/sniff.h"
+#include "formats/hlo/reader.h"
 #include "formats/source_decode.h"
 
 #include <inttypes.h>
@@ -295,9 +292,8 @@ static stepscope_status read_text(chrome_reader *reader, stepscope_error *error)
     return STEPSCOPE_OK;
 }
 
-stepscope_status chrome_read(host_builder *builder, inflation *rest, stepscope_error *error)
+static stepscope_status chrome_read(host_builder *builder, inflation *rest, stepscope_error *error)
 {
-    builder_source(builder)->format = &CHROME_FORMAT;
     host_trace *trace = builder->trace;
     size_t first_process = trace->processes.count;
     chrome_reader reader = {.events = {.builder = builder,
@@ -320,3 +316,12 @@ stepscope_status chrome_read(host_builder *builder, inflation *rest, stepscope_e
     chrome_events_release(&reader.events);
     return status;
 }
+
+const format_reader CHROME_READER = {
+    .source = {"chrome", chrome_read_args, hlo_proto_read},
+    .recognizes = chrome_is_json,
+    .sniffs = chrome_starts_trace,
+    .is_conversion = chrome_starts_conversion,
+    .read = chrome_read,
+    .reads_while_inflating = true,
+};

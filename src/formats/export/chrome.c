@@ -1,5 +1,5 @@
+#include "formats/chrome/reader.h"
 #include "formats/export/export.h"
-#include "formats/readers.h"
 #include "model/flows.h"
 #include "wire/json_reader.h"
 #include "wire/json_writer.h"
@@ -266,7 +266,7 @@ stepscope_status export_chrome(const export_job *job, stepscope_error *error)
         const host_trace *trace = job->hosts[i].trace;
         /* PyTorch numbers devices by their pid. */
         if (job->host_count == 1 && trace->sources.count == 1 &&
-            trace->sources.items[0].format == &CHROME_FORMAT) {
+            trace->sources.items[0].format == &CHROME_READER.source) {
             writer.first_pid = 0;
         }
         writer.current = &job->hosts[i];

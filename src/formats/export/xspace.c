@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "formats/export/export.h"
-#include "formats/readers.h"
 #include "formats/xspace/args.h"
+#include "formats/xspace/reader.h"
 #include "formats/xspace_writer.h"
 #include "model/order.h"
 
@@ -97,7 +97,8 @@ static void write_metadata(xspace_writer *writer, uint64_t id, span name, span l
 
 static bool is_from_xspace(const host_trace *trace, uint32_t owner)
 {
-    return trace->sources.items[trace->processes.items[owner].source].format == &XSPACE_FORMAT;
+    return trace->sources.items[trace->processes.items[owner].source].format ==
+           &XSPACE_READER.source;
 }
 
 /* The event's arguments have been read. */

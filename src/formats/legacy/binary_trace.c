@@ -1,6 +1,7 @@
-/* The `trace` file of TensorBoard 1.x: a tensorflow.profiler.Trace message. */
+#include "formats/legacy/binary_trace.h"
+
+#include "formats/hlo/reader.h"
 #include "formats/known_names.h"
-#include "formats/readers.h"
 #include "formats/xspace_schema.h"
 #include "wire/proto_fields.h"
 
@@ -39,8 +40,6 @@ static void read_args(const host_trace *trace, const process *owner, uint64_t of
         }
     }
 }
-
-const source_format BINARY_TRACE_FORMAT = {"trace", read_args, hlo_proto_read};
 
 static uint32_t process_of(trace_reader *reader, uint32_t device)
 {
@@ -126,9 +125,10 @@ static void read_event(trace_reader *reader, proto_reader in, uint64_t offset)
     reader->event_count++;
 }
 
-stepscope_status binary_trace_read(host_builder *builder, stepscope_error *error)
+static stepscope_status binary_trace_read(host_builder *builder, inflation *rest,
+                                          stepscope_error *error)
 {
-    builder_source(builder)->format = &BINARY_TRACE_FORMAT;
+    (void)rest;
     trace_reader reader = {.builder = builder};
     size_t first_track = builder->trace->tracks.count;
     proto_reader in = proto_reader_of(builder_source(builder)->bytes);
@@ -147,7 +147,7 @@ stepscope_status binary_trace_read(host_builder *builder, stepscope_error *error
     if (builder->failed) {
         return error_no_memory(error);
     }
-    readers_place_tracks(builder->trace, first_track);
+    known_names_place_tracks(builder->trace, first_track);
     host_set_aside(builder, reader.set_aside_count);
     stepscope_status status = proto_status(&in, error);
     if (status != STEPSCOPE_OK && reader.event_count > 0) {
@@ -158,3 +158,35 @@ stepscope_status binary_trace_read(host_builder *builder, stepscope_error *error
     }
     return status;
 }
+
+/* Field 4 is a host's name in an XSpace, and an event in the old format. */
+static bool is_binary_trace(span bytes)
+{
+    proto_reader in = proto_reader_of(bytes);
+    for (proto_field field; proto_next(&in, &field);) {
+        if (field.number == 4 && field.bytes.size > 0) {
+            return (unsigned char)field.bytes.data[0] < ' ';
+        }
+    }
+    return false;
+}
+
+/* The Trace message starts with a device (field 1) or an event (field 4), and each of those with
+ * a field of its own, which tells it from text that starts with a newline or a quote. */
+static bool starts_binary_trace(span start)
+{
+    size_t at = 1;
+    while (at < start.size && (start.data[at] & 0x80) != 0) {
+        at++;
+    }
+    span first_tags = SPAN("\x08\x10\x12\x1a\x48\x50");
+    return at + 1 < start.size && (start.data[0] == 0x0a || start.data[0] == 0x22) &&
+           memchr(first_tags.data, start.data[at + 1], first_tags.size) != NULL;
+}
+
+const format_reader BINARY_TRACE_READER = {
+    .source = {"trace", read_args, hlo_proto_read},
+    .recognizes = is_binary_trace,
+    .sniffs = starts_binary_trace,
+    .read = binary_trace_read,
+};

@@ -1,8 +1,8 @@
 /* memory_viewer.json is an HloProto as JSON. It is turned back into the message, so that there is
  * one reader of programs. */
 #include "base/text.h"
+#include "formats/hlo/schema.h"
 #include "formats/legacy/readers.h"
-#include "formats/xspace/hlo_schema.h"
 #include "model/hlo.h"
 #include "wire/proto_writer.h"
 

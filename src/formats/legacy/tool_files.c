@@ -1,7 +1,8 @@
 #include "formats/legacy/tool_files.h"
+#include "formats/hlo/reader.h"
 #include "formats/legacy/readers.h"
-#include "formats/readers.h"
 #include "formats/source_decode.h"
+#include "formats/xspace/reader.h"
 
 #include <stdlib.h>
 
@@ -48,7 +49,7 @@ static stepscope_status keep_program(span bytes, ready_result *out, stepscope_er
     stepscope_status status = hlo_proto_read(bytes, &module, error);
     host_trace *holder = out->programs = calloc(1, sizeof *holder);
     char *copy = storage_resize(NULL, 0, bytes.size);
-    source file = {&XSPACE_FORMAT, {copy, bytes.size}, .storage = copy};
+    source file = {&XSPACE_READER.source, {copy, bytes.size}, .storage = copy};
     bool done = holder != NULL && copy != NULL && array_push(&holder->sources, file);
     if (done) {
         memcpy(copy, bytes.data, bytes.size);

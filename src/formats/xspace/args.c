@@ -1,6 +1,5 @@
 #include "formats/xspace/args.h"
 
-#include "formats/readers.h"
 #include "formats/xspace_schema.h"
 
 /* The name that a stat's id or reference stands for; empty if the plane does not say. */
@@ -57,7 +56,7 @@ bool xspace_decode_stat(const host_trace *trace, const process *plane, span stat
     return has_value;
 }
 
-static void read_args(const host_trace *trace, const process *owner, uint64_t offset, bool of_kind,
+void xspace_read_args(const host_trace *trace, const process *owner, uint64_t offset, bool of_kind,
                       arg_list *out)
 {
     proto_reader in = proto_message_at(trace->sources.items[owner->source].bytes, offset);
@@ -69,5 +68,3 @@ static void read_args(const host_trace *trace, const process *owner, uint64_t of
         }
     }
 }
-
-const source_format XSPACE_FORMAT = {"xspace", read_args, hlo_proto_read};

@@ -11,3 +11,7 @@ bool xspace_decode_stat(const host_trace *trace, const process *plane, span stat
 
 /* On event metadata: the category that the events had in a Chrome trace. */
 #define XSTAT_CHROME_CATEGORY "trace_category"
+
+/* See source_format. */
+void xspace_read_args(const host_trace *trace, const process *owner, uint64_t offset, bool of_kind,
+                      arg_list *out);

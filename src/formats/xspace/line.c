@@ -1,7 +1,7 @@
 #include "formats/xspace/line.h"
 
 #include "formats/known_names.h"
-#include "formats/readers.h"
+#include "formats/reader.h"
 #include "formats/xspace/args.h"
 #include "formats/xspace_schema.h"
 

@@ -1,9 +1,9 @@
-/* Reads an XSpace in three passes: each plane's names, which follow its lines in the file; then
- * all lines, side by side; then what has to be done in order. */
+#include "formats/xspace/reader.h"
+
 #include "base/parallel.h"
 #include "base/text.h"
+#include "formats/hlo/reader.h"
 #include "formats/known_names.h"
-#include "formats/readers.h"
 #include "formats/xspace/args.h"
 #include "formats/xspace/line.h"
 #include "formats/xspace_schema.h"
@@ -370,8 +370,9 @@ static stepscope_status judge(const xspace_reader *reader, uint64_t event_count,
     return STEPSCOPE_OK;
 }
 
-stepscope_status xspace_read(host_builder *builder, stepscope_error *error)
+static stepscope_status xspace_read(host_builder *builder, inflation *rest, stepscope_error *error)
 {
+    (void)rest;
     xspace_reader reader = {.builder = builder, .bytes = builder_source(builder)->bytes};
     read_space(&reader);
     set_clock(&reader);
@@ -404,3 +405,9 @@ stepscope_status xspace_read(host_builder *builder, stepscope_error *error)
     free(reader.lines.items);
     return status;
 }
+
+/* It has no mark of its own, so it is what a file is taken for when no other format knows it. */
+const format_reader XSPACE_READER = {
+    .source = {"xspace", xspace_read_args, hlo_proto_read},
+    .read = xspace_read,
+};

@@ -1,6 +1,6 @@
-/* The parts of xla.HloProto that the tools use. */
-#include "formats/readers.h"
-#include "formats/xspace/hlo_schema.h"
+#include "formats/hlo/reader.h"
+
+#include "formats/hlo/schema.h"
 #include "wire/proto_fields.h"
 
 enum { MAX_TUPLE_DEPTH = 32 };

@@ -7,6 +7,3 @@
 /* Adds a file's events to the builder's host, which takes over `file` even on failure.
  * Errors do not name the file. */
 stepscope_status profile_file_read(host_builder *builder, source file, stepscope_error *error);
-
-/* By source_format.name, or NULL. */
-const source_format *source_format_named(span name);
