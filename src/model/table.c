@@ -77,7 +77,7 @@ void table_set_append(table_set *set, const table_set *other)
                 if (from->columns[column].unit == UNIT_TEXT) {
                     cells[column].text = names_add(&set->texts, table_text(from, row, column));
                 } else {
-                    cells[column].number = table_number(from, row, column);
+                    cells[column] = table_cell_at(from, row, column);
                 }
             }
         }
@@ -112,7 +112,7 @@ void table_add_cells(table *rows, const cell_value *values, size_t count)
         if (rows->columns[i].unit == UNIT_TEXT) {
             cells[i].text = names_add(&rows->set->texts, value.text);
         } else {
-            cells[i].number = isfinite(value.number) ? value.number : NAN;
+            cells[i] = value.number;
         }
     }
 }
@@ -140,6 +140,11 @@ static bool row_before(const void *context, uint32_t left, uint32_t right)
         int order = strcmp(table_text(by->rows, left, by->column).data,
                            table_text(by->rows, right, by->column).data);
         return by->falling ? order > 0 : order < 0;
+    }
+    table_cell first = table_cell_at(by->rows, by->falling ? right : left, by->column);
+    table_cell second = table_cell_at(by->rows, by->falling ? left : right, by->column);
+    if (first.type != CELL_IS_REAL && second.type != CELL_IS_REAL) {
+        return cell_whole(first) < cell_whole(second);
     }
     double a = table_number(by->rows, left, by->column);
     double b = table_number(by->rows, right, by->column);

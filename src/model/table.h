@@ -24,10 +24,17 @@ typedef struct table_column {
     table_unit unit;
 } table_column;
 
-/* A number that was not measured is NaN. Text that was not is empty. */
-typedef union table_cell {
-    double number;
-    name_id text;
+typedef enum cell_type { CELL_IS_REAL, CELL_IS_SIGNED, CELL_IS_UNSIGNED } cell_type;
+
+/* A number that was not measured is NaN. Text that was not is empty. Whole numbers stay whole,
+ * since a double loses those over 2^53. Packed, because a table may have millions of cells. */
+typedef struct __attribute__((packed)) table_cell {
+    union {
+        double real;
+        uint64_t whole; /* Its bits, if it is signed. */
+        name_id text;
+    };
+    uint8_t type; /* cell_type, outside the columns of text. */
 } table_cell;
 
 typedef struct table_set table_set;
@@ -54,10 +61,32 @@ struct table_set {
 
 typedef struct cell_value {
     span text;
-    double number;
+    table_cell number;
 } cell_value;
 
-#define CELL(value) ((cell_value){.number = (double)(value)})
+static inline cell_value cell_of_real(double value)
+{
+    return (cell_value){.number = {.real = isfinite(value) ? value : NAN, .type = CELL_IS_REAL}};
+}
+
+static inline cell_value cell_of_signed(int64_t value)
+{
+    return (cell_value){.number = {.whole = (uint64_t)value, .type = CELL_IS_SIGNED}};
+}
+
+static inline cell_value cell_of_unsigned(uint64_t value)
+{
+    return (cell_value){.number = {.whole = value, .type = CELL_IS_UNSIGNED}};
+}
+
+/* A number of any type. */
+#define CELL(value)                                                                                \
+    _Generic((value), float                                                                        \
+             : cell_of_real, double                                                                \
+             : cell_of_real, unsigned long                                                         \
+             : cell_of_unsigned, unsigned long long                                                \
+             : cell_of_unsigned, default                                                           \
+             : cell_of_signed)(value)
 #define CELL_NONE CELL(NAN)
 #define CELL_SPAN(value) ((cell_value){.text = (value)})
 #define CELL_TEXT(value) CELL_SPAN(span_of(value))
@@ -95,14 +124,27 @@ void table_add_cells(table *rows, const cell_value *values, size_t count);
 /* NO_INDEX if there is no such column. */
 uint32_t table_column_index(const table *rows, const char *key);
 
+static inline table_cell table_cell_at(const table *rows, size_t row, size_t column)
+{
+    return rows->cells.items[row * rows->column_count + column];
+}
+
+/* Of a cell that is not CELL_IS_REAL. */
+static inline __int128 cell_whole(table_cell cell)
+{
+    return cell.type == CELL_IS_SIGNED ? (__int128)(int64_t)cell.whole : (__int128)cell.whole;
+}
+
+/* The nearest double. */
 static inline double table_number(const table *rows, size_t row, size_t column)
 {
-    return rows->cells.items[row * rows->column_count + column].number;
+    table_cell cell = table_cell_at(rows, row, column);
+    return cell.type == CELL_IS_REAL ? cell.real : (double)cell_whole(cell);
 }
 
 static inline span table_text(const table *rows, size_t row, size_t column)
 {
-    return names_get(&rows->set->texts, rows->cells.items[row * rows->column_count + column].text);
+    return names_get(&rows->set->texts, table_cell_at(rows, row, column).text);
 }
 
 /* Stable; missing numbers go last. Does nothing without such a column. */

@@ -1,5 +1,9 @@
+/* Tables as JSON and CSV, for programs: every digit that means something, and no units. */
 #include "base/text.h"
 #include "render/render.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 static const char *const UNIT_NAMES[] = {"text", "count", "id",      "bytes",
                                          "us",   "ms",    "percent", "number"};
@@ -17,6 +21,16 @@ static bool is_whole(double value, table_unit unit)
     return unit <= UNIT_BYTES && fabs(value) < 9e18;
 }
 
+bool render_whole(table_cell cell, char out[WHOLE_DIGITS_CAPACITY])
+{
+    if (cell.type == CELL_IS_SIGNED) {
+        snprintf(out, WHOLE_DIGITS_CAPACITY, "%" PRId64, (int64_t)cell.whole);
+    } else if (cell.type == CELL_IS_UNSIGNED) {
+        snprintf(out, WHOLE_DIGITS_CAPACITY, "%" PRIu64, cell.whole);
+    }
+    return cell.type != CELL_IS_REAL;
+}
+
 void render_cell_json(json_writer *json, const table *rows, size_t row, size_t column)
 {
     const table_column *heading = &rows->columns[column];
@@ -25,7 +39,10 @@ void render_cell_json(json_writer *json, const table *rows, size_t row, size_t c
         return;
     }
     double value = table_number(rows, row, column);
-    if (is_whole(value, heading->unit)) {
+    char digits[WHOLE_DIGITS_CAPACITY];
+    if (render_whole(table_cell_at(rows, row, column), digits)) {
+        json_write_raw(json, heading->key, span_of(digits));
+    } else if (is_whole(value, heading->unit)) {
         json_write_int(json, heading->key, llround(value));
     } else {
         json_write_double(json, heading->key, tidy(value, heading->unit));
@@ -120,8 +137,11 @@ void render_csv(buffer *out, const table *rows)
         for (size_t i = 0; i < rows->column_count; i++) {
             table_unit unit = rows->columns[i].unit;
             double value = unit == UNIT_TEXT ? NAN : table_number(rows, row, i);
+            char digits[WHOLE_DIGITS_CAPACITY];
             if (unit == UNIT_TEXT) {
                 append_csv_text(out, table_text(rows, row, i));
+            } else if (render_whole(table_cell_at(rows, row, i), digits)) {
+                buffer_append_text(out, digits);
             } else if (!isnan(value)) {
                 buffer_printf(out, is_whole(value, unit) ? "%.0f" : "%.15g", tidy(value, unit));
             }

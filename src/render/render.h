@@ -20,6 +20,10 @@ void render_paragraph(buffer *out, size_t indent, span text);
 /* "19.9 ms", "3.2 MiB", "1,024" ... */
 void render_quantity(buffer *out, double value, table_unit unit);
 
+/* Every digit of a cell that holds a whole number. False, with nothing written, for any other. */
+enum { WHOLE_DIGITS_CAPACITY = 24 };
+bool render_whole(table_cell cell, char out[WHOLE_DIGITS_CAPACITY]);
+
 /* One member of an object, under its column's key. */
 void render_cell_json(json_writer *json, const table *rows, size_t row, size_t column);
 

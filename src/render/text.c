@@ -1,3 +1,4 @@
+/* Tables as text, for people: aligned columns, and quantities in the unit that suits their size. */
 #include "base/text.h"
 #include "render/render.h"
 
@@ -16,12 +17,11 @@ static void append_scaled(buffer *out, double value, double step, const char *co
     buffer_printf(out, "%.*f%s", strcmp(*units, " B") == 0 ? 0 : decimals, value, *units);
 }
 
-static void append_grouped(buffer *out, double value)
+static void append_grouped(buffer *out, const char *digits)
 {
-    char digits[320];
-    int size = snprintf(digits, sizeof digits, "%.0f", fabs(value));
-    buffer_append_text(out, value < 0 ? "-" : "");
-    for (int i = 0; i < size; i++) {
+    buffer_append_text(out, digits[0] == '-' ? "-" : "");
+    digits += digits[0] == '-';
+    for (size_t i = 0, size = strlen(digits); i < size; i++) {
         buffer_append_text(out, i > 0 && (size - i) % 3 == 0 ? "," : "");
         buffer_append_char(out, digits[i]);
     }
@@ -41,7 +41,9 @@ void render_quantity(buffer *out, double value, table_unit unit)
     } else if (unit == UNIT_PERCENT) {
         buffer_printf(out, "%.1f%%", value);
     } else if (unit == UNIT_COUNT) {
-        append_grouped(out, value);
+        char digits[320];
+        snprintf(digits, sizeof digits, "%.0f", value);
+        append_grouped(out, digits);
     } else if (unit == UNIT_ID) {
         buffer_printf(out, "%.0f", value);
     } else if (fabs(value) < 1e4 || fabs(value) >= 1e18) {
@@ -116,6 +118,12 @@ static bool format_cell(buffer *cell, const table *rows, size_t line, size_t col
     if (line == 0) {
         append_heading(cell, &rows->columns[column]);
         return false;
+    }
+    char digits[WHOLE_DIGITS_CAPACITY];
+    if ((unit == UNIT_COUNT || unit == UNIT_ID) &&
+        render_whole(table_cell_at(rows, line - 1, column), digits)) {
+        (unit == UNIT_COUNT ? append_grouped : buffer_append_text)(cell, digits);
+        return true;
     }
     if (unit != UNIT_TEXT) {
         render_quantity(cell, table_number(rows, line - 1, column), unit);

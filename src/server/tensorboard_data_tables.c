@@ -1,3 +1,5 @@
+/* Our tables as Google Charts DataTables, which most of TensorBoard's Profile tools reply with. */
+#include "render/render.h"
 #include "server/tensorboard_shapes.h"
 
 #include <stdio.h>
@@ -47,11 +49,15 @@ static void write_cell(json_writer *json, const table *rows, size_t row,
                        const mapped_column *column)
 {
     uint32_t index = column->key == NULL ? NO_INDEX : table_column_index(rows, column->key);
+    char digits[WHOLE_DIGITS_CAPACITY];
     json_begin_object(json, NULL);
     if (index == NO_INDEX) {
         json_write_int(json, "v", (int64_t)row + 1);
     } else if (is_text(rows, column)) {
         json_write_span(json, "v", table_text(rows, row, index));
+    } else if (column->scale == 0 && is_at(rows, row, column->where) &&
+               render_whole(table_cell_at(rows, row, index), digits)) {
+        json_write_raw(json, "v", span_of(digits));
     } else {
         double value = table_number(rows, row, index) * (column->scale == 0 ? 1 : column->scale);
         json_write_double(json, "v", is_at(rows, row, column->where) ? value : 0);

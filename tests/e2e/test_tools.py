@@ -4,9 +4,11 @@ import json
 import os
 import random
 from pathlib import Path
+import subprocess
+import sys
 
 import pytest
-from harness import stepscope, stepscope_json
+from harness import RELEASE, environment, stepscope, stepscope_json
 from traces import (
     JAX_MLP,
     TENSORFLOW_LOOP,
@@ -324,3 +326,28 @@ def test_threads_and_memory_do_not_change_the_result(env):
     )
     wanted = [(f"op{i}", len(range(i, 40_000, 7))) for i in range(7)]
     assert pick(tool(path, "events", env=env)["rows"], "name", "count") == wanted
+
+
+@pytest.mark.parametrize("first", [2**53, 2**63 - 3, -(2**63)])
+@pytest.mark.parametrize("name", ["w.xplane.pb", "w.trace.json"])
+def test_whole_numbers_keep_every_digit(name, first):
+    numbers = [first + 1, first + 2, first]
+    if name.endswith(".pb"):
+        steps = [event("train", 10 * i, 9, step_num=n) for i, n in enumerate(numbers)]
+        write_xspace(f"run/{name}", steps)
+    else:
+        steps = [span("train", 10 * i + 1, 9, step_num=n) for i, n in enumerate(numbers)]
+        write_chrome(f"run/{name}", steps)
+    stepscope("summarize", "run")
+    table = ["--tool", "overview", "--table", "per_step"]
+    for command in (["report", "run"], ["report", "run"], ["merge", "summaries"]):
+        assert [row["step"] for row in stepscope_json(*command, *table)["rows"]] == numbers
+    for order, falling in (("step", False), ("-step", True)):
+        lines = stepscope("report", "run", *table, f"--sort={order}", "--format=csv").stdout.split()
+        assert [int(line.split(",")[2]) for line in lines[1:]] == sorted(numbers, reverse=falling)
+    assert f" {first + 1} " in stepscope("report", "run", *table).stdout
+
+    code = "import stepscope; print([row['step'] for row in stepscope.load('run')['pod_viewer']])"
+    env = environment({"PYTHONPATH": RELEASE / "site"})
+    printed = subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
+    assert printed.strip() == str(sorted(numbers))
