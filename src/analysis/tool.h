@@ -1,5 +1,7 @@
 /* The tools: each turns a profile into tables. docs/reading-a-profile.md lists them.
- * A new one is a file in tools/ and a row in tool.c. */
+ *
+ * A tool does no I/O and knows no output format. The command line, its help, the dashboard and
+ * Python all go by TOOLS, so a new tool is a file in tools/ and a row in tool.c. */
 #pragma once
 
 #include "analysis/common/tool_input.h"

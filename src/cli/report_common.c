@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+enum { HELP_WIDTH = 90 };
 enum { TEXT_ROWS = 30, TEXT_WIDTH = 56, PROGRESS_DELAY_MS = 500, PROGRESS_PERIOD_MS = 100 };
 
 static bool parse_steps(const char *text, step_range *out)
@@ -123,6 +124,23 @@ int report_fail(const cli_call *call, const stepscope_error *error)
 {
     return error->status == STEPSCOPE_BAD_ARGUMENT ? cli_usage_error(call, "%s", error->message)
                                                    : cli_fail(error);
+}
+
+void report_describe(char *out, size_t capacity, const char *text, bool summaries_only)
+{
+    snprintf(out, capacity, "%s The tools are", text);
+    const char *separator = " ";
+    for (const tool *which = TOOLS; which->name != NULL; which++) {
+        if (!summaries_only || (which->run != NULL && !which->reads_events)) {
+            snprintf(out + strlen(out), capacity - strlen(out), "%s%s", separator, which->name);
+            separator = ", ";
+        }
+    }
+    snprintf(out + strlen(out), capacity - strlen(out), ".");
+    for (char *line = out;
+         strlen(line) > HELP_WIDTH && (line = memrchr(line, ' ', HELP_WIDTH)) != NULL;) {
+        *line++ = '\n';
+    }
 }
 
 text_style report_text_style(const cli_call *call)

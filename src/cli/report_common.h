@@ -26,6 +26,10 @@ bool report_read_options(const cli_call *call, const tool **which, tool_options 
  * On false, the error is printed. Release `out` in either case. */
 bool report_load(const cli_call *call, const char *path, loader_options options, profile *out);
 
+/* Writes a command's description: `text` and then the names in TOOLS, wrapped for the help.
+ * It allocates nothing, so that it can run before main(). */
+void report_describe(char *out, size_t capacity, const char *text, bool summaries_only);
+
 text_style report_text_style(const cli_call *call);
 bool report_wants_csv(const cli_call *call);
 void report_print_warnings(const profile *capture);

@@ -1,4 +1,8 @@
-/* What the names that frameworks write mean. All knowledge of such names in readers is here. */
+/* What the names that frameworks write mean.
+ *
+ * A trace does not say that "ncclAllReduce" communicates or that "step_num" marks a step. The
+ * readers ask here, once for each distinct name, and store the answer as a role, a part or a mark.
+ * All of the readers' knowledge of such names is in this module. */
 #pragma once
 
 #include "model/args.h"

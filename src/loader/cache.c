@@ -30,7 +30,7 @@ cache_key cache_key_start(void)
 void cache_key_add(cache_key *key, span text)
 {
     key->hash[0] = text_hash(key->hash[0], text);
-    key->hash[1] = id_mix(key->hash[1], name_hash(text));
+    key->hash[1] = text_hash(key->hash[1], text);
 }
 
 /* NULL if there is no cache. */

@@ -1,5 +1,8 @@
-/* Each host's summary and columns, kept under the user's cache folder. The cache is disposable:
- * whatever goes wrong here is a miss, never an error. */
+/* Each host's summary and columns, kept under the user's cache folder.
+ *
+ * An entry is named by a hash of all that it depends on: the build, and each file's path and
+ * version. So none is ever updated, and a stale one is merely never asked for again. The cache is
+ * disposable: whatever goes wrong here is a miss, never an error. */
 #pragma once
 
 #include "model/summary.h"

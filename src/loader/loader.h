@@ -1,5 +1,8 @@
-/* From a path to a loaded profile: finds its files, fetches them, and reads each host from the
- * index cache or else from its files. Every call blocks, and may be made from any thread. */
+/* From a path to a loaded profile.
+ *
+ * The capture's files are listed and grouped by host (host_plan.h), and capture.json is read
+ * (manifest.h). Then the hosts load side by side, each from the cache if it is there and else from
+ * its files. Every call blocks, and may be made from any thread. */
 #pragma once
 
 #include "loader/options.h"

@@ -1,33 +1,16 @@
 #include "loader/section_file.h"
 
 #include "base/file.h"
+#include "loader/section_checksum.h"
 
 #include <stdlib.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "records are stored as they are in memory");
 
-enum { ALIGNMENT = 16, LABEL_SIZE = 8, PENDING_LIMIT = 1 << 18, LANES = 4 };
+enum { ALIGNMENT = 16, LABEL_SIZE = 8, PENDING_LIMIT = 1 << 18 };
 
 static const char MAGIC[] = "STEPSCOP";
-
-/* Several times as fast as a CRC, so that checking an index costs less than paging it in. */
-static uint64_t checksum_of(uint64_t seed, span bytes)
-{
-    uint64_t lanes[LANES] = {seed, seed + 1, seed + 2, seed + 3};
-    size_t at = 0;
-    for (uint64_t words[LANES]; bytes.size - at >= sizeof words; at += sizeof words) {
-        memcpy(words, bytes.data + at, sizeof words);
-        for (size_t i = 0; i < LANES; i++) {
-            lanes[i] = id_mix(lanes[i] ^ words[i], 0);
-        }
-    }
-    uint64_t sum = id_mix(name_hash((span){bytes.data + at, bytes.size - at}), bytes.size);
-    for (size_t i = 0; i < LANES; i++) {
-        sum = id_mix(sum ^ lanes[i], 0);
-    }
-    return sum;
-}
 
 static void write_out(section_file *file, span bytes)
 {
@@ -144,7 +127,7 @@ span section_span(section_file *file, span bytes)
         bytes = next_bytes(file, next_number(file, ALIGNMENT));
         (void)next_bytes(file, (0 - bytes.size) % ALIGNMENT);
     }
-    file->checksum = checksum_of(file->checksum, bytes);
+    file->checksum = section_checksum(file->checksum, bytes);
     return bytes;
 }
 

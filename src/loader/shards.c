@@ -78,14 +78,15 @@ static void section_shard(section_file *file, shard_header *header, profile *par
     section_hosts(file, header->host_count, part);
 }
 
-/* The same on every machine that sees the files, whatever path leads to them there. */
+/* The same on every machine that sees the files, whatever path leads to them there, and in
+ * every release, so that a shard that failed can be run again by a later one. */
 static uint64_t identity_of(const logdir_capture *capture)
 {
     uint64_t hash = TEXT_HASH_SEED;
     for (size_t i = 0; i < capture->files.count; i++) {
-        hash = text_hash(hash, span_of(capture->files.items[i].name));
+        hash = text_stable_hash(hash, span_of(capture->files.items[i].name));
     }
-    return capture->is_session ? text_hash(hash, span_of(strrchr(capture->folder, '/')))
+    return capture->is_session ? text_stable_hash(hash, span_of(strrchr(capture->folder, '/')))
                                : id_mix(hash, capture->size);
 }
 

@@ -1,4 +1,7 @@
-/* A profile's hosts summarised in separate processes, and put together again. */
+/* A profile's hosts summarised in separate processes, and put together again.
+ *
+ * A report needs only each host's summary, so shard i of n holds those of every n-th host, with the
+ * trigger and the warnings. Merging joins the lists, and nothing is approximated. */
 #pragma once
 
 #include "loader/loader.h"

@@ -1,4 +1,5 @@
 #include "model/host.h"
+#include "model/order.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -55,18 +56,16 @@ stepscope_status host_check_files(const host_trace *trace, stepscope_error *erro
     return mapped_file_check(&trace->index, error);
 }
 
+static bool is_of_earlier_process(const void *items, size_t index, const void *key)
+{
+    return ((const fact *)items)[index].process < *(const uint32_t *)key;
+}
+
 fact_range host_facts_of(const host_trace *trace, uint32_t process_index)
 {
     const fact *all = trace->environment.items;
-    size_t first = 0;
-    for (size_t high = trace->environment.count; first < high;) {
-        size_t middle = first + (high - first) / 2;
-        if (all[middle].process < process_index) {
-            first = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
+    size_t first =
+        lower_bound(all, trace->environment.count, &process_index, is_of_earlier_process);
     size_t end = first;
     while (end < trace->environment.count && all[end].process == process_index) {
         end++;
@@ -124,18 +123,14 @@ const char *framework_name(framework which)
     return NAMES[which];
 }
 
+static bool is_earlier(const void *items, size_t index, const void *key)
+{
+    return ((const int64_t *)items)[index] < *(const int64_t *)key;
+}
+
 uint32_t track_first_from(const track *line, int64_t time_ps)
 {
-    uint32_t low = 0;
-    for (uint32_t high = line->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (line->start_ps[middle] < time_ps) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return (uint32_t)lower_bound(line->start_ps, line->count, &time_ps, is_earlier);
 }
 
 uint32_t track_event_at(const track *line, int64_t time_ps)

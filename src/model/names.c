@@ -2,24 +2,6 @@
 
 #include <stdio.h>
 
-uint64_t name_hash(span text)
-{
-    uint64_t hash = text.size;
-    uint64_t word = 0;
-    if (text.size < sizeof word) {
-        for (size_t i = 0; i < text.size; i++) {
-            word = word << 8 | (unsigned char)text.data[i];
-        }
-        return id_mix(hash, word);
-    }
-    for (size_t at = 0; at + sizeof word < text.size; at += sizeof word) {
-        memcpy(&word, text.data + at, sizeof word);
-        hash = id_mix(hash, word);
-    }
-    memcpy(&word, text.data + text.size - sizeof word, sizeof word);
-    return id_mix(hash, word);
-}
-
 name_id names_add(name_table *names, span text)
 {
     if (text.size == 0 || names->failed) {

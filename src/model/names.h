@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/span.h"
+#include "base/text.h"
 #include "model/id_map.h"
 
 #include <stdarg.h>
@@ -20,7 +21,10 @@ typedef struct name_table {
     bool failed;
 } name_table;
 
-uint64_t name_hash(span text);
+static inline uint64_t name_hash(span text)
+{
+    return text_hash(TEXT_HASH_SEED, text);
+}
 
 /* `text` must not point into the same table. */
 name_id names_add(name_table *names, span text);

@@ -1,3 +1,5 @@
+/* Takes apart the names of ops, in which TensorFlow and XLA pack a path, a type or a whole
+ * instruction. The parts point into the text. */
 #pragma once
 
 #include "base/span.h"

@@ -8,6 +8,17 @@ typedef struct merge_sort {
     const void *context;
 } merge_sort;
 
+typedef struct merge_key {
+    const merge_sort *sort;
+    uint32_t item;
+} merge_key;
+
+static bool is_not_after(const void *items, size_t index, const void *key)
+{
+    const merge_key *next = key;
+    return !next->sort->before(next->sort->context, next->item, ((const uint32_t *)items)[index]);
+}
+
 static void sort_range(const merge_sort *sort, uint32_t *order, size_t count)
 {
     if (count < 2) {
@@ -20,15 +31,7 @@ static void sort_range(const merge_sort *sort, uint32_t *order, size_t count)
         return;
     }
     /* Only the part of the left half that the right half reaches into has to move. */
-    size_t out = 0;
-    for (size_t high = middle - 1; out < high;) {
-        size_t probe = out + (high - out) / 2;
-        if (sort->before(sort->context, order[middle], order[probe])) {
-            high = probe;
-        } else {
-            out = probe + 1;
-        }
-    }
+    size_t out = lower_bound(order, middle - 1, &(merge_key){sort, order[middle]}, is_not_after);
     size_t moved = middle - out;
     memcpy(sort->scratch, order + out, moved * sizeof *order);
     for (size_t left = 0, right = middle; left < moved;) {

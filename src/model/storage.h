@@ -1,6 +1,6 @@
 /* Memory that may outgrow the machine's.
  *
- * Small blocks are on the heap and large ones in mappings of their own. Once those hold a budget
+ * Small blocks are on the heap and large ones in mappings of their own. Once those reach a limit
  * (STEPSCOPE_MEMORY_MB), further ones go to a nameless file in the cache folder, which the kernel
  * pages in and out. */
 #pragma once

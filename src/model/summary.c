@@ -1,4 +1,5 @@
 #include "model/summary.h"
+#include "model/order.h"
 
 #include <stdlib.h>
 
@@ -37,18 +38,14 @@ const host_summary *summary_for_split(const host_summary *summary)
                                                                    : summary->after_ops;
 }
 
+static bool starts_earlier(const void *items, size_t index, const void *key)
+{
+    return ((const step *)items)[index].start_ps < *(const int64_t *)key;
+}
+
 size_t summary_first_step_from(const host_summary *summary, int64_t time_ps)
 {
-    size_t low = 0;
-    for (size_t high = summary->steps.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (summary->steps.items[middle].start_ps < time_ps) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return lower_bound(summary->steps.items, summary->steps.count, &time_ps, starts_earlier);
 }
 
 uint32_t host_summary_main_series(const host_summary *summary)

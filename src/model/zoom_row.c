@@ -76,7 +76,7 @@ static inline bool touches(const zoom_box *box, zoom_window window)
     return box->end_ps >= window.begin_ps && box->begin_ps <= window.end_ps;
 }
 
-static inline void take(row_walk *walk, const zoom_box *box)
+static inline void absorb(row_walk *walk, const zoom_box *box)
 {
     if (walk->open.count > 0 && box->end_ps - walk->open.begin_ps > walk->window.grain_ps) {
         walk->visit(walk->context, &walk->open);
@@ -94,7 +94,7 @@ static void descend(row_walk *walk, size_t level, size_t parent)
              i++) {
             zoom_box item = item_box(row, i);
             if (touches(&item, walk->window)) {
-                take(walk, &item);
+                absorb(walk, &item);
             }
         }
         return;
@@ -107,7 +107,7 @@ static void descend(row_walk *walk, size_t level, size_t parent)
             continue;
         }
         if (node->end_ps - node->begin_ps <= walk->window.grain_ps) {
-            take(walk, node);
+            absorb(walk, node);
         } else {
             descend(walk, level - 1, i);
         }

@@ -1,4 +1,7 @@
-/* The runs of the served logdir, of which the last few used stay loaded. Any thread may call. */
+/* The runs of the served logdir, of which the last few used stay loaded. Any thread may call.
+ *
+ * A run never changes once it is loaded, and is freed by the last of its holders, of which the list
+ * is one. So when its files change, a new run takes its place while calls finish on the old. */
 #pragma once
 
 #include "loader/loader.h"

@@ -108,7 +108,7 @@ static void write_table(json_writer *json, const table *rows, const mapped_colum
     end_table(json);
 }
 
-/* The row that counts most steps, since the plugin has one figure where we have one a series. */
+/* The row that counts most steps, since TensorBoard has one figure where we have one a series. */
 static void write_property(json_writer *json, const char *name, const table *rows,
                            const char *count_key, const char *key, double scale)
 {

@@ -1,3 +1,4 @@
+/* Our tables as the two of TensorBoard's Profile replies that are protos in JSON. */
 #include "server/tensorboard_shapes.h"
 
 #include <stdio.h>

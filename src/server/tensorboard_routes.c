@@ -1,4 +1,4 @@
-/* The Profile plugin's routes, for scripts that were written for TensorBoard or XProf. */
+/* The routes of TensorBoard's Profile plugin, for scripts that were written for it or for XProf. */
 #include "render/render.h"
 #include "server/call.h"
 #include "server/replies.h"

@@ -1,5 +1,5 @@
-/* Our tables in the shapes of the Profile plugin's /data replies. What we do not measure is left
- * out or null, never 0. */
+/* Our tables in the shapes of the /data replies of TensorBoard's Profile plugin. What we do not
+ * measure is left out or null, never 0. */
 #pragma once
 
 #include "model/table.h"

@@ -1,4 +1,4 @@
-/* The Profile plugin's trace_viewer reply: a window of the events, as a Chrome trace. */
+/* TensorBoard's trace_viewer reply: a window of the events, as a Chrome trace. */
 #pragma once
 
 #include "server/call.h"

@@ -51,18 +51,20 @@ static const flow *flow_at(const timeline_host *owner, flow_side side, size_t po
     return &owner->flows.items[owner->flow_order[side][position]];
 }
 
+typedef struct flow_search {
+    flow_side side;
+    flow_end wanted;
+} flow_search;
+
+static bool ends_earlier(const void *items, size_t index, const void *key)
+{
+    const flow_search *search = key;
+    return end_before(end_of(flow_at(items, search->side, index), search->side), search->wanted);
+}
+
 static size_t first_from(const timeline_host *owner, flow_side side, flow_end wanted)
 {
-    size_t low = 0;
-    for (size_t high = owner->flows.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (end_before(end_of(flow_at(owner, side, middle), side), wanted)) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return lower_bound(owner, owner->flows.count, &(flow_search){side, wanted}, ends_earlier);
 }
 
 static void write_end(json_writer *json, const char *key, const timeline *layout,

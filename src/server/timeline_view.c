@@ -100,19 +100,17 @@ static void take_event_box(void *context, const zoom_box *box)
     zoom_box_absorb(&writer->held, box);
 }
 
+static bool is_not_later(const void *items, size_t index, const void *key)
+{
+    return ((const counter_sample *)items)[index].time_ps <= *(const int64_t *)key;
+}
+
 /* The last sample at or before the time, or else the first. */
 static const counter_sample *sample_at(const counter *series, int64_t time_ps)
 {
-    size_t low = 0;
-    for (size_t high = series->samples.count; low + 1 < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (series->samples.items[middle].time_ps <= time_ps) {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    return &series->samples.items[low];
+    size_t after =
+        lower_bound(series->samples.items, series->samples.count, &time_ps, is_not_later);
+    return &series->samples.items[MAX_OF(after, 1) - 1];
 }
 
 static void write_counter_box(void *context, const zoom_box *box)

@@ -1,3 +1,5 @@
+/* Inflates gzip a piece at a time, so that a reader can start early and keep what came before a
+ * fault. */
 #pragma once
 
 #include "base/error.h"

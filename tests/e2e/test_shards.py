@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from harness import stepscope, stepscope_json
+from harness import ROOT, stepscope, stepscope_json
 from shards import assert_merge_equals_report, write_capture
 
 
@@ -50,6 +50,8 @@ def test_more_shards_than_hosts():
             },
             [],
         ),
+        ({"SLURM_PROCID": 2, "SLURM_STEP_NUM_TASKS": 4, "SLURM_STEP_NODELIST": "n[1-2]"}, []),
+        ({"PMI_RANK": 2, "PMI_SIZE": 4}, []),
         ({"JOB_COMPLETION_INDEX": 2}, ["--shard", "auto/4"]),
     ],
 )
@@ -73,3 +75,9 @@ def test_mistakes():
     Path("logs/plugins/profile/s").rename("logs/plugins/profile/t")
     stepscope("summarize", "logs", "--shard", "1/2")
     assert "another capture" in stepscope("merge", "summaries", status=1).stderr
+
+
+def test_a_shard_of_this_release_belongs_with_those_of_release_0_1():
+    stored = ROOT / "tests/compatibility/0.1"
+    stepscope("summarize", stored / "stored/plugins/profile/2026_12_25_04_38_27")
+    assert stepscope_json("merge", stored / "summaries", "summaries")["events"] == 56

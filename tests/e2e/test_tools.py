@@ -3,9 +3,10 @@
 import json
 import os
 import random
-from pathlib import Path
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import RELEASE, environment, stepscope, stepscope_json
@@ -351,3 +352,22 @@ def test_whole_numbers_keep_every_digit(name, first):
     env = environment({"PYTHONPATH": RELEASE / "site"})
     printed = subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
     assert printed.strip() == str(sorted(numbers))
+
+
+def test_the_help_lists_the_tools_that_each_command_takes():
+    def listed(text, lead):
+        return re.match(r" ([\w, ]+)", text.split(lead)[1])[1].strip().split(", ")
+
+    def in_help(command):
+        return listed(" ".join(stepscope(command, "--help").stdout.split()), "The tools are")
+
+    known = listed(stepscope("report", "x", "--tool", "y", status=2).stderr, "the tools are:")
+    assert in_help("report") == known and "kernel_stats" in known
+    write_xspace("run/w.xplane.pb", [event("op", 0, 5)])
+    stepscope("summarize", "run")
+    taken = [
+        name
+        for name in known
+        if stepscope("merge", "summaries", "--tool", name, status=None).returncode == 0
+    ]
+    assert [*in_help("merge"), "chart"] == taken

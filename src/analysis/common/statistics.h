@@ -1,3 +1,5 @@
+/* The statistics behind step times and their differences. Means and variances are kept by Welford's
+ * method, which needs one pass and does not lose small differences between large times. */
 #pragma once
 
 #include <stdbool.h>

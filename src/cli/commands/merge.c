@@ -22,15 +22,22 @@ static int run(const cli_call *call)
     return status;
 }
 
+static char description[1024];
+
+__attribute__((constructor)) static void describe(void)
+{
+    report_describe(
+        description, sizeof description,
+        "Prints what `report` would for the whole profile. The status is 3 if a shard is missing.",
+        true);
+}
+
 const cli_command merge_command = {
     .name = "merge",
     .group = CLI_READ,
     .summary = "Report on the files that `summarize` wrote",
     .usage = "FOLDER|FILE... [--tool NAME] [OPTIONS]",
-    .description =
-        "Prints what `report` would for the whole profile. The tools are overview, verdict,\n"
-        "input_pipeline, op_stats, events, devices, pod_viewer and counters. The status is 3 if a\n"
-        "shard is missing.",
+    .description = description,
     .example = "stepscope merge summaries\n"
                "stepscope merge summaries --tool pod_viewer --format csv",
     .options = {{"tool", "NAME", "show one tool's tables instead of the summary"},

@@ -33,17 +33,23 @@ static int run(const cli_call *call)
     return status;
 }
 
+static char description[1024];
+
+__attribute__((constructor)) static void describe(void)
+{
+    report_describe(
+        description, sizeof description,
+        "PATH is a file, a capture's folder or any folder above one, local or gs://. Of several "
+        "captures the newest is taken. The status is 3 if a worker or part of a file is missing.",
+        false);
+}
+
 const cli_command report_command = {
     .name = "report",
     .group = CLI_READ,
     .summary = "Say where a profile's step time goes, and why",
     .usage = "PATH [--tool NAME] [OPTIONS]",
-    .description =
-        "PATH is a file, a capture's folder or any folder above one, local or gs://. Of several\n"
-        "captures the newest is taken. The tools are overview, verdict, input_pipeline, op_stats,\n"
-        "events, call_tree, kernel_stats, devices, op_profile, memory_profile, memory_viewer, "
-        "graph,\n"
-        "pod_viewer, counters and chart. The status is 3 if a worker or part of a file is missing.",
+    .description = description,
     .example = "stepscope report logs\n"
                "stepscope report logs --tool op_stats --host worker1 --steps 10:20 --format csv",
     .options = {{"tool", "NAME", "show one tool's tables instead of the summary"},

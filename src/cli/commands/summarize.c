@@ -1,20 +1,9 @@
 #include "base/text.h"
 #include "cli/report_common.h"
+#include "cluster/cluster.h"
 #include "loader/shards.h"
 
-/* Innermost first: mpirun may run inside a Slurm allocation, and srun inside an array's task. */
-static const struct {
-    const char *index;
-    const char *count;
-    const char *first; /* The lowest index, if not 0. */
-} LAUNCHERS[] = {
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-    {"SLURM_ARRAY_TASK_ID", "SLURM_ARRAY_TASK_COUNT", "SLURM_ARRAY_TASK_MIN"},
-    {"SLURM_PROCID", "SLURM_NTASKS"},
-    {"JOB_COMPLETION_INDEX", "JOB_COMPLETIONS"},
-};
+#include <unistd.h>
 
 typedef struct shard {
     int64_t index;
@@ -24,31 +13,39 @@ typedef struct shard {
 static int64_t number_in(const char *variable, int64_t fallback)
 {
     int64_t value = 0;
-    bool found = variable != NULL && text_to_int(span_of(text_from_environment(variable)), &value);
+    bool found = text_to_int(span_of(text_from_environment(variable)), &value);
     return found && value >= 0 && value <= INT32_MAX ? value : fallback;
 }
 
-/* A launcher that started several tasks beats one that started a single task around them. */
-static shard shard_from_launcher(void)
+/* The tasks of an array are jobs of their own, so none is a rank in a cluster. */
+static shard shard_of_task_array(void)
 {
-    shard found = {0, 1};
-    for (size_t i = 0; i < ARRAY_COUNT(LAUNCHERS); i++) {
-        int64_t index = number_in(LAUNCHERS[i].index, -1);
-        int64_t count = number_in(LAUNCHERS[i].count, 0);
-        if (index >= 0 && count > 1) {
-            return (shard){index - number_in(LAUNCHERS[i].first, 0), count};
-        }
-        /* Kubernetes gives the index alone. */
-        found =
-            index >= 0 && count == 0 && i + 1 == ARRAY_COUNT(LAUNCHERS) ? (shard){index, 0} : found;
+    int64_t task = number_in("SLURM_ARRAY_TASK_ID", -1);
+    int64_t task_count = number_in("SLURM_ARRAY_TASK_COUNT", 0);
+    if (task >= 0 && task_count > 1) {
+        return (shard){task - number_in("SLURM_ARRAY_TASK_MIN", 0), task_count};
     }
-    return found;
+    /* Kubernetes gives the index alone. */
+    int64_t completion = number_in("JOB_COMPLETION_INDEX", -1);
+    return completion >= 0 ? (shard){completion, number_in("JOB_COMPLETIONS", 0)} : (shard){0, 1};
 }
 
-static bool read_shard(const cli_call *call, loader_options *options)
+/* Ranks beat an array, in one task of which their launcher may run. */
+static stepscope_status shard_from_launcher(shard *out, stepscope_error *error)
+{
+    cluster place;
+    stepscope_status status = cluster_read((const char *const *)environ, &place, error);
+    shard mpich = {number_in("PMI_RANK", -1), number_in("PMI_SIZE", 0)};
+    *out = mpich.index >= 0 && mpich.count > 1 ? mpich
+           : place.world_size > 1              ? (shard){place.rank, place.world_size}
+                                               : shard_of_task_array();
+    cluster_release(&place);
+    return status;
+}
+
+static bool read_shard(const cli_call *call, shard chosen, loader_options *options)
 {
     const char *given = cli_value(call, "shard", NULL);
-    shard chosen = shard_from_launcher();
     span count = span_of(given);
     span index = span_take_until(&count, '/');
     if (given != NULL && !(text_to_int(count, &chosen.count) &&
@@ -79,13 +76,17 @@ static int run(const cli_call *call)
 {
     /* The summary is the result, so a copy in the cache would only fill a shared home folder. */
     loader_options options = {.without_cache = true};
-    if (!read_shard(call, &options)) {
+    stepscope_error error;
+    shard launched;
+    if (shard_from_launcher(&launched, &error) != STEPSCOPE_OK) {
+        return cli_fail(&error);
+    }
+    if (!read_shard(call, launched, &options)) {
         return EXIT_USAGE;
     }
     profile part;
     buffer path = {0};
     buffer out = {0};
-    stepscope_error error;
     int status = EXIT_FAILED;
     if (shard_write(call->operands[0], &options, cli_value(call, "output", "summaries"), &part,
                     &path, &error) == STEPSCOPE_OK) {
@@ -107,8 +108,9 @@ const cli_command summarize_command = {
     .summary = "Reduce some of a profile's hosts to a small file, for `merge`",
     .usage = "PATH [-o FOLDER] [--shard INDEX/COUNT]",
     .description =
-        "Without --shard, the shard comes from Slurm, Open MPI or a Kubernetes indexed job, and\n"
-        "otherwise is all hosts. A shard that failed can be run again by itself.",
+        "Without --shard, the shard comes from the launcher, a Slurm array or a Kubernetes "
+        "indexed\n"
+        "job, and otherwise is all hosts. A shard that failed can be run again by itself.",
     .example = "srun -n 16 stepscope summarize logs -o summaries\n"
                "stepscope summarize logs -o summaries --shard 3/16",
     .options = {{"output", "FOLDER", "where to write it, local or gs:// (summaries)", 'o'},

@@ -5,6 +5,8 @@
 #include "formats/known_names.h"
 #include "formats/reader.h"
 
+#include <stdlib.h>
+
 enum { ORIGIN_SAMPLE = 31 };
 
 typedef enum lane { LANE_THREAD, LANE_INSTANTS, LANE_ASYNC } lane;
@@ -138,20 +140,24 @@ static const arg_list *decode_args(chrome_events *reader, const chrome_event *ev
     return &reader->args;
 }
 
+static int compare_times(const void *left, const void *right)
+{
+    __int128 a = *(const __int128 *)left;
+    __int128 b = *(const __int128 *)right;
+    return (a > b) - (a < b);
+}
+
 void chrome_events_choose_origin(chrome_events *reader, const chrome_event *events, size_t count)
 {
     __int128 times_ps[ORIGIN_SAMPLE];
     size_t found = 0;
     for (size_t i = 0; i < count && found < ORIGIN_SAMPLE && !reader->has_origin; i++) {
         if (events[i].has_time && events[i].time_ps != 0 && events[i].phase != 'M') {
-            size_t at = found++;
-            for (; at > 0 && times_ps[at - 1] > events[i].time_ps; at--) {
-                times_ps[at] = times_ps[at - 1];
-            }
-            times_ps[at] = events[i].time_ps;
+            times_ps[found++] = events[i].time_ps;
         }
     }
     if (found > 0) {
+        qsort(times_ps, found, sizeof *times_ps, compare_times);
         reader->origin_ps = times_ps[found / 2] - times_ps[found / 2] % PS_PER_NS;
         reader->has_origin = true;
         reader->first_ps = INT64_MAX;

@@ -1,3 +1,4 @@
+/* Writes hosts as one Chrome trace, an event at a time. */
 #include "formats/chrome/reader.h"
 #include "formats/export/export.h"
 #include "model/flows.h"

@@ -1,3 +1,4 @@
+/* Writes hosts as one XSpace, an event at a time. */
 #include "base/text.h"
 #include "formats/export/export.h"
 #include "formats/xspace/args.h"

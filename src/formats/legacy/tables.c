@@ -1,3 +1,4 @@
+/* Builds today's tables from the steps, stages and advice that the old files' readers find. */
 #include "formats/legacy/readers.h"
 
 #include <stdlib.h>

@@ -2,21 +2,24 @@
 
 #include "formats/xspace_schema.h"
 
+#include <stdlib.h>
+
+int xspace_compare_arg_names(const void *left, const void *right)
+{
+    uint64_t a = ((const arg_name *)left)->id;
+    uint64_t b = ((const arg_name *)right)->id;
+    return (a > b) - (a < b);
+}
+
 /* The name that a stat's id or reference stands for; empty if the plane does not say. */
 static span xspace_stat_name(const host_trace *trace, const process *plane, uint64_t id)
 {
-    size_t low = plane->first_arg_name;
-    size_t end = low + plane->arg_name_count;
-    const arg_name *names = trace->arg_names.items;
-    for (size_t high = end; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (names[middle].id < id) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low < end && names[low].id == id ? names_get(&trace->names, names[low].name) : SPAN("");
+    const arg_name *found =
+        plane->arg_name_count == 0
+            ? NULL
+            : bsearch(&(arg_name){.id = id}, trace->arg_names.items + plane->first_arg_name,
+                      plane->arg_name_count, sizeof *found, xspace_compare_arg_names);
+    return found != NULL ? names_get(&trace->names, found->name) : SPAN("");
 }
 
 bool xspace_decode_stat(const host_trace *trace, const process *plane, span stat, arg *out)

@@ -4,6 +4,9 @@
 #include "model/args.h"
 #include "wire/proto_reader.h"
 
+/* The order of a plane's `arg_names`, for qsort(). */
+int xspace_compare_arg_names(const void *left, const void *right);
+
 /* False if it has no value. */
 bool xspace_decode_stat(const host_trace *trace, const process *plane, span stat, arg *out);
 

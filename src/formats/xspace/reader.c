@@ -65,13 +65,6 @@ static map_entry read_map_entry(const proto_reader *parent, const proto_field *e
     return result;
 }
 
-static int compare_arg_names(const void *left, const void *right)
-{
-    uint64_t a = ((const arg_name *)left)->id;
-    uint64_t b = ((const arg_name *)right)->id;
-    return (a > b) - (a < b);
-}
-
 static void read_stat_names(host_builder *builder, xspace_plane *plane, proto_reader in)
 {
     host_trace *trace = builder->trace;
@@ -92,7 +85,7 @@ static void read_stat_names(host_builder *builder, xspace_plane *plane, proto_re
     owner->arg_name_count = (uint32_t)(trace->arg_names.count - first);
     if (owner->arg_name_count > 1) {
         qsort(trace->arg_names.items + first, owner->arg_name_count, sizeof(arg_name),
-              compare_arg_names);
+              xspace_compare_arg_names);
     }
 }
 
