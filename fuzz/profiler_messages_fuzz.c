@@ -1,5 +1,5 @@
 /* The protobuf that an agent reads: a request, a worker's reply, and a framework's XSpace. */
-#include "agent/framework_xspace.h"
+#include "agent/sources/framework_xspace.h"
 #include "capture/profiler_messages.h"
 #include "capture/reply_store.h"
 

@@ -1,6 +1,6 @@
 /* A trainer's shared memory: the input is a ring's head, its open scopes, and its records, and is
  * also laid over the names. What the agent makes of it must be a sound XSpace. */
-#include "agent/ring_xspace.h"
+#include "agent/sources/ring_xspace.h"
 
 #include <stdlib.h>
 
@@ -40,22 +40,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fill(ring_records(ring), RING_BYTES, &input);
 
     step_history history;
-    collector source;
-    buffer xspace = {0};
+    ring_snapshot source;
+    spool xspace = {0};
     if (!step_history_init(&history)) {
         abort();
     }
     step_history_update(&history, &view, ignore_step, NULL);
-    collector_init(&source, &view, 1, STEPSCOPE_LEVEL_VERBOSE);
-    collector_close(&source);
-    collector_add_history(&source, &history);
+    ring_snapshot_init(&source, &view, 1, STEPSCOPE_LEVEL_VERBOSE);
+    ring_snapshot_close(&source);
+    ring_snapshot_add_history(&source, &history);
     tick_clock clock = {.ns_per_tick = 0.4};
     ring_xspace_write(&source, &(xspace_plan){&clock, 1, UINT64_C(1) << 40}, &xspace);
-    if (framework_xspace_scan(buffer_span(&xspace), &(framework_xspace){0}, NULL) != STEPSCOPE_OK) {
+    if (framework_xspace_scan(buffer_span(&xspace.tail), &(framework_xspace){0}, NULL) !=
+        STEPSCOPE_OK) {
         abort();
     }
-    buffer_release(&xspace);
-    collector_release(&source);
+    spool_release(&xspace);
+    ring_snapshot_release(&source);
     step_history_release(&history);
     return 0;
 }

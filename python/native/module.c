@@ -1,5 +1,5 @@
 #include "native.h"
-#include "record/plugin_channel.h"
+#include "record/python_channel.h"
 #include "ring/control.h"
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -22,10 +22,24 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments)
     return NONE;
 }
 
-static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *is_exiting)
 {
-    stepscope_shutdown();
+    if (is_exiting == Py_True) {
+        stepscope_channel_leave_for_exit();
+    } else {
+        stepscope_shutdown();
+    }
     return NONE;
+}
+
+static PyObject *join_group(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    stepscope_group group = {0};
+    if (!PyArg_ParseTuple(arguments, "iisi", &group.rank, &group.size, &group.address,
+                          &group.parent_pid)) {
+        return NULL;
+    }
+    return PyBool_FromLong(stepscope_channel_join_group(&group));
 }
 
 static PyObject *receive(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -81,35 +95,10 @@ static PyObject *instant(PyObject *Py_UNUSED(module), PyObject *text)
     return NONE;
 }
 
-#ifdef __GLIBC__
-static void leave_at_once(int status, void *Py_UNUSED(nothing))
-{
-    fflush(NULL);
-    _exit(status);
-}
-#endif
-
-static PyObject *skip_destructors_at_exit(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
-{
-#ifdef __GLIBC__
-    if (on_exit(leave_at_once, NULL) != 0) {
-        return PyErr_NoMemory();
-    }
-#endif
-    return NONE;
-}
-
-static PyObject *keep_for_ever(PyObject *Py_UNUSED(module), PyObject *object)
-{
-    Py_INCREF(object);
-    return NONE;
-}
-
 static PyMethodDef FUNCTIONS[] = {
-    {"keep_for_ever", keep_for_ever, METH_O, NULL},
-    {"skip_destructors_at_exit", skip_destructors_at_exit, METH_NOARGS, NULL},
     {"start", start, METH_VARARGS, NULL},
-    {"stop", stop, METH_NOARGS, NULL},
+    {"stop", stop, METH_O, NULL},
+    {"join_group", join_group, METH_VARARGS, NULL},
     {"receive", receive, METH_VARARGS, NULL},
     {"send", send_message, METH_VARARGS, NULL},
     {"counter", FAST_FUNCTION(counter), METH_FASTCALL,
@@ -126,7 +115,7 @@ PyMODINIT_FUNC PyInit__native(void)
                                      .m_size = -1, .m_methods = FUNCTIONS};
     PyObject *module = PyModule_Create(&definition);
     if (module != NULL && (!native_add_scopes(module) || !native_add_pauses(module) ||
-                           !native_add_loop_hooks(module) ||
+                           !native_add_loop_hooks(module) || !native_add_process(module) ||
                            PyModule_AddStringConstant(module, "VERSION", STEPSCOPE_VERSION) != 0)) {
         Py_CLEAR(module);
     }

@@ -55,14 +55,30 @@ static bool set_number(const stepscope_scope *scope, stepscope_name key, PyObjec
     return true;
 }
 
-/* A value that cannot be shown must not stop training, but Ctrl-C must. */
+/* A value that cannot be shown must not stop training, but Ctrl-C must, and so must what the
+ * script's signal handler raises meanwhile. */
 static bool forgive_error(void)
 {
-    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)) {
-        return false;
+    if (!PyErr_Occurred() || !PyErr_ExceptionMatches(PyExc_Exception)) {
+        return !PyErr_Occurred();
     }
-    PyErr_Clear();
-    return true;
+    PyObject *type = NULL;
+    PyObject *error = NULL;
+    PyObject *traceback = NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (traceback != NULL) {
+        PyException_SetTraceback(error, traceback);
+    }
+    PyObject *signals = PyImport_ImportModule("stepscope._signals");
+    PyObject *result =
+        signals ? PyObject_CallMethod(signals, "pass_on_if_scripts", "(O)", error) : NULL;
+    Py_XDECREF(signals);
+    Py_XDECREF(result);
+    Py_XDECREF(type);
+    Py_XDECREF(error);
+    Py_XDECREF(traceback);
+    return result != NULL;
 }
 
 bool native_set_argument(const stepscope_scope *scope, stepscope_name key, PyObject *value)

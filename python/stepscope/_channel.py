@@ -15,7 +15,7 @@ class Message(NamedTuple):
         return int(self.fields.get(key, default))
 
 
-def send(kind: str, **fields: str | int | None) -> bool:
+def send(kind: str, /, **fields: str | int | None) -> bool:
     """Leaves out the fields that are None. False when there is no agent to hear it."""
     parts = [kind.encode()]
     for key, value in fields.items():

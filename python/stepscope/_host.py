@@ -2,12 +2,19 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable
 
-from . import _channel
+from . import _channel, _failure, _loop_position, _native
 from ._log import describe, warn
 from ._plugins import Plugin, WsgiApplication
 from ._recording import recorder
+from ._steps import steps
+
+_TICK_SECONDS = 1.0
+
+#: Ours that are running, for the hook that runs before a fork.
+live_threads: list[threading.Thread] = []
 
 
 class Host:
@@ -19,18 +26,33 @@ class Host:
         self._choose_plugin = choose_plugin
         self.thread = threading.Thread(target=self._serve, name="stepscope", daemon=True)
 
+    def start(self) -> None:
+        live_threads.append(self.thread)
+        self.thread.start()
+
     def _serve(self) -> None:
+        next_tick = time.monotonic() + _TICK_SECONDS
         while True:
             try:
-                message = _channel.receive(recorder.start_if_due())
+                timeout = min(recorder.poll() or _TICK_SECONDS, _TICK_SECONDS)
+                if (message := _channel.receive(timeout)) is not None:
+                    self._handle(message)
+                if time.monotonic() >= next_tick:
+                    next_tick = time.monotonic() + _TICK_SECONDS
+                    self._tick()
             except EOFError:
                 recorder.cut_short("the agent has gone")
+                live_threads.remove(self.thread)
                 return
-            try:
-                if message is not None:
-                    self._handle(message)
             except Exception as error:
                 warn(f"cannot answer the agent: {describe(error)}")
+                time.sleep(0.01)
+
+    def _tick(self) -> None:
+        steps.note_next_position()
+        # The script's other threads, or its exit handlers, may put off our own for long.
+        if (error := _failure.uncaught()) is not None:
+            _failure.report(error, is_fatal=True)
 
     def _handle(self, message: _channel.Message) -> None:
         kind, fields = message
@@ -40,6 +62,9 @@ class Host:
             recorder.request_stop(fields["id"])
         elif kind == "stacks":
             _channel.send("stacks", id=fields["id"], text=_format_stacks())
+        elif kind == "position":
+            in_loop = _native.in_marked_step() or _loop_position.is_in_loop()
+            _channel.send("position", id=fields["id"], in_loop=in_loop)
         elif kind == "route":
             from ._routes import answer
 

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from ._log import describe, warn
+from ._signals import pass_on_if_scripts
 
 Hook = Callable[[Any], None]
 
@@ -27,6 +28,7 @@ def _run(hook: Hook, module: ModuleType) -> None:
     try:
         hook(module)
     except Exception as error:
+        pass_on_if_scripts(error)
         warn(f"cannot hook {module.__name__}, so captures may lack detail: {describe(error)}")
 
 

@@ -1,4 +1,6 @@
 from collections.abc import Callable
+from threading import Thread
+from types import ModuleType
 from typing import SupportsFloat, SupportsIndex, final
 
 VERSION: str
@@ -49,7 +51,29 @@ def on_collection(phase: str, details: dict[str, int], /) -> None: ...
 
 # Returns why it failed, or None. An empty path selects the default.
 def start(plugin: str, logdir: bytes, program: bytes, /) -> str | None: ...
-def stop() -> None: ...
+
+# When it is exiting, the agent waits for the process's exit status.
+def stop(is_exiting: bool, /) -> None: ...
+
+# See stepscope_channel_join_group(). Returns whether the process has moved to another agent.
+def join_group(rank: int, size: int, address: str, parent_pid: int, /) -> bool: ...
+
+# The C heap's bytes in small blocks, its bytes in mapped blocks, and the count of those.
+def heap_in_use() -> tuple[int, int, int]: ...
+def trim_heap() -> None: ...
+
+# Calls `install`, which is signal.signal, and leaves the system's view of the signal as it was.
+def swap_signal_handler(
+    install: Callable[..., object], number: int, handler: object, /
+) -> None: ...
+
+# Between two bytecodes. There is one at a time, and None withdraws it.
+def call_on_main_thread(function: Callable[[], object] | None, /) -> None: ...
+
+# For before a fork. `ignore` leads the warnings' filters if `ours` are the only other threads.
+def fork_hook(
+    warnings: ModuleType, ignore: tuple[object, ...], ours: list[Thread], /
+) -> Callable[[], None]: ...
 
 # Not even the end of Python destroys the object.
 def keep_for_ever(value: object, /) -> None: ...

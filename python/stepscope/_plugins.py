@@ -49,8 +49,20 @@ class Plugin:
     def stop(self, folder: str) -> None:
         """Leaves one *.xplane.pb, or a *.pt.trace.json, anywhere below `folder`."""
 
+    # The rest is for the built-in frameworks.
+
     def _can_switch_now(self) -> bool:
         return True
+
+    def _stop_memory_factor(self, options: Options) -> float | None:
+        """The peak while it stops, over what it holds while it records. None: it has no budget."""
+        return None
+
+    def _mute_main_thread(self) -> None:
+        """Has it record no more ops, where it cannot be stopped from this thread."""
+
+    def _writes_files(self, options: Options) -> bool:
+        return False
 
 
 PluginClass = TypeVar("PluginClass", bound=type[Plugin])

@@ -14,7 +14,7 @@ from ._plugins import Options
 from ._recording import recorder
 from ._steps import TRAIN, steps
 
-_PATIENCE_SECONDS = 600.0
+_TIMEOUT_SECONDS = 600.0
 _numbers = itertools.count(1)
 
 
@@ -24,17 +24,19 @@ class Capture:
     def __init__(self) -> None:
         self.path: str | None = None
         self.error: str | None = None
+        self._message: str | None = None
         self._began = threading.Event()
         self._ended = threading.Event()
 
     def _hear(self, message: _channel.Message) -> None:
         if message.kind == "captured":
             self.path, self.error = message.fields.get("path"), message.fields.get("error")
+            self._message = message.fields.get("message") or None
             self._ended.set()
         self._began.set()
 
     def _wait(self, event: threading.Event, host: Host) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not event.wait(0.002):
             # This is the training thread, which some profilers need.
             recorder.pass_safe_point(may_start=True)
@@ -45,10 +47,13 @@ class Capture:
 
 
 @contextmanager
-def profile(logdir: str | os.PathLike[str] | None = None, **options: int) -> Iterator[Capture]:
+def profile(
+    logdir: str | os.PathLike[str] | None = None, *, trace_budget_mb: int = 0, **options: int
+) -> Iterator[Capture]:
     """Captures this process during a `with` block, into `logdir` or else the job's.
 
-    `options` are the fields of `Options`. It calls `init` if need be. A failure is a warning.
+    `options` are the fields of `Options`. `trace_budget_mb` is the memory that the framework's
+    tracer may take; 0 selects the job's. It calls `init` if need be. A failure is a warning.
     """
     chosen = Options(**options)  # type: ignore[arg-type]
     capture = Capture()
@@ -60,10 +65,10 @@ def profile(logdir: str | os.PathLike[str] | None = None, **options: int) -> Ite
 
     capture_id = str(next(_numbers))
     host.listeners[capture_id] = capture._hear
-    recorder.last_error = None
     _drop_inferred_step()
     try:
-        _channel.send("capture", id=capture_id, logdir=_absolute(logdir), **chosen._asdict())
+        settings = {**chosen._asdict(), "trace_budget_mb": trace_budget_mb}
+        _channel.send("capture", id=capture_id, logdir=_absolute(logdir), **settings)
         capture._wait(capture._began, host)
         if steps.inferring and not steps.paused and _frameworks.any_imported():
             steps.ensure(TRAIN, None)
@@ -75,7 +80,7 @@ def profile(logdir: str | os.PathLike[str] | None = None, **options: int) -> Ite
                 _channel.send("finish", id=capture_id)
                 capture._wait(capture._ended, host)
             del host.listeners[capture_id]
-            if (fault := capture.error or recorder.last_error) is not None:
+            if (fault := capture.error or capture._message) is not None:
                 warn(f"profile: {fault}")
 
 

@@ -3,15 +3,19 @@
 import atexit
 import gc
 import os
+import re
 import sys
 import threading
+import warnings
 
-from . import _channel, _frameworks, _native
-from ._host import Host
+from . import _channel, _failure, _frameworks, _native, _ranks
+from ._calls import in_data_loader
+from ._host import Host, live_threads
 from ._log import describe, warn
 from ._plugins import FRAMEWORK_NAMES, NATIVE, Plugin, WsgiApplication, find_registered
 from ._program import program_path
 from ._recording import recorder
+from ._signals import pass_on_if_scripts
 from ._steps import steps
 
 
@@ -53,17 +57,51 @@ def init(plugin: str | None = None, *, logdir: str | os.PathLike[str] | None = N
 
 def shutdown() -> None:
     """Ends any capture and stops recording. Leaving the process does the same."""
+    _leave(is_exiting=False)
+
+
+def _leave_at_exit() -> None:
+    error = _failure.uncaught()
+    if error is not None and steps.before_first is not None and _fails_as_a_trainer(error):
+        _join_to_report(error)
+    elif _state.host is not None:
+        _failure.report(error or sys.exc_info()[1], is_fatal=error is not None)
+        _leave(is_exiting=True)
+
+
+def _fails_as_a_trainer(error: BaseException) -> bool:
+    """Memory runs out in the first step more often than in any other."""
+    return (
+        isinstance(error, Exception)
+        and _frameworks.any_imported()
+        and not in_data_loader()
+        and not _failure.is_lost_peer(error)
+    )
+
+
+def _join_to_report(error: BaseException) -> None:
+    """With no thread, since Python starts none this late."""
+    if _connect(None) is None:
+        _failure.report(error, is_fatal=True)
+        _native.stop(True)
+
+
+def _leave(is_exiting: bool) -> None:
     with _state.lock:
         host, _state.host = _state.host, None
         _state.plugins.clear()
     if host is None:
         return
     steps.cancel()
-    recorder.cut_short("the script ended")
-    gc.callbacks[:] = [one for one in gc.callbacks if one is not _native.on_collection]
-    _native.stop()
-    # A thread that is still in a framework when Python ends may crash it.
-    host.thread.join(timeout=10)
+    try:
+        recorder.cut_short("the script ended")
+        if is_exiting:
+            _frameworks.before_exit()
+    finally:
+        gc.callbacks[:] = [one for one in gc.callbacks if one is not _native.on_collection]
+        _native.stop(is_exiting)
+        # A thread that is still in a framework when Python ends may crash it.
+        host.thread.join(timeout=10)
 
 
 def arm() -> None:
@@ -75,6 +113,7 @@ def arm() -> None:
         steps.before_first = init
         steps.listen()
         _frameworks.watch(on_import=_announce_framework)
+        _shut_down_first()
 
 
 def is_disabled() -> bool:
@@ -85,21 +124,34 @@ def current_host() -> Host | None:
     return _state.host
 
 
+def _connect(logdir: str | os.PathLike[str] | None) -> str | None:
+    """Returns why it failed, or None."""
+    try:
+        program = os.fsencode(program_path())
+    except FileNotFoundError as error:
+        return str(error)
+    _ranks.announce()
+    return _native.start(_state.chosen or NATIVE, os.fsencode(logdir or ""), program)
+
+
 def _join(logdir: str | os.PathLike[str] | None) -> Host | None:
     steps.before_first = None
     host = Host(_choose_plugin)
+    failure = _connect(logdir)
     try:
-        program = os.fsencode(program_path())
-        failure = _native.start(_state.chosen or NATIVE, os.fsencode(logdir or ""), program)
         if failure is None:
-            host.thread.start()
-    except (OSError, RuntimeError) as error:
+            host.start()
+    except RuntimeError as error:
+        pass_on_if_scripts(error)
         failure = str(error)
-        _native.stop()
+        live_threads.remove(host.thread)
+        _native.stop(False)
     if failure is not None:
         warn(f"{failure}; training goes on unprofiled")
         return None
     _state.host = host
+    _ranks.on_move = _announce_plugins
+    _ranks.announce()
     _install_handlers()
     gc.callbacks.append(_native.on_collection)
     steps.listen()
@@ -110,22 +162,30 @@ def _install_handlers() -> None:
     global _has_handlers
     if not _has_handlers:
         _has_handlers = True
-        os.register_at_fork(after_in_child=_forget_after_fork)
+        # Python warns of a fork beside threads. Ours is ready for one, and none of the script's.
+        message = re.compile(r"This process .*is multi-threaded, use of fork")
+        ignore = ("ignore", message, DeprecationWarning, None, 0)
+        before = _native.fork_hook(warnings, ignore, live_threads)
+        os.register_at_fork(before=before, after_in_child=_forget_after_fork)
+        _failure.watch_exits()
     _shut_down_first()
     # A child of multiprocessing skips atexit, which would look like a crash.
     if (util := sys.modules.get("multiprocessing.util")) is not None:
-        util.Finalize(None, shutdown, exitpriority=100)
+        util.Finalize(None, _leave_at_exit, exitpriority=100)
+        _failure.watch_multiprocessing_child()
 
 
 def _shut_down_first() -> None:
     """Exit handlers run last to first, and a profiler must stop before its framework does."""
-    atexit.unregister(shutdown)
-    atexit.register(shutdown)
+    atexit.unregister(_leave_at_exit)
+    atexit.register(_leave_at_exit)
 
 
 def _forget_after_fork() -> None:
     global _state
     _state = _State()
+    live_threads.clear()
+    _ranks.forget_after_fork()
     steps.cancel()
     recorder.forget_after_fork()
     _frameworks.forget_after_fork()
@@ -149,6 +209,18 @@ def _announce_framework() -> None:
         _channel.send("plugin", name=framework.name, records=True)
 
 
+def _announce_plugin(host: Host, plugin: Plugin) -> bool:
+    routes = ",".join(path for name, path in host.routes if name == plugin.name)
+    return _channel.send("plugin", name=plugin.name, records=_records(plugin), routes=routes)
+
+
+def _announce_plugins() -> None:
+    if (host := _state.host) is not None:
+        _announce_framework()
+        for plugin in _state.plugins.values():
+            _announce_plugin(host, plugin)
+
+
 def _add_plugin(host: Host, registered: type[Plugin]) -> bool:
     name = registered.name
     if name in _state.plugins:
@@ -163,6 +235,7 @@ def _add_plugin(host: Host, registered: type[Plugin]) -> bool:
         if plugin.post_setup_check():
             routes.update(plugin.get_routes())
     except Exception as error:
+        pass_on_if_scripts(error)
         warn(f"the plugin {name} failed to start: {describe(error)}")
         return False
     for path in routes:
@@ -170,4 +243,4 @@ def _add_plugin(host: Host, registered: type[Plugin]) -> bool:
             raise ValueError(f"a route starts with a slash and holds no comma, unlike {path!r}")
     _state.plugins[name] = plugin
     host.routes.update({(name, path): application for path, application in routes.items()})
-    return _channel.send("plugin", name=name, records=_records(plugin), routes=",".join(routes))
+    return _announce_plugin(host, plugin)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
-from . import _native
+from . import _loop_position, _native
 
 TRAIN = "train"
 EVAL = "eval"
@@ -45,12 +45,19 @@ class Steps:
         self._scope: _native.Scope | None = None
         self._counts = {TRAIN: 0, EVAL: 0}
         self._observer: Observer | None = None
+        self._wants_position = True
 
     def listen(self) -> None:
         _native.listen_to_steps(self._on_marked_step)
 
     def observe(self, observer: Observer | None) -> None:
         self._observer = observer
+        _native.end_routine()
+        self.listen()
+
+    def note_next_position(self) -> None:
+        """The next step tells `_loop_position` where it is. Doing so in each would cost much."""
+        self._wants_position = True
         _native.end_routine()
         self.listen()
 
@@ -64,6 +71,7 @@ class Steps:
         if not _native.in_marked_step():
             self._announce_first()
             self.listen()
+            self._note_position()
             self._begin(name)
 
     def advance(self) -> None:
@@ -73,6 +81,8 @@ class Steps:
             return
         if name == TRAIN:
             self.has_trained = True
+        if self._wants_position:
+            self._note_position()
         if (observer := self._observer) is None:
             _native.next_hook_step(scope)
             return
@@ -103,6 +113,10 @@ class Steps:
         self._scope = _native.hook_step(name, self._counts[name])
         self.name = name
 
+    def _note_position(self) -> None:
+        self._wants_position = False
+        _loop_position.note_step()
+
     def _announce_first(self) -> None:
         if (before_first := self.before_first) is not None:
             self.before_first = None
@@ -113,12 +127,14 @@ class Steps:
         if begins:
             self.cancel()
             self._announce_first()
+            if self._wants_position:
+                self._note_position()
             if not is_evaluation(name):
                 self.inferring = False
                 self.has_trained = True
         if (observer := self._observer) is not None:
             (observer.step_begins if begins else observer.step_ended)(name)
-        elif not self.inferring:
+        elif not self.inferring and not self._wants_position:
             # Marked steps cost least when nobody listens. Look again, for observe() may have run.
             _native.listen_to_steps(None)
             if self._observer is not None:

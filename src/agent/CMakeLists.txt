@@ -1,1 +1,2 @@
 stepscope_module(agent stepscope_capture stepscope_ring stepscope_formats stepscope_model)
+stepscope_layers(core process sources capture job trigger api)

@@ -1,88 +1,123 @@
 #include "agent/agent.h"
 
-#include "agent/control_server.h"
-#include "agent/delivery.h"
-#include "agent/membership.h"
-#include "agent/recording.h"
-#include "agent/scratch.h"
-#include "agent/trainer.h"
-#include "agent/triggers.h"
+#include "agent/api/capture_routes.h"
+#include "agent/api/control_server.h"
+#include "agent/api/ports.h"
+#include "agent/api/profiler_service.h"
+#include "agent/api/python_routes.h"
+#include "agent/api/status_routes.h"
+#include "agent/job/in_process_capture.h"
+#include "agent/sources/sources.h"
+#include "agent/trigger/death.h"
+#include "agent/trigger/hang.h"
+#include "agent/trigger/slow_step.h"
 #include "base/log.h"
+#include "store/store.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define TICK_NS (100 * NS_PER_MS)
-#define FIRST_TRAINER_PATIENCE_NS (15 * NS_PER_SECOND)
+#define FIRST_TRAINER_TIMEOUT_NS (15 * NS_PER_SECOND)
 #define STDERR_KEPT_NS (10 * NS_PER_SECOND)
-#define DEPARTED_KEPT_NS (10 * NS_PER_SECOND)
 
 /* When one worker dies its peers often fail at once; their past must still be there to save. */
 #define CLUSTER_LINGER_NS NS_PER_SECOND
 
-/* A scheduler signals the trainers too, and their deaths are worth the wait. */
-#define TERMINATION_GRACE_NS NS_PER_SECOND
+/* A tick this late means that the job was frozen, which unlike SIGSTOP is not followed by SIGCONT.
+ */
+#define FROZEN_NS (3 * NS_PER_SECOND)
 
-void agent_add_notice(agent *self, const char *format, ...)
+typedef struct agent {
+    agent_core core;
+    trainer_list trainers;
+    node_captures node;
+    membership members;
+    saver saver;
+    job_captures job;
+    trigger_captures triggers;
+    agent_api api;
+    control_server *control;
+    net_timer tick;
+    int64_t tick_ns;
+    int64_t idle_since_ns;
+} agent;
+
+static const http_route ROUTES[] = {
+    {"/profile/capture_profile", route_capture},
+    {"/profile/stop_capture", route_stop_capture},
+    {"/profile/download", route_download},
+    {"/profile/status", route_status},
+    {"/metrics", route_metrics},
+    {NULL, route_to_python},
+};
+
+static volatile sig_atomic_t was_continued;
+
+static void on_continue(int number)
 {
-    buffer_list_add(&self->notice, "; ", SPAN(""));
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&self->notice, format, arguments);
-    va_end(arguments);
+    (void)number;
+    was_continued = true;
 }
 
-char *agent_make_scratch(agent *self, stepscope_error *error)
+/* The first trainer's choice stands. It shares our working folder, since it started us. */
+static stepscope_status take_logdir(cluster *place, const char *logdir, stepscope_error *error)
 {
-    if (self->scratch == NULL) {
-        self->scratch = scratch_make(NULL, error);
+    stepscope_error refusal;
+    if (logdir[0] == '\0') {
+        return STEPSCOPE_OK;
     }
-    return self->scratch == NULL ? NULL : scratch_make(self->scratch, error);
+    if (store_check_path(logdir, &refusal) != STEPSCOPE_OK) {
+        log_line("%s, so captures go to %s", refusal.message, place->logdir);
+        return STEPSCOPE_OK;
+    }
+    char *whole = cluster_whole_logdir(logdir);
+    if (whole == NULL) {
+        return error_no_memory(error);
+    }
+    free(place->logdir);
+    place->logdir = whole;
+    return STEPSCOPE_OK;
 }
 
-/* Returns whether any is still running. */
-static bool tend_trainers(agent *self, int64_t now_ns)
+static stepscope_status open_ports(agent *self, const control_message *hello,
+                                   stepscope_error *error)
 {
-    bool any_runs = false;
-    for (trainer *each = TAILQ_FIRST(&self->trainers), *next = NULL; each != NULL; each = next) {
-        next = TAILQ_NEXT(each, siblings);
-        if (each->state == TRAINER_RUNNING) {
-            any_runs = true;
-            trainer_update(each);
-            triggers_check_hang(each);
-        } else if (now_ns - each->departed_ns > DEPARTED_KEPT_NS && each->references == 1) {
-            TAILQ_REMOVE(&self->trainers, each, siblings);
-            trainer_release(each);
-        }
+    TRY(take_logdir(&self->core.place, control_get(hello, "logdir", ""), error));
+    TRY(ports_open_profiler(&self->api, PROFILER_METHODS, error));
+    if (self->core.place.is_chief) {
+        ports_open_http(&self->api, ROUTES);
+        saver_start(&self->saver);
     }
-    return any_runs;
+    return STEPSCOPE_OK;
 }
 
-static int64_t linger_ns(const agent *self)
+static stepscope_status admit(trainer *arrival, const control_message *hello, void *context,
+                              stepscope_error *error)
 {
-    if (!control_server_has_been_greeted(self->control)) {
-        return FIRST_TRAINER_PATIENCE_NS;
+    agent *self = context;
+    if (self->api.grpc == NULL) {
+        TRY(open_ports(self, hello, error));
     }
-    bool has_peers = self->place.peers.count + self->registered.count + self->place.chief.port > 0;
-    return has_peers ? CLUSTER_LINGER_NS : 0;
+    self->members.next_registration_ns = 0;
+    bool is_attached =
+        sources_attach(arrival) && in_process_captures_attach(arrival, &self->node, &self->saver) &&
+        slow_steps_attach(arrival, &self->triggers) &&
+        hang_watch_attach(arrival, &self->triggers) && death_watch_attach(arrival, &self->triggers);
+    return is_attached ? STEPSCOPE_OK : error_no_memory(error);
 }
 
-static bool may_exit(agent *self, bool any_runs, int64_t now_ns)
+static bool may_exit(const agent *self)
 {
-    if (any_runs) {
-        self->idle_since_ns = now_ns;
-    }
-    bool is_terminated =
-        self->terminated_ns != 0 && now_ns - self->terminated_ns > TERMINATION_GRACE_NS;
-    if (is_terminated) {
-        recordings_stop(self, NULL);
-    }
-    return (is_terminated || now_ns - self->idle_since_ns > linger_ns(self)) && self->holds == 0 &&
-           (self->http == NULL || !http_server_is_sending(self->http));
+    const cluster *place = &self->core.place;
+    bool has_peers = place->peers.count + self->members.registered.count + place->chief.port > 0;
+    int64_t linger_ns = !control_server_has_been_greeted(self->control) ? FIRST_TRAINER_TIMEOUT_NS
+                        : has_peers                                     ? CLUSTER_LINGER_NS
+                                                                        : 0;
+    return self->tick_ns - self->idle_since_ns > linger_ns && self->core.holds == 0 &&
+           (self->api.http == NULL || !http_server_is_sending(self->api.http));
 }
 
 /* Whoever reads the job's output waits for the last writer, and must not wait for an upload. */
@@ -102,71 +137,66 @@ static void on_tick(void *context)
 {
     agent *self = context;
     int64_t now_ns = clock_monotonic_ns();
-    bool any_runs = tend_trainers(self, now_ns);
-    if (any_runs) {
-        membership_tick(self, now_ns);
-        delivery_retry_uploads(self, now_ns);
+    if (was_continued || now_ns - self->tick_ns > FROZEN_NS) {
+        was_continued = false;
+        trainer_list_note_resumed(&self->trainers);
     }
-    if (may_exit(self, any_runs, now_ns)) {
-        net_loop_stop(self->loop);
-    } else if (self->holds > 0 && now_ns - self->idle_since_ns > STDERR_KEPT_NS) {
+    self->tick_ns = now_ns;
+    if (trainer_list_poll(&self->trainers)) {
+        self->idle_since_ns = now_ns;
+        membership_poll(&self->members, now_ns);
+        saver_poll(&self->saver, now_ns);
+    }
+    if (may_exit(self)) {
+        net_loop_stop(self->core.loop);
+    } else if (self->core.holds > 0 && now_ns - self->idle_since_ns > STDERR_KEPT_NS) {
         release_stderr();
     }
     net_timer_set(&self->tick, TICK_NS);
 }
 
-static void on_terminate(evutil_socket_t number, short what, void *context)
+static void wire(agent *self)
 {
-    (void)number;
-    (void)what;
-    agent *self = context;
-    self->terminated_ns = self->terminated_ns == 0 ? clock_monotonic_ns() : self->terminated_ns;
+    trainer_list_init(&self->trainers, &self->core);
+    self->node = (node_captures){&self->trainers};
+    self->members = (membership){&self->trainers};
+    self->saver = (saver){&self->core};
+    self->job = (job_captures){&self->members, &self->saver};
+    self->triggers =
+        (trigger_captures){.trainers = &self->trainers, .node = &self->node, .job = &self->job};
+    self->api = (agent_api){&self->core, &self->trainers, &self->node, &self->job, &self->triggers};
 }
 
 static stepscope_status serve(agent *self, int listener, stepscope_error *error)
 {
-    TRY(cluster_read((const char *const *)environ, &self->place, error));
-    if (self->place.problems.size > 0) {
-        agent_add_notice(self, "%s", buffer_text(&self->place.problems));
-    }
-    trigger_settings_read(&self->triggers, &self->notice);
-    TRY(net_loop_new(&self->loop, error));
-    TRY(control_server_new(self, listener, &self->control, error));
-    struct event *terminate = evsignal_new(net_loop_base(self->loop), SIGTERM, on_terminate, self);
-    if (terminate == NULL) {
+    TRY(core_init(&self->core, (const char *const *)environ, error));
+    trigger_settings_read(&self->triggers.settings, &self->core.notice);
+    self->saver.retained_bytes = self->triggers.settings.retained_bytes;
+    TRY(control_server_new(&self->trainers, listener, admit, self, &self->control, error));
+    if (!net_timer_init(&self->tick, self->core.loop, on_tick, self)) {
         return error_no_memory(error);
     }
-    bool is_ready =
-        event_add(terminate, NULL) == 0 && net_timer_init(&self->tick, self->loop, on_tick, self);
-    if (is_ready) {
-        self->idle_since_ns = clock_monotonic_ns();
-        net_timer_set(&self->tick, TICK_NS);
-        net_loop_run(self->loop);
-    }
-    event_free(terminate);
-    return is_ready ? STEPSCOPE_OK : error_no_memory(error);
+    sigaction(SIGCONT, &(struct sigaction){.sa_handler = on_continue, .sa_flags = SA_RESTART},
+              NULL);
+    self->idle_since_ns = self->tick_ns = clock_monotonic_ns();
+    net_timer_set(&self->tick, TICK_NS);
+    net_loop_run(self->core.loop);
+    return STEPSCOPE_OK;
 }
 
 stepscope_status agent_run(int listener, stepscope_error *error)
 {
     agent self = {0};
-    TAILQ_INIT(&self.trainers);
+    wire(&self);
     stepscope_status status = serve(&self, listener, error);
 
     /* The ports go first, so that a successor which finds the control socket free finds them free.
      */
-    grpc_server_free(self.grpc);
-    http_server_free(self.http);
+    ports_close(&self.api);
     control_server_free(self.control);
-    for (trainer *each = NULL; (each = TAILQ_FIRST(&self.trainers)) != NULL;) {
-        TAILQ_REMOVE(&self.trainers, each, siblings);
-        trainer_release(each);
-    }
-    scratch_remove(self.scratch);
+    trainer_list_release(&self.trainers);
+    membership_release(&self.members);
     net_timer_release(&self.tick);
-    net_loop_free(self.loop);
-    free(self.registered.items);
-    buffer_release(&self.notice);
-    cluster_release(&self.place);
+    core_release(&self.core);
     return status;
 }

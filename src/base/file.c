@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "base/url.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,10 +63,18 @@ stepscope_status file_write_all(int descriptor, span bytes, stepscope_error *err
     return STEPSCOPE_OK;
 }
 
+/* To the kernel, a URL is a path below a folder with a name like "gs:". */
+static stepscope_status refuse_url(const char *path, stepscope_error *error)
+{
+    return url_split(path, NULL)
+               ? error_set(error, STEPSCOPE_BAD_ARGUMENT, "'%.80s' is not a local path", path)
+               : STEPSCOPE_OK;
+}
+
 stepscope_status pending_file_open(pending_file *file, const char *path, stepscope_error *error)
 {
     *file = (pending_file){.descriptor = -1};
-    TRY(file_check_scheme(path, error));
+    TRY(refuse_url(path, error));
     const char *slash = strrchr(path, '/');
     int folder_size = slash == NULL ? 0 : (int)(slash - path) + 1;
     char *temporary =
@@ -135,20 +144,9 @@ stepscope_status file_write_whole(const char *path, span bytes, file_conflict co
     return status;
 }
 
-stepscope_status file_check_scheme(const char *path, stepscope_error *error)
-{
-    const char *slash = strchr(path, '/');
-    bool is_url = slash != NULL && slash > path && strncmp(slash - 1, "://", strlen("://")) == 0;
-    if (is_url && (!span_starts_with(span_of(path), "gs://") || slash[2] == '\0')) {
-        return error_set(error, STEPSCOPE_BAD_ARGUMENT,
-                         "'%.80s' is not a local path or gs://bucket/folder", path);
-    }
-    return STEPSCOPE_OK;
-}
-
 stepscope_status file_make_folders(const char *path, stepscope_error *error)
 {
-    TRY(file_check_scheme(path, error));
+    TRY(refuse_url(path, error));
     char *partial = strdup(path);
     if (partial == NULL) {
         return error_no_memory(error);

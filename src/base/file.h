@@ -29,9 +29,6 @@ void pending_file_release(pending_file *file);
 stepscope_status file_write_whole(const char *path, span bytes, file_conflict conflict,
                                   stepscope_error *error);
 
-/* Refuses a URL other than gs://bucket/folder, which would otherwise pass for a local path. */
-stepscope_status file_check_scheme(const char *path, stepscope_error *error);
-
 stepscope_status file_make_folders(const char *path, stepscope_error *error);
 
 /* Removes a file, or a folder with all below it. Links are removed, never followed. */

@@ -1,12 +1,12 @@
 #include "capture/chief_client.h"
 
 #include "base/clock.h"
-#include "capture/draft.h"
+#include "capture/staging.h"
 #include "net/http_client.h"
 #include "net/query.h"
 #include "wire/json_tree.h"
 
-enum { DOWNLOAD_PATIENCE_SECONDS = 60 };
+enum { DOWNLOAD_TIMEOUT_SECONDS = 60 };
 
 static json_t *parse_object(const buffer *text)
 {
@@ -48,10 +48,10 @@ stepscope_status chief_get(const capture_target *target, const char *route, cons
 }
 
 static stepscope_status download(const capture_target *target, const char *caller, const char *name,
-                                 const capture_draft *draft, stepscope_error *error)
+                                 const capture_staging *staging, stepscope_error *error)
 {
-    http_get get = {target->chief, NULL, target->token, DOWNLOAD_PATIENCE_SECONDS};
-    TRY(capture_draft_create_file(draft, name, &get.file, error));
+    http_get get = {target->chief, NULL, target->token, DOWNLOAD_TIMEOUT_SECONDS};
+    TRY(capture_staging_create_file(staging, name, &get.file, error));
     buffer query = {0};
     buffer refusal = {0};
     query_add(&query, "caller", caller);
@@ -59,11 +59,12 @@ static stepscope_status download(const capture_target *target, const char *calle
     stepscope_status status = get_route(get, ROUTE_DOWNLOAD, buffer_text(&query), &refusal, error);
     buffer_release(&query);
     buffer_release(&refusal);
-    return capture_draft_close_file(draft, name, get.file, status, error);
+    return capture_staging_close_file(staging, name, get.file, status, error);
 }
 
 static stepscope_status fetch(const capture_target *target, const char *caller, buffer *reply,
-                              capture_draft *draft, capture_result *result, stepscope_error *error)
+                              capture_staging *staging, capture_result *result,
+                              stepscope_error *error)
 {
     json_t *held = parse_object(reply);
     const char *session = json_member_text(held, "session");
@@ -73,13 +74,13 @@ static stepscope_status fetch(const capture_target *target, const char *caller, 
         const worker_report *worker = &result->workers.items[i];
         for (worker_file file = 0; file < WORKER_FILE_COUNT && status == STEPSCOPE_OK; file++) {
             if (worker->has_file[file]) {
-                status = download(target, caller, worker_file_name(worker->name, file).text, draft,
-                                  error);
+                status = download(target, caller, worker_file_name(worker->name, file).text,
+                                  staging, error);
             }
         }
     }
     if (status == STEPSCOPE_OK && session[0] != '\0') {
-        capture_draft_commit(draft, result);
+        capture_staging_commit(staging, result);
     } else if (status != STEPSCOPE_OK) {
         error_write_prefix(error, "the chief keeps the capture in %s, but it was not fetched",
                            json_member_text(held, "path"));
@@ -100,28 +101,28 @@ stepscope_status chief_capture(const capture_target *target, const capture_reque
                                const char *caller, const char *logdir, buffer *reply,
                                stepscope_error *error)
 {
-    capture_draft draft = {0};
+    capture_staging staging = {0};
     if (logdir != NULL) {
-        TRY(capture_draft_open(&draft, logdir, error));
+        TRY(capture_staging_open(&staging, logdir, error));
     }
     buffer query = {0};
     capture_request_format(request, &query);
     query_add(&query, "caller", caller);
     query_add(&query, "hold", logdir != NULL ? "true" : "");
-    int patience =
-        (int)(capture_request_patience_ns(request) / NS_PER_SECOND * (request->retries + 1));
+    int timeout =
+        (int)(capture_request_timeout_ns(request) / NS_PER_SECOND * (request->retries + 1));
     stepscope_status status =
-        chief_get(target, ROUTE_CAPTURE, buffer_text(&query), patience, reply, error);
+        chief_get(target, ROUTE_CAPTURE, buffer_text(&query), timeout, reply, error);
     capture_result result = {.request = *request};
     if (status == STEPSCOPE_OK && logdir != NULL) {
-        status = fetch(target, caller, reply, &draft, &result, error);
+        status = fetch(target, caller, reply, &staging, &result, error);
     }
     if (result.folder != NULL || result.failure.status != STEPSCOPE_OK) {
         reply->size = 0;
         capture_result_publish(&result, logdir, reply);
     }
     capture_result_release(&result);
-    capture_draft_release(&draft);
+    capture_staging_release(&staging);
     buffer_release(&query);
     return status;
 }

@@ -11,7 +11,7 @@
 
 #define WATCH_NS (50 * NS_PER_MS)
 
-enum { STATUS_PATIENCE_SECONDS = 10 };
+enum { STATUS_TIMEOUT_SECONDS = 10 };
 
 typedef struct client_call {
     net_loop *loop;
@@ -38,7 +38,7 @@ static bool stop_chief(const client_call *call)
     char query[64];
     snprintf(query, sizeof query, "caller=%s", call->caller);
     buffer answer = {0};
-    (void)chief_get(call->target, ROUTE_STOP, query, STATUS_PATIENCE_SECONDS, &answer, NULL);
+    (void)chief_get(call->target, ROUTE_STOP, query, STATUS_TIMEOUT_SECONDS, &answer, NULL);
     bool is_stopping = span_contains(buffer_span(&answer), "\"result\"");
     buffer_release(&answer);
     return is_stopping;
@@ -123,7 +123,7 @@ static void on_status(json_t *workers, void *context)
 stepscope_status client_status(const capture_target *target, buffer *reply, stepscope_error *error)
 {
     if (target->chief.port != 0) {
-        return chief_get(target, ROUTE_STATUS, "", STATUS_PATIENCE_SECONDS, reply, error);
+        return chief_get(target, ROUTE_STATUS, "", STATUS_TIMEOUT_SECONDS, reply, error);
     }
     client_call call = {.reply = reply};
     TRY(net_loop_new(&call.loop, error));

@@ -19,17 +19,17 @@
 
 /* Once some nodes have delivered, the rest get this long, and three times what those needed beyond
  * the duration. They are then told to stop, which keeps their data, and soon left behind. */
-#define STRAGGLER_PATIENCE_NS (5 * NS_PER_SECOND)
-#define STOPPED_AGENT_PATIENCE_NS (15 * NS_PER_SECOND)
-#define STOPPED_STOCK_PATIENCE_NS (2 * NS_PER_SECOND)
+#define STRAGGLER_TIMEOUT_NS (5 * NS_PER_SECOND)
+#define STOPPED_AGENT_TIMEOUT_NS (15 * NS_PER_SECOND)
+#define STOPPED_STOCK_TIMEOUT_NS (2 * NS_PER_SECOND)
 
 /* With no node to compare with. Our own agents bound their waiting themselves. */
-#define LONE_STOCK_PATIENCE_NS (60 * NS_PER_SECOND)
+#define LONE_STOCK_TIMEOUT_NS (60 * NS_PER_SECOND)
 
 typedef struct node_call {
     capture_fanout *fanout;
     cluster_node node;
-    int spool;
+    int reply_file;
     grpc_client *client; /* NULL unless it is being called. */
     bool is_stepscope;
     int64_t clock_offset_ns;
@@ -42,11 +42,11 @@ struct capture_fanout {
     net_loop *loop;
     fanout_plan plan;
     char *logdir;
-    capture_draft draft;
+    capture_staging staging;
     profile_call call;
     capture_result result;
     net_work disk_work;
-    net_timer patience;
+    net_timer timeout;
     bool has_delivery;
     bool is_stopped;
     int64_t attempts;
@@ -62,7 +62,7 @@ static void finish(void *context)
     capture_fanout *fanout = context;
     fanout->plan.done(&fanout->result, fanout->plan.context);
     capture_result_release(&fanout->result);
-    net_timer_release(&fanout->patience);
+    net_timer_release(&fanout->timeout);
     free(fanout->logdir);
     free(fanout);
 }
@@ -73,27 +73,27 @@ static void submit_disk_work(capture_fanout *fanout, net_callback *run, net_call
     net_loop_submit(fanout->loop, &fanout->disk_work);
 }
 
-static void open_draft(void *context)
+static void open_staging(void *context)
 {
     capture_fanout *fanout = context;
-    capture_draft_release(&fanout->draft);
+    capture_staging_release(&fanout->staging);
     capture_result_release(&fanout->result);
     fanout->result.failure = (stepscope_error){0};
-    (void)capture_draft_open(&fanout->draft, fanout->logdir, &fanout->result.failure);
+    (void)capture_staging_open(&fanout->staging, fanout->logdir, &fanout->result.failure);
 }
 
-static void commit_draft(void *context)
+static void commit_staging(void *context)
 {
     capture_fanout *fanout = context;
     if (fanout->result.failure.status == STEPSCOPE_OK) {
-        char *stock = text_format("%s/" STOCK_FOLDER, fanout->draft.path);
+        char *stock = text_format("%s/" STOCK_FOLDER, fanout->staging.path);
         if (stock != NULL) {
             (void)file_remove_tree(stock, NULL);
         }
         free(stock);
-        capture_draft_commit(&fanout->draft, &fanout->result);
+        capture_staging_commit(&fanout->staging, &fanout->result);
     }
-    capture_draft_release(&fanout->draft);
+    capture_staging_release(&fanout->staging);
 }
 
 static bool gather_reports(capture_fanout *fanout)
@@ -126,13 +126,14 @@ static void conclude(capture_fanout *fanout)
     bool was_idle = result->failure.status == STEPSCOPE_NOT_FOUND && result->workers.count > 0;
     has_room &= capture_result_add_absentees(result, fanout->plan.world_size);
     capture_result_conclude(result);
+    capture_result_name_first_failure(result);
     if (!has_room) {
         (void)error_no_memory(&result->failure);
     }
     if (was_idle && !fanout->is_stopped && fanout->attempts <= result->request.retries) {
-        submit_disk_work(fanout, open_draft, call_nodes);
+        submit_disk_work(fanout, open_staging, call_nodes);
     } else {
-        submit_disk_work(fanout, commit_draft, finish);
+        submit_disk_work(fanout, commit_staging, finish);
     }
 }
 
@@ -171,18 +172,17 @@ static void note_delivery(capture_fanout *fanout)
 {
     int64_t late_ns = clock_unix_ns() - window_end_ns(fanout);
     fanout->has_delivery = true;
-    net_timer_set(&fanout->patience,
-                  STRAGGLER_PATIENCE_NS + (late_ns > 0 ? 3 * late_ns : -late_ns));
+    net_timer_set(&fanout->timeout, STRAGGLER_TIMEOUT_NS + (late_ns > 0 ? 3 * late_ns : -late_ns));
 }
 
-static void on_impatience(void *context)
+static void on_timeout(void *context)
 {
     capture_fanout *fanout = context;
     for (node_call *node = fanout->nodes; node < fanout->nodes + fanout->node_count; node++) {
         if (node->client != NULL && !grpc_client_is_stepscope(node->client)) {
-            grpc_client_hurry(node->client, STOPPED_STOCK_PATIENCE_NS);
+            grpc_client_hurry(node->client, STOPPED_STOCK_TIMEOUT_NS);
         } else if (node->client != NULL && fanout->has_delivery) {
-            grpc_client_hurry(node->client, STOPPED_AGENT_PATIENCE_NS);
+            grpc_client_hurry(node->client, STOPPED_AGENT_TIMEOUT_NS);
         }
     }
     if (fanout->has_delivery) {
@@ -193,8 +193,8 @@ static void on_impatience(void *context)
 static void finish_node(void *context)
 {
     node_call *node = context;
-    if (node->spool >= 0) {
-        close(node->spool);
+    if (node->reply_file >= 0) {
+        close(node->reply_file);
     }
     if (--node->fanout->unfinished == 0) {
         conclude(node->fanout);
@@ -214,13 +214,14 @@ static void store_reply(void *context)
 {
     node_call *node = context;
     const capture_request *request = &node->fanout->call.request;
-    node_reply reply = {node->spool, node->is_stepscope ? NULL : node->node.name,
+    node_reply reply = {node->reply_file, node->is_stepscope ? NULL : node->node.name,
                         node->fanout->call.session_id};
     stepscope_error error;
     if (!node->is_stepscope && (request->steps > 0 || request->last_ms > 0)) {
         worker_report_set(&node->fault, WORKER_FAILED,
                           "a framework's own profiler server can only record for a duration");
-    } else if (reply_store(&node->fanout->draft, &reply, &node->workers, &error) != STEPSCOPE_OK) {
+    } else if (reply_store(&node->fanout->staging, &reply, &node->workers, &error) !=
+               STEPSCOPE_OK) {
         worker_report_set(&node->fault, WORKER_FAILED, "its reply: %s", error.message);
     }
 }
@@ -261,18 +262,18 @@ static void on_reply(grpc_outcome *outcome, void *context)
 static stepscope_status call_node(node_call *node, stepscope_error *error)
 {
     capture_fanout *fanout = node->fanout;
-    TRY(capture_draft_open_spool(&fanout->draft, &node->spool, error));
+    TRY(capture_staging_open_unnamed(&fanout->staging, &node->reply_file, error));
     buffer stock_root = {0};
     buffer message = {0};
-    buffer_printf(&stock_root, "%s/" STOCK_FOLDER, fanout->draft.path);
+    buffer_printf(&stock_root, "%s/" STOCK_FOLDER, fanout->staging.path);
     fanout->call.sent_unix_ns = clock_unix_ns();
     profile_call_encode(&fanout->call, buffer_text(&stock_root), node->node.name, &message);
     grpc_request request = {.address = node->node.address,
                             .path = RPC_PROFILE,
                             .token = fanout->plan.token,
                             .message = buffer_span(&message),
-                            .timeout_ns = capture_request_patience_ns(&fanout->call.request),
-                            .reply_file = node->spool,
+                            .timeout_ns = capture_request_timeout_ns(&fanout->call.request),
+                            .reply_file = node->reply_file,
                             .done = on_reply,
                             .context = node,
                             .handle = &node->client};
@@ -292,7 +293,7 @@ static void call_nodes(void *context)
         error_write(&result->failure, STEPSCOPE_UNAVAILABLE, "stopped before it began");
     }
     if (result->failure.status != STEPSCOPE_OK) {
-        submit_disk_work(fanout, commit_draft, finish);
+        submit_disk_work(fanout, commit_staging, finish);
         return;
     }
     fanout->attempts++;
@@ -305,12 +306,12 @@ static void call_nodes(void *context)
              getpid(), result->start_unix_ns);
     fanout->unfinished = fanout->node_count;
     fanout->has_delivery = false;
-    net_timer_set(&fanout->patience, window_end_ns(fanout) - clock_unix_ns() +
-                                         LONE_STOCK_PATIENCE_NS +
-                                         result->request.duration_ms * NS_PER_MS);
+    net_timer_set(&fanout->timeout, window_end_ns(fanout) - clock_unix_ns() +
+                                        LONE_STOCK_TIMEOUT_NS +
+                                        result->request.duration_ms * NS_PER_MS);
     for (node_call *node = fanout->nodes; node < fanout->nodes + fanout->node_count; node++) {
         stepscope_error error;
-        node->spool = -1;
+        node->reply_file = -1;
         node->fault = (worker_report){0};
         if (call_node(node, &error) != STEPSCOPE_OK) {
             worker_report_set(&node->fault, WORKER_FAILED, "%s", error.message);
@@ -328,12 +329,12 @@ stepscope_status capture_fanout_start(net_loop *loop, const fanout_plan *plan, c
                          plan->node_count);
     }
     capture_fanout *fanout = calloc(1, sizeof *fanout + plan->node_count * sizeof(node_call));
-    if (fanout == NULL || !net_timer_init(&fanout->patience, loop, on_impatience, fanout)) {
+    if (fanout == NULL || !net_timer_init(&fanout->timeout, loop, on_timeout, fanout)) {
         free(fanout);
         return error_no_memory(error);
     }
     if ((fanout->logdir = strdup(plan->logdir)) == NULL) {
-        net_timer_release(&fanout->patience);
+        net_timer_release(&fanout->timeout);
         free(fanout);
         return error_no_memory(error);
     }
@@ -345,7 +346,7 @@ stepscope_status capture_fanout_start(net_loop *loop, const fanout_plan *plan, c
         fanout->nodes[i] = (node_call){.fanout = fanout, .node = plan->nodes[i]};
         worker_name_clean(fanout->nodes[i].node.name);
     }
-    submit_disk_work(fanout, open_draft, call_nodes);
+    submit_disk_work(fanout, open_staging, call_nodes);
     *out = fanout;
     return STEPSCOPE_OK;
 }

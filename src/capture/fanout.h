@@ -1,7 +1,7 @@
 /* One capture of many nodes: all are called at once with a common start time, each reply is
  * written as it arrives, and what came is saved whatever became of the rest.
  *
- *     open the draft -> call the nodes -> store each reply -> commit -> done
+ *     open the staging folder -> call the nodes -> store each reply -> commit -> done
  */
 #pragma once
 

@@ -123,31 +123,35 @@ void profile_reply_add_worker(buffer *reply, const worker_report *worker)
     query_add_int(&facts, "lost_events", worker->lost_events);
     query_add_int(&facts, "window_ms", worker->window_ms);
     query_add_int(&facts, "detail_ms", worker->detail_ms);
+    query_add_int(&facts, "ops_lost", worker->has_lost_ops);
+    query_add_int(&facts, "ops_end_unix_ns", worker->ops_end_unix_ns);
+    query_add_int(&facts, "ops_steps", worker->ops_steps);
+    failure_add_to_query(&worker->failure, &facts);
     proto_write_bytes(reply, OUR_FIELD, buffer_span(&facts));
     reply->failed |= facts.failed;
     buffer_release(&facts);
 }
 
-reply_file profile_reply_begin_file(buffer *reply, reply_form form, const char *worker,
+reply_file profile_reply_begin_file(spool *reply, reply_form form, const char *worker,
                                     worker_file file)
 {
     if (form == REPLY_XSPACE && file == WORKER_XSPACE) {
-        return (reply_file){.data = proto_begin_large(reply, REPLY_XSPACE_FIELD)};
+        return (reply_file){.data = spool_begin(reply, REPLY_XSPACE_FIELD)};
     }
     /* The stock client saves each as <address>.<name>. */
     file_name full_name = worker_file_name(worker, file);
     const char *name = form == REPLY_MANY_WORKERS ? full_name.text : WORKER_FILE_SUFFIXES[file];
-    reply_file marks = {.outer = proto_begin_large(reply, REPLY_TOOL_DATA)};
-    proto_write_string(reply, TOOL_NAME, span_of(name));
-    marks.data = proto_begin_large(reply, TOOL_DATA);
+    reply_file marks = {.outer = spool_begin(reply, REPLY_TOOL_DATA)};
+    proto_write_string(&reply->tail, TOOL_NAME, span_of(name));
+    marks.data = spool_begin(reply, TOOL_DATA);
     return marks;
 }
 
-void profile_reply_end_file(buffer *reply, reply_file marks)
+void profile_reply_end_file(spool *reply, reply_file marks)
 {
-    proto_end_large(reply, marks.data);
+    spool_end(reply, marks.data);
     if (marks.outer != 0) {
-        proto_end_large(reply, marks.outer);
+        spool_end(reply, marks.outer);
     }
 }
 
@@ -163,7 +167,11 @@ static worker_report decode_facts(span facts)
                             .steps = query_get_int(facts, "steps"),
                             .lost_events = query_get_int(facts, "lost_events"),
                             .window_ms = query_get_int(facts, "window_ms"),
-                            .detail_ms = query_get_int(facts, "detail_ms")};
+                            .detail_ms = query_get_int(facts, "detail_ms"),
+                            .has_lost_ops = query_get_int(facts, "ops_lost") != 0,
+                            .ops_end_unix_ns = query_get_int(facts, "ops_end_unix_ns"),
+                            .ops_steps = query_get_int(facts, "ops_steps"),
+                            .failure = failure_from_query(facts)};
     char status[32];
     query_get_text(facts, "name", worker.name, sizeof worker.name);
     query_get_text(facts, "message", worker.message, sizeof worker.message);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/result.h"
+#include "capture/spool.h"
 
 #define RPC_PROFILE "/tensorflow.ProfilerService/Profile"
 #define RPC_TERMINATE "/tensorflow.ProfilerService/Terminate"
@@ -40,14 +41,14 @@ stepscope_status profile_call_decode(span message, profile_call *out, stepscope_
 typedef enum reply_form { REPLY_ONE_WORKER, REPLY_MANY_WORKERS, REPLY_XSPACE } reply_form;
 
 typedef struct reply_file {
-    size_t outer; /* 0 for an XSpace in its own field. */
-    size_t data;
+    uint64_t outer; /* 0 for an XSpace in its own field. */
+    uint64_t data;
 } reply_file;
 
 /* The caller appends the file's bytes between these two. */
-reply_file profile_reply_begin_file(buffer *reply, reply_form form, const char *worker,
+reply_file profile_reply_begin_file(spool *reply, reply_form form, const char *worker,
                                     worker_file file);
-void profile_reply_end_file(buffer *reply, reply_file marks);
+void profile_reply_end_file(spool *reply, reply_file marks);
 
 void profile_reply_add_worker(buffer *reply, const worker_report *worker);
 void profile_reply_end(buffer *reply, bool is_empty);

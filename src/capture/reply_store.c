@@ -63,7 +63,7 @@ static stepscope_status copy_part(const source_file *source, span part, int file
     return STEPSCOPE_OK;
 }
 
-static stepscope_status save_file(const capture_draft *draft, const source_file *source,
+static stepscope_status save_file(const capture_staging *staging, const source_file *source,
                                   const char *worker, worker_file kind, span bytes,
                                   stepscope_error *error)
 {
@@ -72,13 +72,13 @@ static stepscope_status save_file(const capture_draft *draft, const source_file 
     }
     file_name name = worker_file_name(worker, kind);
     int file = -1;
-    TRY(capture_draft_create_file(draft, name.text, &file, error));
-    return capture_draft_close_file(draft, name.text, file, copy_part(source, bytes, file, error),
-                                    error);
+    TRY(capture_staging_create_file(staging, name.text, &file, error));
+    return capture_staging_close_file(staging, name.text, file,
+                                      copy_part(source, bytes, file, error), error);
 }
 
 /* Two workers may claim one name, as a restarted one and its predecessor do. */
-static stepscope_status save_worker(const capture_draft *draft, const source_file *source,
+static stepscope_status save_worker(const capture_staging *staging, const source_file *source,
                                     reply_worker *worker, stepscope_error *error)
 {
     worker_report *report = &worker->report;
@@ -90,10 +90,10 @@ static stepscope_status save_worker(const capture_draft *draft, const source_fil
         if (bytes.size == 0) {
             continue;
         }
-        stepscope_status status = save_file(draft, source, report->name, kind, bytes, error);
+        stepscope_status status = save_file(staging, source, report->name, kind, bytes, error);
         for (int twin = 2; is_first && status == STEPSCOPE_EXISTS; twin++) {
             snprintf(report->name, sizeof report->name, "%s-%d", stem, twin);
-            status = save_file(draft, source, report->name, kind, bytes, error);
+            status = save_file(staging, source, report->name, kind, bytes, error);
         }
         TRY(status);
         report->has_file[kind] = true;
@@ -102,11 +102,11 @@ static stepscope_status save_worker(const capture_draft *draft, const source_fil
     return STEPSCOPE_OK;
 }
 
-static stepscope_status adopt_stock_file(const capture_draft *draft, const node_reply *reply,
+static stepscope_status adopt_stock_file(const capture_staging *staging, const node_reply *reply,
                                          reply_worker *worker, stepscope_error *error)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" STOCK_FOLDER "/%s/%s", draft->path, reply->session_id,
+    snprintf(path, sizeof path, "%s/" STOCK_FOLDER "/%s/%s", staging->path, reply->session_id,
              worker_file_name(worker->report.name, WORKER_XSPACE).text);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (descriptor < 0 && errno == ENOENT) {
@@ -121,13 +121,13 @@ static stepscope_status adopt_stock_file(const capture_draft *draft, const node_
     source_file source = {descriptor};
     stepscope_status status = mapped_file_of(&source.mapped, descriptor, error);
     worker->files[WORKER_XSPACE] = source.mapped.bytes;
-    status = status == STEPSCOPE_OK ? save_worker(draft, &source, worker, error) : status;
+    status = status == STEPSCOPE_OK ? save_worker(staging, &source, worker, error) : status;
     mapped_file_release(&source.mapped);
     close(descriptor);
     return status;
 }
 
-static stepscope_status store_from(const capture_draft *draft, const node_reply *reply,
+static stepscope_status store_from(const capture_staging *staging, const node_reply *reply,
                                    const source_file *source, worker_reports *out,
                                    stepscope_error *error)
 {
@@ -140,8 +140,8 @@ static stepscope_status store_from(const capture_draft *draft, const node_reply 
         bool is_on_its_disk = !worker->report.has_counts && worker->report.status == WORKER_OK &&
                               worker->files[WORKER_XSPACE].size == 0;
         stepscope_error fault;
-        if ((is_on_its_disk ? adopt_stock_file(draft, reply, worker, &fault)
-                            : save_worker(draft, source, worker, &fault)) != STEPSCOPE_OK) {
+        if ((is_on_its_disk ? adopt_stock_file(staging, reply, worker, &fault)
+                            : save_worker(staging, source, worker, &fault)) != STEPSCOPE_OK) {
             worker_report_set(&worker->report, WORKER_FAILED, "%s", fault.message);
         }
         status = array_push(out, worker->report) ? status : error_no_memory(error);
@@ -150,27 +150,31 @@ static stepscope_status store_from(const capture_draft *draft, const node_reply 
     return status;
 }
 
-stepscope_status reply_store(const capture_draft *draft, const node_reply *reply,
+stepscope_status reply_store(const capture_staging *staging, const node_reply *reply,
                              worker_reports *out, stepscope_error *error)
 {
-    source_file source = {reply->spool};
-    TRY(mapped_file_of(&source.mapped, reply->spool, error));
-    stepscope_status status = store_from(draft, reply, &source, out, error);
+    source_file source = {reply->file};
+    TRY(mapped_file_of(&source.mapped, reply->file, error));
+    stepscope_status status = store_from(staging, reply, &source, out, error);
     mapped_file_release(&source.mapped);
     return status;
 }
 
-void reply_save_as_capture(span reply, const char *logdir, capture_result *result)
+void reply_save_as_capture(const spool *reply, const char *logdir, capture_result *result)
 {
     stepscope_error *error = &result->failure;
-    capture_draft draft = {0};
-    if (capture_draft_open(&draft, logdir, error) == STEPSCOPE_OK &&
-        store_from(&draft, &(node_reply){.session_id = ""}, &(source_file){-1, {reply}},
-                   &result->workers, error) == STEPSCOPE_OK) {
+    capture_staging staging = {0};
+    node_reply own = {.file = reply->file, .session_id = ""};
+    source_file in_memory = {.descriptor = -1, .mapped.bytes = buffer_span(&reply->tail)};
+    if (capture_staging_open(&staging, logdir, error) == STEPSCOPE_OK &&
+        (reply->file > 0
+             ? reply_store(&staging, &own, &result->workers, error)
+             : store_from(&staging, &own, &in_memory, &result->workers, error)) == STEPSCOPE_OK) {
         capture_result_conclude(result);
+        capture_result_name_first_failure(result);
     }
     if (error->status == STEPSCOPE_OK) {
-        capture_draft_commit(&draft, result);
+        capture_staging_commit(&staging, result);
     }
-    capture_draft_release(&draft);
+    capture_staging_release(&staging);
 }

@@ -27,6 +27,7 @@ static const number_parameter NUMBERS[] = {
     {"record_shapes", FIELD(record_shapes), 1, ""},
     {"profile_memory", FIELD(profile_memory), 1, ""},
     {"with_stack", FIELD(with_stack), 1, ""},
+    {"trace_budget_mb", FIELD(trace_budget_mb), CAPTURE_MAX_TRACE_BUDGET_MB, ""},
 };
 
 static const char *const TRIGGER_NAMES[TRIGGER_KIND_COUNT] = {"request", "slow_step", "hang",
@@ -103,6 +104,9 @@ static stepscope_status parse_with(span query, buffer *value, capture_request *o
     out->trigger = trigger_kind_named(buffer_span(value)) % TRIGGER_KIND_COUNT;
     query_get_text(query, "trigger_worker", out->trigger_worker, sizeof out->trigger_worker);
     query_get_text(query, "reason", out->reason, sizeof out->reason);
+    out->stall_ms = MIN_OF(MAX_OF(query_get_int(query, "stall_ms"), 0), CAPTURE_MAX_LAST_MS);
+    out->stall_end_unix_ns = MAX_OF(query_get_int(query, "stall_end_unix_ns"), 0);
+    out->failure = failure_from_query(query);
     TRY(buffer_status(value, error));
     return capture_request_check(out, error);
 }
@@ -125,6 +129,9 @@ void capture_request_format(const capture_request *request, buffer *query)
     query_add(query, "trigger", trigger_kind_name(request->trigger));
     query_add(query, "trigger_worker", request->trigger_worker);
     query_add(query, "reason", request->reason);
+    query_add_int(query, "stall_ms", request->stall_ms);
+    query_add_int(query, "stall_end_unix_ns", request->stall_end_unix_ns);
+    failure_add_to_query(&request->failure, query);
 }
 
 bool capture_request_wants(const capture_request *request, const char *worker)
@@ -132,7 +139,7 @@ bool capture_request_wants(const capture_request *request, const char *worker)
     return request->workers[0] == '\0' || span_list_has(span_of(request->workers), ',', worker);
 }
 
-int64_t capture_request_patience_ns(const capture_request *request)
+int64_t capture_request_timeout_ns(const capture_request *request)
 {
     const int64_t export_ms = 600000;
     return (request->delay_ms + request->duration_ms + export_ms) * NS_PER_MS;

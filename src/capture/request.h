@@ -3,12 +3,14 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "capture/failure.h"
 #include "cluster/cluster.h"
 
 enum {
     CAPTURE_MAX_DURATION_MS = 10 * 60 * 1000,
     CAPTURE_MAX_LAST_MS = 24 * 3600 * 1000,
     CAPTURE_MAX_STEPS = 1000000,
+    CAPTURE_MAX_TRACE_BUDGET_MB = 1000000,
 };
 
 typedef enum trigger_kind {
@@ -32,11 +34,15 @@ typedef struct capture_request {
     int64_t record_shapes;
     int64_t profile_memory;
     int64_t with_stack;
-    char workers[8192]; /* A comma list of names; empty for all. */
+    int64_t trace_budget_mb; /* For the framework's tracer; 0 selects each node's own. */
+    char workers[8192];      /* A comma list of names; empty for all. */
 
     trigger_kind trigger;
     char trigger_worker[CLUSTER_NAME_CAPACITY];
-    char reason[256];
+    char reason[1024];
+    int64_t stall_ms;          /* Of a slow step or a hang: the time lost, */
+    int64_t stall_end_unix_ns; /* until when. */
+    worker_failure failure;    /* Of a death. */
 } capture_request;
 
 capture_request capture_request_defaults(void);
@@ -49,7 +55,7 @@ void capture_request_format(const capture_request *request, buffer *query);
 bool capture_request_wants(const capture_request *request, const char *worker);
 
 /* How long a caller should wait at most. A worker that hangs is noticed long before. */
-int64_t capture_request_patience_ns(const capture_request *request);
+int64_t capture_request_timeout_ns(const capture_request *request);
 
 const char *trigger_kind_name(trigger_kind kind);
 

@@ -107,6 +107,54 @@ bool capture_result_add_absentees(capture_result *result, int world_size)
     return has_room;
 }
 
+/* A peer that is missed, and whose own end nobody saw, can only be the worker that is absent. */
+static void blame_the_absent(capture_result *result)
+{
+    const worker_report *absent = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < result->workers.count; i++) {
+        const worker_report *each = &result->workers.items[i];
+        bool is_absent = each->status == WORKER_UNREACHABLE || each->status == WORKER_TIMED_OUT;
+        absent = is_absent ? each : absent;
+        count += is_absent;
+    }
+    if (count != 1) {
+        return;
+    }
+    capture_request *request = &result->request;
+    char missed[sizeof request->reason];
+    text_copy(missed, sizeof missed, span_of(request->reason));
+    snprintf(request->reason, sizeof request->reason, "%s has gone, and %s", absent->name, missed);
+    text_copy(request->trigger_worker, sizeof request->trigger_worker, span_of(absent->name));
+    request->failure.where = (failure_site){0};
+}
+
+void capture_result_name_first_failure(capture_result *result)
+{
+    const worker_reports *workers = &result->workers;
+    capture_request *request = &result->request;
+    worker_failure *failures =
+        request->trigger == TRIGGER_DEATH ? calloc(workers->count + 1, sizeof *failures) : NULL;
+    if (failures == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < workers->count; i++) {
+        failures[i] = workers->items[i].failure;
+        failures[i].unix_ns -= workers->items[i].clock_offset_ns;
+    }
+    size_t first = failure_find_first(failures, workers->count);
+    if (first < workers->count) {
+        const char *name = workers->items[first].name;
+        request->failure = failures[first];
+        text_copy(request->trigger_worker, sizeof request->trigger_worker, span_of(name));
+        failure_describe(&request->failure, name, request->reason, sizeof request->reason);
+    }
+    if (request->failure.kind == FAILURE_LOST_PEER) {
+        blame_the_absent(result);
+    }
+    free(failures);
+}
+
 static void write_worker(json_writer *json, const worker_report *worker)
 {
     json_begin_object(json, NULL);
@@ -128,6 +176,14 @@ static void write_worker(json_writer *json, const worker_report *worker)
         json_write_int(json, "lost_events", worker->lost_events);
         json_write_int(json, "window_ms", worker->window_ms);
         json_write_int(json, "detail_ms", worker->detail_ms);
+        json_write_bool(json, "ops_lost", worker->has_lost_ops);
+    }
+    if (worker->ops_end_unix_ns != 0) {
+        json_write_int(json, "ops_end_unix_ns", worker->ops_end_unix_ns);
+        json_write_int(json, "ops_steps", worker->ops_steps);
+    }
+    if (worker->failure.kind != FAILURE_NONE) {
+        json_write_text(json, "ending", worker->failure.text);
     }
     json_end_object(json);
 }
@@ -155,6 +211,13 @@ static void write_facts(json_writer *json, const capture_result *result)
     json_write_text(json, "kind", trigger_kind_name(request->trigger));
     json_write_text(json, "reason", request->reason);
     json_write_text(json, "worker", request->trigger_worker);
+    if (request->trigger == TRIGGER_DEATH && request->failure.where.line != 0) {
+        json_begin_object(json, "where");
+        json_write_text(json, "function", request->failure.where.function);
+        json_write_text(json, "file", request->failure.where.file);
+        json_write_int(json, "line", request->failure.where.line);
+        json_end_object(json);
+    }
     json_end_object(json);
 }
 
@@ -214,7 +277,10 @@ static worker_report read_worker(const json_t *given)
                             .steps = json_member_int(given, "steps"),
                             .lost_events = json_member_int(given, "lost_events"),
                             .window_ms = json_member_int(given, "window_ms"),
-                            .detail_ms = json_member_int(given, "detail_ms")};
+                            .detail_ms = json_member_int(given, "detail_ms"),
+                            .has_lost_ops = json_is_true(json_object_get(given, "ops_lost")),
+                            .ops_end_unix_ns = json_member_int(given, "ops_end_unix_ns"),
+                            .ops_steps = json_member_int(given, "ops_steps")};
     text_copy(worker.name, sizeof worker.name, span_of(json_member_text(given, "name")));
     text_copy(worker.address.text, sizeof worker.address.text,
               span_of(json_member_text(given, "address")));

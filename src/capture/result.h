@@ -42,7 +42,7 @@ typedef struct worker_report {
     char name[CLUSTER_NAME_CAPACITY];
     address_text address;
     worker_status status;
-    char message[512];
+    char message[1024];
     bool has_file[WORKER_FILE_COUNT];
     bool has_counts; /* Only our agents give what follows. */
     int64_t clock_offset_ns;
@@ -51,6 +51,10 @@ typedef struct worker_report {
     int64_t lost_events;
     int64_t window_ms; /* What was really recorded; for the past, how far back it reaches. */
     int64_t detail_ms; /* How much of that has every scope, not only the steps. */
+    bool has_lost_ops; /* A framework is in use, and its profiler gave nothing, or a broken file. */
+    int64_t ops_end_unix_ns; /* 0 unless the framework's profiler ended before the window did. */
+    int64_t ops_steps;       /* Then, how many steps it had seen. */
+    worker_failure failure;  /* Only in the capture of a death. */
 } worker_report;
 
 typedef ARRAY_OF(worker_report) worker_reports;
@@ -76,6 +80,9 @@ void capture_result_conclude(capture_result *result);
 /* Reports the workers that were asked for, or are of a rank below `world_size`, and that no node
  * has spoken of. The workers must be sorted. False if memory ran out. */
 bool capture_result_add_absentees(capture_result *result, int world_size);
+
+/* Of a death: makes the worker that failed first the trigger's. */
+void capture_result_name_first_failure(capture_result *result);
 
 void capture_result_write_manifest(const capture_result *result, buffer *out);
 

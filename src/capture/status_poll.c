@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define PATIENCE_NS (2 * NS_PER_SECOND)
+#define TIMEOUT_NS (2 * NS_PER_SECOND)
 
 typedef struct status_poll status_poll;
 
@@ -86,7 +86,7 @@ stepscope_status status_poll_start(net_loop *loop, const cluster_node *nodes, si
         grpc_request request = {.address = nodes[i].address,
                                 .path = RPC_STATUS,
                                 .token = token,
-                                .timeout_ns = PATIENCE_NS,
+                                .timeout_ns = TIMEOUT_NS,
                                 .done = on_answer,
                                 .context = &poll->questions[i]};
         poll->unanswered += grpc_client_call(loop, &request, NULL) == STEPSCOPE_OK;

@@ -38,6 +38,12 @@ static bool add_if_chief(const char *socket_name, local_jobs *jobs)
         (wanted != NULL && strcmp(wanted, control_get(&answer, "job", "")) != 0)) {
         return true;
     }
+    /* An agent may listen under several names. */
+    for (size_t i = 0; i < jobs->count; i++) {
+        if (address_equal(&jobs->items[i].chief, &job.chief)) {
+            return true;
+        }
+    }
     text_copy(job.id, sizeof job.id, span_of(control_get(&answer, "job", "")));
     text_copy(job.logdir, sizeof job.logdir, span_of(control_get(&answer, "logdir", "")));
     return array_push(jobs, job);

@@ -1,1 +1,1 @@
-stepscope_module(cluster stepscope_base dep::jansson)
+stepscope_module(cluster stepscope_store dep::jansson)

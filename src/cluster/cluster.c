@@ -1,8 +1,8 @@
 #include "cluster/cluster.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cluster/placement.h"
+#include "store/store.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,6 +69,10 @@ static void place_worker(variables *from, const launch *found, const bool *prese
         }
     }
     snprintf(out->worker, sizeof out->worker, "worker%d", out->rank);
+    if (ranks->node_of_local_rank > 0) {
+        snprintf(out->worker, sizeof out->worker, "node%d-worker%d", ranks->node_of_local_rank,
+                 ranks->rank);
+    }
     placement_choose(from, layout, ranks_per_task, out);
 }
 
@@ -98,7 +102,7 @@ static void read_launchers(variables *from, cluster *out)
 
 char *cluster_whole_logdir(const char *logdir)
 {
-    if (logdir[0] == '/' || span_starts_with(span_of(logdir), "gs://")) {
+    if (logdir[0] == '/' || store_is_remote(logdir)) {
         return strdup(logdir);
     }
     char *folder = getcwd(NULL, 0);
@@ -113,9 +117,12 @@ static char *read_logdir(variables *from)
     if (variables_text(from, name) == NULL) {
         name = "AIP_TENSORBOARD_LOG_DIR";
     }
+    if (variables_text(from, name) == NULL) {
+        name = "STEPSCOPE_DEFAULT_LOGDIR";
+    }
     const char *logdir = variables_text(from, name);
     stepscope_error error;
-    if (logdir != NULL && file_check_scheme(logdir, &error) != STEPSCOPE_OK) {
+    if (logdir != NULL && store_check_path(logdir, &error) != STEPSCOPE_OK) {
         variables_problem(from, "%s: %s", name, error.message);
         logdir = NULL;
     }
@@ -160,7 +167,8 @@ static void check_tensorboard(variables *from, const cluster *place)
         variables_problem(from, "AIP_TENSORBOARD_RESOURCE_NAME is not "
                                 "projects/P/locations/L/tensorboards/T");
     }
-    if (place->is_chief && variables_text(from, "AIP_HTTP_HANDLER_PORT") == NULL) {
+    if (place->is_chief && variables_text(from, "AIP_HTTP_HANDLER_PORT") == NULL &&
+        variables_text(from, "STEPSCOPE_HTTP_PORT") == NULL) {
         variables_problem(from, "AIP_HTTP_HANDLER_PORT is not set, so Vertex AI cannot ask for a "
                                 "capture");
     }

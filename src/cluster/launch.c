@@ -1,6 +1,6 @@
 #include "cluster/launch.h"
 
-#include "cluster/cluster.h"
+#include "cluster/place.h"
 
 #include <strings.h>
 #include <unistd.h>

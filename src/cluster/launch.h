@@ -14,7 +14,8 @@ typedef struct launch_node {
 typedef struct launch {
     int rank;
     int world_size;
-    int local_size; /* Workers on this node; 0 when unknown. */
+    int local_size;         /* Workers on this node; 0 when unknown. */
+    int node_of_local_rank; /* If above 0, `rank` counts only within this node. */
     bool one_node;
     bool leads;        /* This node is the chief. */
     net_address chief; /* Only the host counts; empty when unknown. */

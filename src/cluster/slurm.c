@@ -1,7 +1,7 @@
 /* Slurm's srun. A batch script is not a step: it runs once, whatever SLURM_NTASKS says. */
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "cluster/launch.h"
+#include "cluster/place.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* CLUSTER_SPEC and TF_CONFIG: {"cluster": {pool: [address]}, "task": {"type": pool, "index": n}} */
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "cluster/launch.h"
+#include "cluster/place.h"
 
 #include <jansson.h>
 
@@ -125,7 +125,7 @@ static stepscope_status read_document(variables *from, const json_t *document, l
     out->one_node = out->nodes.count == 1 && out->node == 0;
     out->leads = out->node == 0;
     out->chief = out->nodes.items[0].address;
-    out->job = text_hash(TEXT_HASH_SEED, span_of(address_format(&out->chief).text));
+    out->job = text_stable_hash(TEXT_HASH_SEED, span_of(address_format(&out->chief).text));
     out->nodes_are_tasks = true;
     return STEPSCOPE_OK;
 }

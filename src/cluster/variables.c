@@ -60,5 +60,6 @@ void variables_problem(variables *from, const char *format, ...)
 
 uint64_t variables_hash(const variables *from, const char *name, uint64_t seed)
 {
-    return text_hash(text_hash(seed, span_of(variables_text(from, name))), SPAN("\n"));
+    return text_stable_hash(text_stable_hash(seed, span_of(variables_text(from, name))),
+                            SPAN("\n"));
 }

@@ -45,7 +45,8 @@ struct grpc_call {
     size_t header_bytes;
     buffer request;
     buffer owned_reply;
-    span reply;
+    span reply;     /* Only its size counts, */
+    int reply_file; /* if this is above 0. */
     size_t reply_sent;
     void (*sent)(void *context, bool whole);
     void *sent_context;
@@ -136,6 +137,19 @@ void grpc_call_fail(grpc_call *call, grpc_code code, const char *message)
     http2_wake(&call->connection->link);
 }
 
+static ssize_t read_reply_file(grpc_call *call, uint8_t *out, size_t capacity)
+{
+    if (call->reply_sent < GRPC_PREFIX_BYTES) {
+        return (ssize_t)grpc_copy_framed(call->reply, &call->reply_sent, out,
+                                         MIN_OF(capacity, GRPC_PREFIX_BYTES - call->reply_sent));
+    }
+    size_t offset = call->reply_sent - GRPC_PREFIX_BYTES;
+    ssize_t size =
+        pread(call->reply_file, out, MIN_OF(capacity, call->reply.size - offset), (off_t)offset);
+    call->reply_sent += size > 0 ? (size_t)size : 0;
+    return size > 0 ? size : -1;
+}
+
 static ssize_t read_reply(nghttp2_session *session, int32_t stream, uint8_t *out, size_t capacity,
                           uint32_t *flags, nghttp2_data_source *source, void *context)
 {
@@ -143,12 +157,17 @@ static ssize_t read_reply(nghttp2_session *session, int32_t stream, uint8_t *out
     (void)stream;
     (void)context;
     grpc_call *call = source->ptr;
-    size_t size = grpc_copy_framed(call->reply, &call->reply_sent, out, capacity);
+    ssize_t size = call->reply_file > 0
+                       ? read_reply_file(call, out, capacity)
+                       : (ssize_t)grpc_copy_framed(call->reply, &call->reply_sent, out, capacity);
+    if (size < 0) {
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    }
     if (call->reply_sent == GRPC_PREFIX_BYTES + call->reply.size) {
         *flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
         submit_status(call, GRPC_OK, "", false);
     }
-    return (ssize_t)size;
+    return size;
 }
 
 void grpc_call_lend_reply(grpc_call *call, span message, void (*sent)(void *context, bool whole),
@@ -165,6 +184,13 @@ void grpc_call_lend_reply(grpc_call *call, span message, void (*sent)(void *cont
     nghttp2_submit_data(call->connection->link.session, NGHTTP2_FLAG_NONE, call->stream,
                         &(nghttp2_data_provider){.source.ptr = call, .read_callback = read_reply});
     http2_wake(&call->connection->link);
+}
+
+void grpc_call_lend_file(grpc_call *call, int file, uint64_t size,
+                         void (*sent)(void *context, bool whole), void *context)
+{
+    call->reply_file = file;
+    grpc_call_lend_reply(call, (span){.size = size}, sent, context);
 }
 
 void grpc_call_reply(grpc_call *call, buffer *message)

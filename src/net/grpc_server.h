@@ -38,3 +38,7 @@ void grpc_call_fail(grpc_call *call, grpc_code code, const char *message);
 /* Lends the message until `sent` says whether the caller got all of it. That may be at once. */
 void grpc_call_lend_reply(grpc_call *call, span message, void (*sent)(void *context, bool whole),
                           void *context);
+
+/* The same for a message that is the first `size` bytes of a file. */
+void grpc_call_lend_file(grpc_call *call, int file, uint64_t size,
+                         void (*sent)(void *context, bool whole), void *context);

@@ -13,18 +13,18 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PATIENCE_SECONDS = 10, MAX_STARTS = 2 };
+enum { TIMEOUT_SECONDS = 10, MOVE_TIMEOUT_SECONDS = 2, MAX_STARTS = 2, NAME_CAPACITY = 64 };
 
-/* Processes share an agent when they agree on all of these. */
+static const char *const MASTER_VARIABLES[] = {"MASTER_ADDR", "MASTER_PORT"};
+
 static const char *const NODE_VARIABLES[] = {
     "CLUSTER_SPEC",
     "TF_CONFIG",
-    "MASTER_ADDR",
-    "MASTER_PORT",
     "GROUP_RANK",
     "SLURM_JOB_ID",
     "SLURM_STEP_ID",
@@ -41,6 +41,7 @@ static const char *const NODE_VARIABLES[] = {
 static const char *const RANK_VARIABLES[] = {
     "RANK",          "LOCAL_RANK",           "SLURM_PROCID",
     "SLURM_LOCALID", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK",
+    "NODE_RANK",     "WORLD_SIZE",           "LOCAL_WORLD_SIZE",
 };
 
 void agent_link_add_rank(control_message *hello)
@@ -50,19 +51,57 @@ void agent_link_add_rank(control_message *hello)
     }
 }
 
-static void name_socket(char *name, size_t capacity)
+typedef struct socket_name {
+    char text[NAME_CAPACITY];
+} socket_name;
+
+static uint64_t hash_text(uint64_t key, const char *text)
 {
-    uint64_t key = TEXT_HASH_SEED;
-    bool is_in_a_job = false;
-    for (size_t i = 0; i < ARRAY_COUNT(NODE_VARIABLES); i++) {
-        span value = span_of(getenv(NODE_VARIABLES[i]));
-        key = text_hash(key, (span){value.data, value.size + 1});
-        is_in_a_job = is_in_a_job || value.size > 0;
+    span value = span_of(text);
+    return text_hash(key, (span){value.data, value.size + 1});
+}
+
+/* Returns how many of them are set. */
+static size_t hash_variables(uint64_t *key, const char *const *names, size_t count)
+{
+    size_t set_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        *key = hash_text(*key, getenv(names[i]));
+        set_count += text_from_environment(names[i]) != NULL;
     }
-    if (!is_in_a_job) {
-        key = (uint64_t)clock_unix_ns() << 22 | (uint64_t)getpid();
-    }
-    snprintf(name, capacity, CONTROL_SOCKET_PREFIX "%u/%016" PRIx64, geteuid(), key);
+    return set_count;
+}
+
+static socket_name name_of(uint64_t key)
+{
+    socket_name name;
+    snprintf(name.text, sizeof name.text, CONTROL_SOCKET_PREFIX "%u/%016" PRIx64, geteuid(), key);
+    return name;
+}
+
+static socket_name name_for_job(const char *group_address)
+{
+    uint64_t key = hash_text(TEXT_HASH_SEED, group_address);
+    /* Lightning's launcher sets it to 0 where the user has not. */
+    const char *node = text_from_environment("NODE_RANK");
+    key = hash_text(key, node != NULL ? node : "0");
+    size_t set_count = hash_variables(&key, NODE_VARIABLES, ARRAY_COUNT(NODE_VARIABLES)) +
+                       hash_variables(&key, MASTER_VARIABLES, ARRAY_COUNT(MASTER_VARIABLES));
+    bool is_in_a_job = set_count > 0 || group_address[0] != '\0';
+    return name_of(is_in_a_job ? key : (uint64_t)clock_unix_ns() << 22 | (uint64_t)getpid());
+}
+
+static socket_name name_for_children_of(int pid)
+{
+    uint64_t key = (uint64_t)pid;
+    hash_variables(&key, NODE_VARIABLES, ARRAY_COUNT(NODE_VARIABLES));
+    return name_of(key);
+}
+
+static bool has_master(void)
+{
+    return hash_variables(&(uint64_t){0}, MASTER_VARIABLES, ARRAY_COUNT(MASTER_VARIABLES)) ==
+           ARRAY_COUNT(MASTER_VARIABLES);
 }
 
 static void find_program(const char *given, char path[PATH_MAX])
@@ -91,13 +130,14 @@ static stepscope_status spawn_agent(const char *program, int listener, stepscope
     char path[PATH_MAX];
     find_program(program, path);
     char *arguments[] = {path, "agent", NULL};
-    sigset_t none;
-    sigemptyset(&none);
+    /* A signal to the job's process group must not end it before it has left that group. */
+    sigset_t all;
+    sigfillset(&all);
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&files);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigmask(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t child = 0;
     int failure = posix_spawn_file_actions_adddup2(&files, listener, STDIN_FILENO);
@@ -151,25 +191,83 @@ static stepscope_status greet(int link, int memory, control_message *hello, int6
     return status == STEPSCOPE_OK ? status : STEPSCOPE_UNAVAILABLE;
 }
 
-stepscope_status agent_link_open(held_descriptor *link, const char *program, int memory,
+/* UNAVAILABLE if nobody answers there. */
+static stepscope_status visit(socket_name name, held_descriptor *link, int memory,
+                              control_message *hello, int64_t deadline_ns, stepscope_error *error)
+{
+    if (!descriptor_hold(link, control_connect(name.text))) {
+        return STEPSCOPE_UNAVAILABLE;
+    }
+    stepscope_status status = greet(link->number, memory, hello, deadline_ns, error);
+    if (status != STEPSCOPE_OK) {
+        descriptor_release(link);
+    }
+    return status;
+}
+
+/* False if the name is taken. */
+static bool have_agent_listen(const agent_link *link, socket_name name)
+{
+    static control_message message; /* The caller holds the recorder's lock. */
+    held_descriptor listener = {0};
+    if (!descriptor_hold(&listener, control_listen(name.text))) {
+        return false;
+    }
+    control_begin(&message, "listen");
+    (void)control_send(link->socket.number, &message, listener.number);
+    descriptor_release(&listener);
+    return true;
+}
+
+stepscope_status agent_link_open(agent_link *link, const char *program, int memory,
                                  control_message *hello, stepscope_error *error)
 {
-    char name[64];
-    name_socket(name, sizeof name);
-    int64_t deadline_ns = clock_monotonic_ns() + PATIENCE_SECONDS * NS_PER_SECOND;
+    int64_t deadline_ns = clock_monotonic_ns() + TIMEOUT_SECONDS * NS_PER_SECOND;
+    link->is_settled = has_master();
+    if (link->is_settled && visit(name_for_children_of(getppid()), &link->socket, memory, hello,
+                                  deadline_ns, NULL) == STEPSCOPE_OK) {
+        return STEPSCOPE_OK;
+    }
+    socket_name name = name_for_job("");
     for (int starts = 0; clock_monotonic_ns() < deadline_ns; clock_sleep_ns(10 * NS_PER_MS)) {
-        TRY(start_agent_if_absent(name, program, &starts, error));
-        if (!descriptor_hold(link, control_connect(name))) {
-            continue;
-        }
-        stepscope_status status = greet(link->number, memory, hello, deadline_ns, error);
-        if (status != STEPSCOPE_OK) {
-            descriptor_release(link);
+        TRY(start_agent_if_absent(name.text, program, &starts, error));
+        stepscope_status status = visit(name, &link->socket, memory, hello, deadline_ns, error);
+        if (status == STEPSCOPE_OK && !link->is_settled) {
+            have_agent_listen(link, name_for_children_of(getpid()));
         }
         if (status != STEPSCOPE_UNAVAILABLE) {
             return status;
         }
     }
     return error_set(error, STEPSCOPE_TIMED_OUT, "the agent did not answer in %d s",
-                     PATIENCE_SECONDS);
+                     TIMEOUT_SECONDS);
+}
+
+bool agent_link_join_group(agent_link *link, const stepscope_group *group, int memory,
+                           control_message *hello)
+{
+    if (link->is_settled) {
+        return false;
+    }
+    link->is_settled = true;
+    int64_t deadline_ns = clock_monotonic_ns() + MOVE_TIMEOUT_SECONDS * NS_PER_SECOND;
+    held_descriptor other = {0};
+    control_add_int(hello, "moves", 1);
+    if (group->parent_pid == 0 || visit(name_for_children_of(group->parent_pid), &other, memory,
+                                        hello, deadline_ns, NULL) != STEPSCOPE_OK) {
+        socket_name name = name_for_job(has_master() ? "" : group->address);
+        if (have_agent_listen(link, name) ||
+            visit(name, &other, memory, hello, deadline_ns, NULL) != STEPSCOPE_OK) {
+            return false;
+        }
+    }
+    if (control_get(hello, "worker", NULL) == NULL) {
+        descriptor_release(&other);
+        return false;
+    }
+    /* This wakes the thread that polls it. */
+    shutdown(link->socket.number, SHUT_RDWR);
+    descriptor_release(&link->socket);
+    link->socket = other;
+    return true;
 }

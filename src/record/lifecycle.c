@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "record/agent_link.h"
 #include "record/names.h"
-#include "record/plugin_channel.h"
+#include "record/python_channel.h"
 #include "record/segment.h"
 
 #include <poll.h>
@@ -20,9 +20,11 @@ static const int NOTHING = 0;
 const int *stepscope_level_ = &NOTHING;
 
 static struct {
-    held_descriptor link;
+    agent_link link;
+    int rank;
+    int world_size; /* 0 until a process group has given both. */
     bool is_recording;
-    bool hosts_plugins;
+    bool is_python;
     bool has_handlers;
     bool has_warned;
     uint64_t agent_beats;
@@ -59,7 +61,8 @@ static void after_fork_in_child(void)
 {
     after_fork();
     set_recording(false);
-    descriptor_release(&recorder.link);
+    recorder.world_size = 0;
+    descriptor_release(&recorder.link.socket);
     segment_forget_after_fork();
 }
 
@@ -89,23 +92,35 @@ static stepscope_status read_options(const stepscope_options *given, stepscope_o
     return STEPSCOPE_OK;
 }
 
-static stepscope_status join_agent(const stepscope_options *options, stepscope_error *error)
+static void add_group(control_message *message)
 {
-    control_message *message = &recorder.message;
+    control_add_int(message, "rank", recorder.rank);
+    control_add_int(message, "world", recorder.world_size);
+}
+
+static void write_hello(const stepscope_options *options, control_message *message)
+{
     control_begin(message, "hello");
     control_add(message, "version", STEPSCOPE_VERSION);
     control_add_int(message, "layout", LAYOUT_VERSION);
     control_add(message, "plugin", options->plugin);
     control_add(message, "logdir", options->logdir);
-    control_add_int(message, "hosts_plugins", recorder.hosts_plugins);
+    control_add_int(message, "is_python", recorder.is_python);
+    add_group(message);
     agent_link_add_rank(message);
-    descriptor_release(&recorder.link);
+}
+
+static stepscope_status join_agent(const stepscope_options *options, stepscope_error *error)
+{
+    control_message *message = &recorder.message;
+    write_hello(options, message);
+    descriptor_release(&recorder.link.socket);
     TRY(agent_link_open(&recorder.link, options->program, segment_get_descriptor(), message,
                         error));
 
     const char *refusal = control_get(message, "error", NULL);
     if (refusal != NULL) {
-        descriptor_release(&recorder.link);
+        descriptor_release(&recorder.link.socket);
         return error_set(error, STEPSCOPE_BAD_ARGUMENT, "%s", refusal);
     }
     const char *notice = control_get(message, "notice", NULL);
@@ -115,19 +130,27 @@ static stepscope_status join_agent(const stepscope_options *options, stepscope_e
     return STEPSCOPE_OK;
 }
 
+static void leave(leaving how);
+
+static void leave_at_exit(int status, void *unused)
+{
+    (void)unused;
+    leave(LEAVING_EXITED + (status & 0xff));
+}
+
 static stepscope_status start_recording(const stepscope_options *given, stepscope_error *error)
 {
     stepscope_options options;
     TRY(read_options(given, &options, error));
     if (!recorder.has_handlers) {
-        if (atexit(stepscope_shutdown) != 0 ||
+        if (on_exit(leave_at_exit, NULL) != 0 ||
             pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0) {
             return error_no_memory(error);
         }
         recorder.has_handlers = true;
     }
     TRY(segment_create(options.ring_bytes, options.level, error));
-    atomic_store(&segment_get_header()->has_left, 0);
+    atomic_store(&segment_get_header()->leaving, LEAVING_NOT);
     TRY(join_agent(&options, error));
     recorder.has_warned = false;
     recorder.agent_heard_ns = clock_monotonic_ns();
@@ -156,12 +179,12 @@ stepscope_status stepscope_init(const stepscope_options *options, stepscope_erro
 
 static bool has_link(void)
 {
-    return recorder.is_recording && descriptor_is_ours(&recorder.link);
+    return recorder.is_recording && descriptor_is_ours(&recorder.link.socket);
 }
 
 static void stop_if_agent_is_gone(void)
 {
-    struct pollfd link = {.fd = recorder.link.number};
+    struct pollfd link = {.fd = recorder.link.socket.number};
     if (has_link() && poll(&link, 1, 0) > 0) {
         if (!recorder.has_warned) {
             log_line("the agent has exited; training goes on unprofiled");
@@ -201,28 +224,58 @@ void lifecycle_check_agent(void)
 }
 
 /* A program may call exit() from a signal handler that interrupted us, so waiting is bounded. */
-static bool lock_with_patience(void)
+static bool lock_with_timeout(void)
 {
     int64_t deadline_ns = clock_unix_ns() + NS_PER_SECOND;
     struct timespec deadline = {deadline_ns / NS_PER_SECOND, deadline_ns % NS_PER_SECOND};
     return pthread_mutex_timedlock(&lock, &deadline) == 0;
 }
 
-void stepscope_shutdown(void)
+static void leave(leaving how)
 {
-    if (!lock_with_patience()) {
+    if (!lock_with_timeout()) {
         return;
     }
     stop_if_agent_is_gone();
-    if (recorder.is_recording) {
-        atomic_store(&segment_get_header()->has_left, 1);
+    segment_header *header = segment_get_header();
+    if (recorder.is_recording ||
+        (header != NULL && how >= LEAVING_EXITED && header->leaving == LEAVING_TO_EXIT)) {
+        atomic_store(&header->leaving, how);
     }
-    /* Not closed: a plugin's thread may be polling it, and this wakes that thread. */
+    /* Not closed: Python's thread may be polling it, and this wakes that thread. */
     if (has_link()) {
-        shutdown(recorder.link.number, SHUT_RDWR);
+        shutdown(recorder.link.socket.number, SHUT_RDWR);
     }
     set_recording(false);
     pthread_mutex_unlock(&lock);
+}
+
+void stepscope_shutdown(void)
+{
+    leave(LEAVING_ASKED);
+}
+
+void stepscope_channel_leave_for_exit(void)
+{
+    leave(LEAVING_TO_EXIT);
+}
+
+bool stepscope_channel_join_group(const stepscope_group *group)
+{
+    pthread_mutex_lock(&lock);
+    recorder.rank = group->rank;
+    recorder.world_size = group->size;
+    bool has_moved = false;
+    control_message *message = &recorder.message;
+    if (has_link()) {
+        write_hello(&(stepscope_options){0}, message);
+        has_moved = agent_link_join_group(&recorder.link, group, segment_get_descriptor(), message);
+        control_begin(message, "rank");
+        add_group(message);
+        (void)control_send(recorder.link.socket.number, message, -1);
+    }
+    pthread_mutex_unlock(&lock);
+    return has_moved;
 }
 
 const char *stepscope_version(void)
@@ -233,14 +286,14 @@ const char *stepscope_version(void)
 void stepscope_channel_enable(void)
 {
     pthread_mutex_lock(&lock);
-    recorder.hosts_plugins = true;
+    recorder.is_python = true;
     pthread_mutex_unlock(&lock);
 }
 
 static long receive_now(char *bytes, size_t capacity, int *link)
 {
     pthread_mutex_lock(&lock);
-    *link = recorder.link.number;
+    *link = recorder.link.socket.number;
     stepscope_status status =
         has_link() ? control_receive(*link, &recorder.message, NULL) : STEPSCOPE_UNAVAILABLE;
     long size = status == STEPSCOPE_BUSY ? 0 : -1;
@@ -266,7 +319,7 @@ int stepscope_channel_send(const char *bytes, size_t size)
 {
     pthread_mutex_lock(&lock);
     bool sent = has_link() && size <= CONTROL_MAX_BYTES &&
-                send(recorder.link.number, bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
+                send(recorder.link.socket.number, bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
     pthread_mutex_unlock(&lock);
     return sent ? 0 : -1;
 }

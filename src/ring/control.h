@@ -4,31 +4,40 @@
  * folder that the agent makes and removes.
  *
  * The library itself:
- *   > hello      version layout plugin logdir hosts_plugins, the launcher's rank variables; the
- *                shared memory's descriptor rides along
- *   < welcome    worker, and notice (a line to print) or error
+ *   > hello      version layout plugin logdir is_python rank world, the launcher's rank variables,
+ *                moves=1 if it comes from another agent; the shared memory's descriptor rides along
+ *   < welcome    worker, and notice (a line to print) or error; or known=1, if it moves to the
+ *                agent that it is with
+ *   > listen     a listening socket rides along, on which other processes will look for this agent
+ *   > rank       rank world, from the framework's process group
  *
- * A plugin host, which is the Python package (see record/plugin_channel.h):
+ * The Python package (see record/python_channel.h):
  *   > plugin     name, records=1 if it answers `start`, routes (comma list, served under /<name>/)
  *   < start      id folder start_ns steps host_tracer_level device_tracer_level
- *                python_tracer_level record_shapes profile_memory with_stack
+ *                python_tracer_level record_shapes profile_memory with_stack budget_mb
+ *                usual_step_ns
  *                Start at start_ns. With steps > 0: at the first step boundary from then, and stop
  *                unasked after that many whole steps.
  *   > started    id time_ns (when recording began: the origin of a file that has no anchor)
  *   < stop       id
- *   > stopped    id time_ns error has_steps=1 (the files hold their own step markers, so the rings'
- *                steps are left out). Also sent, with an error, when the start failed, and unasked
- *                when the user's own profiler or the exit cuts the recording short. Files left
+ *   > stopped    id time_ns error note is_lost expects_files spent_ns (when the budget ended it)
+ *                has_steps=1 (the files hold their own step markers, so the rings' steps are left
+ *                out). Also sent, with an error, when the start failed, and unasked when the
+ *                budget, the user's own profiler or the exit cuts the recording short. Files left
  *                anywhere below `folder`: one *.xplane.pb is merged with the rings, and
  *                *.pt.trace.json[.gz] is kept beside it.
  *   < route      id folder plugin path method query; the body is folder/request
  *   > response   id status content_type; the body is folder/response
  *   < stacks     id
  *   > stacks     id text
+ *   < position   id
+ *   > position   id in_loop (absent if it is not known)
+ *   > failure    kind (exception, lost_peer, interrupt or exit) text function file line time_ns
+ *                fatal=1 if the script has ended of it
  *   > capture    id logdir and the options of `start`: records this worker alone, from now
  *   < capturing  id, once the rings and the plugin record
  *   > finish     id
- *   < captured   id, and path or error
+ *   < captured   id, and path and message, or error
  *
  * A command that looks for the job on this machine:
  *   > where

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* Raise this for any change below. */
-enum { LAYOUT_VERSION = 1 };
+enum { LAYOUT_VERSION = 2 };
 
 enum {
     LAYOUT_PAGE_BYTES = 1 << 16, /* The largest page size that arm64 uses. */
@@ -25,15 +25,22 @@ enum {
     RING_NO_SLOT = RING_OPEN_SLOTS,
 };
 
+typedef enum leaving {
+    LEAVING_NOT,
+    LEAVING_ASKED,   /* The program called stepscope_shutdown(), and its end is not our business. */
+    LEAVING_TO_EXIT, /* Its exit handlers have begun. */
+    LEAVING_EXITED,  /* Plus its exit status, for kernels that tell only its parent. */
+} leaving;
+
 typedef struct segment_header {
     uint32_t version;
     uint32_t tick_source;
     uint32_t ring_bytes; /* A power of two. */
     int idle_level;
     _Atomic uint32_t ring_count;
-    _Atomic uint32_t has_left; /* Set on an orderly exit. */
-    _Atomic uint64_t dropped;  /* Events of threads that got no ring. */
-    _Alignas(64) int level;    /* The agent raises it for a capture. */
+    _Atomic uint32_t leaving;
+    _Atomic uint64_t dropped; /* Events of threads that got no ring. */
+    _Alignas(64) int level;   /* The agent raises it for a capture. */
     _Alignas(64) _Atomic uint64_t agent_beats;
 } segment_header;
 
@@ -55,6 +62,7 @@ typedef enum record_kind {
     RECORD_ARGUMENT, /* start and slot: its owner's; end: argument_owner(); name: the key. */
     RECORD_TEXT,     /* 24 more bytes of the argument before it. */
     RECORD_THREAD,   /* Names a thread that has ended. */
+    RECORD_KIND_COUNT,
 } record_kind;
 
 typedef enum argument_type { ARGUMENT_INT, ARGUMENT_DOUBLE, ARGUMENT_TEXT } argument_type;
@@ -68,8 +76,9 @@ typedef struct ring_record {
 
 enum { RECORD_TEXT_BYTES = 24 };
 
-/* A label is, from the top: thread id (22 bits), kind (3), slot (7), level (2) and name (30). */
-enum { LABEL_LEVEL_SHIFT = 30, LABEL_SLOT_SHIFT = 32, LABEL_KIND_SHIFT = 39, LABEL_TID_SHIFT = 42 };
+/* A label is, from the top: thread id (22 bits), spare (3), slot (7), kind (6), level (2) and
+ * name (24). Readers pass over the kinds that they do not know. */
+enum { LABEL_LEVEL_SHIFT = 24, LABEL_KIND_SHIFT = 26, LABEL_SLOT_SHIFT = 32, LABEL_TID_SHIFT = 42 };
 
 static inline uint64_t label_of(record_kind kind, uint32_t slot, uint32_t name)
 {
@@ -93,7 +102,7 @@ static inline uint32_t label_slot(uint64_t label)
 
 static inline record_kind label_kind(uint64_t label)
 {
-    return (record_kind)(label >> LABEL_KIND_SHIFT & 7);
+    return (record_kind)(label >> LABEL_KIND_SHIFT & 63);
 }
 
 static inline uint32_t label_tid(uint64_t label)

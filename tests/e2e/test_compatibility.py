@@ -5,9 +5,10 @@ The C program is built and run by test_install.py.
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from harness import RELEASE, ROOT, environment, stepscope_json
+from harness import RELEASE, ROOT, environment, stepscope, stepscope_json
 
 RELEASE_0_1 = ROOT / "tests/compatibility/0.1"
 STORED = RELEASE_0_1 / "stored"
@@ -49,3 +50,10 @@ def test_a_summary_of_format_1_merges():
     merged = stepscope_json("merge", RELEASE_0_1 / "summaries")
     assert (merged["hosts"], merged["events"]) == (["worker0", "worker1"], 56)
     assert [row["count"] for row in merged["steps"]] == [4, 4]
+
+
+def test_a_shard_names_its_capture_as_release_0_1_did():
+    """Otherwise a shard that is run again after an upgrade would not merge with the rest."""
+    stepscope("summarize", STORED / "plugins/profile/2026_12_25_04_38_27", "--shard", "0/1")
+    shard, identity = Path("summaries/shard-00000-of-00001.summary"), slice(32, 40)
+    assert shard.read_bytes()[identity] == (RELEASE_0_1 / shard).read_bytes()[identity]

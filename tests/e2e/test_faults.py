@@ -218,10 +218,9 @@ def test_a_kill_at_any_point_of_writing_leaves_only_whole_captures():
         assert trace_of(capture).steps and trace_of(capture, "worker1").steps
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_the_trainer_runs_on_with_one_warning_when_its_agent_is_killed(number):
+def test_the_trainer_runs_on_with_one_warning_when_its_agent_is_killed():
     with running_job(1) as job:
-        os.kill(job.agent(), number)
+        os.kill(job.agent(), signal.SIGKILL)
         wait_until(job.warnings, "the warning")
         job.have_done("burst")
         assert job.finish() == 0
@@ -262,7 +261,7 @@ def test_the_trainer_runs_on_with_one_warning_when_shared_memory_is_short():
 
 def test_a_library_of_another_version_or_with_unsealed_memory_is_refused():
     with running_job(1) as job:
-        for layout, words in [(99, "the library is version 9.0"), (1, "cannot map the shared")]:
+        for layout, words in [(99, "the library is version 9.0"), (2, "cannot map the shared")]:
             with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
                 link.connect(agent_socket_of(job.agent()))
                 memory = os.memfd_create("unsealed")

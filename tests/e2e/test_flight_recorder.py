@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import STEPSCOPE, background, stepscope, wait_until
+from harness import STEPSCOPE, background, stepscope, stepscope_json, wait_until
 from native_jobs import TRAINER, captures, manifest_of, running_job, statuses, trace_of
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -109,6 +109,40 @@ def test_a_death_leaves_a_capture_of_every_worker(rank, number):
     assert statuses(manifest) == BOTH_OK
     assert manifest["trigger"]["reason"].startswith(f"worker{rank} died of signal {number.value} ")
     assert numbers_of(trace_of(capture, f"worker{rank}"))[:5] == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("order", ["fail", "bail"])
+def test_an_exit_status_other_than_zero_is_a_death(order):
+    with running_job(env=DEFAULTS) as job:
+        job.wait_for_steps(5, rank=1)
+        job.have_done(order, rank=1)
+        assert job.finish() == 7
+    (capture,) = captures()
+    assert manifest_of(capture)["trigger"]["reason"] == "worker1 exited with status 7"
+    verdict = stepscope_json("report", capture, status=None)["verdict"]
+    assert (verdict["cause"], verdict["host"]) == ("crash", "worker1")
+
+
+@pytest.mark.parametrize("chief_is_gone", [False, True])
+def test_an_unwritable_logdir_is_told_at_once_and_a_death_goes_to_the_cache(chief_is_gone):
+    Path("file").touch()
+    with running_job(env=DEFAULTS, logdir="file/logs") as job:
+        (warning,) = wait_until(job.warnings, "the warning")
+        job.wait_for_steps(5, rank=1)
+        if chief_is_gone:
+            os.kill(job.agent(0), signal.SIGKILL)
+        job.have_done("crash", rank=1)
+    spare = Path(os.environ["STEPSCOPE_CACHE_DIR"], "deaths")
+    assert "cannot write to the logdir" in warning and str(spare) in warning
+    (capture,) = captures(spare)
+    assert any(line.endswith(f"; saved {capture}") for line in job.warnings())
+    assert statuses(manifest_of(capture)) == ({"worker1": "ok"} if chief_is_gone else BOTH_OK)
+
+
+def test_checking_the_logdir_leaves_nothing_behind():
+    with running_job(1, DEFAULTS, logdir="new/logs") as job:
+        job.wait_for_steps(5)
+    assert job.warnings() == [] and not Path("new").exists() and not list(Path().glob(".*"))
 
 
 def test_workers_that_die_together_share_one_capture():

@@ -1,10 +1,9 @@
 import json
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
-from harness import STEPSCOPE, background, stepscope, wait_until
+from harness import STEPSCOPE, background, environment, stepscope
 
 SAVE_ENVIRONMENT = 'env -0 > "$RANK.env"'
 
@@ -40,20 +39,24 @@ def test_the_exit_status_is_the_commands():
     assert "slow_step" in stepscope("run", "--triggers", "rain", "true", status=2).stderr
 
 
-def test_signals_are_passed_on_to_every_replica():
-    script = (
-        "import os, signal, sys\n"
-        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])\n"
-        "open(os.environ['RANK'], 'w').close()\n"
-        "signal.sigwait([signal.SIGUSR1])\n"
-        "os.write(1, b'heard\\n')\n"
-    )
-    command = [STEPSCOPE, "run", "--replicas", 2, "--", sys.executable, "-c", script]
-    with background(command, stdout=subprocess.PIPE) as run:
-        wait_until(lambda: Path("0").exists() and Path("1").exists(), "both replicas")
-        run.send_signal(signal.SIGUSR1)
-        assert run.communicate()[0] == b"heard\nheard\n"
-        assert run.returncode == 0
+def test_without_replicas_only_our_own_variables_are_set():
+    def variables(*prefix, env):
+        done = subprocess.run([*prefix, "env", "-0"], env=environment(env), capture_output=True)
+        return dict(entry.partition("=")[::2] for entry in done.stdout.decode().split("\0"))
+
+    for env in ({}, {"AIP_TENSORBOARD_LOG_DIR": "theirs", "AIP_HTTP_HANDLER_PORT": 6000}):
+        options = ("--logdir", "out", "--port", "6123", "--profiler-port", "6124")
+        under_run = variables(STEPSCOPE, "run", *options, "--", env=env)
+        changed = dict(under_run.items() ^ variables(env=env).items())
+        assert {name for name in changed if not name.startswith("STEPSCOPE_")} <= {"PYTHONPATH"}
+        assert under_run["STEPSCOPE_LOGDIR"] == str(Path("out").resolve())
+
+
+def test_a_script_without_a_shebang_runs_as_under_env():
+    Path("script").write_text('echo "ran $1"\n')
+    stepscope("run", "./script", status=126)
+    Path("script").chmod(0o755)
+    assert stepscope("run", "./script", "well").stdout == "ran well\n"
 
 
 def test_it_does_not_wait_for_a_daemon_that_the_command_left():

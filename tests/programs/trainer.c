@@ -3,7 +3,8 @@
  *     trainer [STEPS [STEP_MS]]     0 steps runs until the file "finish" appears
  *
  * It writes "<rank>.pid" once it has joined. "<rank>.<order>" is obeyed once: stall (for a second,
- * in its input), crash, quit (with no exit handlers), threads (many short-lived ones), burst (of
+ * in its input), crash, fail (with status 7), bail (the same, with no exit handlers), quit (so with
+ * status 0), threads (many short-lived ones), burst (of
  * scopes) or scribble. These last while the file does: hang, and dawdle and evaluate (with every
  * step). */
 #include <stepscope.h>
@@ -75,6 +76,12 @@ static void obey_orders(void)
         abort();
     }
     if (is_ordered("quit", true)) {
+        _exit(0);
+    }
+    if (is_ordered("fail", true)) {
+        exit(7);
+    }
+    if (is_ordered("bail", true)) {
         _exit(7);
     }
     if (is_ordered("threads", true)) {

@@ -194,6 +194,7 @@ TEST(nodes_agree_on_a_derived_port_and_jobs_do_not)
     cluster other =
         read_or_fail((const char *[]){TORCHRUN("localhost", 0, 0, 4), "MASTER_PORT=29501", NULL});
     assert_int_equal(worker.chief.port, chief.profiler_port);
+    assert_int_equal(chief.profiler_port, 29603); /* As in release 0.1. */
     assert_int_not_equal(other.profiler_port, chief.profiler_port);
     cluster_release(&chief);
     cluster_release(&worker);

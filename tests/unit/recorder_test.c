@@ -1,5 +1,5 @@
 /* libstepscope, read as its agent reads it. Also run under ThreadSanitizer. */
-#include "agent/collector.h"
+#include "agent/sources/ring_snapshot.h"
 #include "support/failing_allocator.h"
 #include "support/testing.h"
 
@@ -13,7 +13,7 @@ enum { RING_BYTES = 1 << 16, RING_SLOTS = RING_BYTES / sizeof(ring_record), THRE
 
 static const stepscope_options OPTIONS = {.struct_size = sizeof OPTIONS, .ring_bytes = RING_BYTES};
 static segment_view view;
-static collector seen;
+static ring_snapshot seen;
 static stepscope_name early_name;
 
 static int find_shared_memory(void)
@@ -44,27 +44,27 @@ static int start_recording(void **state)
 static int begin_watching(void **state)
 {
     (void)state;
-    collector_init(&seen, &view, 0, STEPSCOPE_LEVEL_VERBOSE);
-    collector_skip(&seen);
+    ring_snapshot_init(&seen, &view, 0, STEPSCOPE_LEVEL_VERBOSE);
+    ring_snapshot_skip(&seen);
     return 0;
 }
 
 static int end_watching(void **state)
 {
     (void)state;
-    collector_release(&seen);
+    ring_snapshot_release(&seen);
     return 0;
 }
 
 /* The names of all events in the order of their ends, with "*" after one that is still open. */
 static void assert_events(const char *want)
 {
-    collector_close(&seen);
+    ring_snapshot_close(&seen);
     buffer got = {0};
     for (size_t ring = 0; ring < seen.rings.count; ring++) {
         const record_list *events = &seen.rings.items[ring].events;
         for (size_t i = 0; i < events->count; i++) {
-            span name = collector_name(&seen, label_name(events->items[i].label));
+            span name = ring_snapshot_name(&seen, label_name(events->items[i].label));
             buffer_printf(&got, "%s%.*s%s", got.size > 0 ? " " : "", SPAN_PRINT(name),
                           events->items[i].end == END_UNKNOWN ? "*" : "");
         }
@@ -142,7 +142,7 @@ TEST(scopes_that_other_threads_end_give_their_slots_back)
         stepscope_scope_begin(&scope, STEPSCOPE_NAME("handed over"), 1);
         run_thread(end_scope, &scope);
     }
-    collector_skip(&seen);
+    ring_snapshot_skip(&seen);
     STEPSCOPE_SCOPE("still visible");
     assert_events("still visible*");
 }
@@ -158,7 +158,7 @@ static void descend(int depth)
 TEST(nesting_deeper_than_the_open_slots_loses_nothing)
 {
     descend(500);
-    collector_close(&seen);
+    ring_snapshot_close(&seen);
     assert_int_equal(seen.rings.items[0].events.count, 500);
 }
 
@@ -180,7 +180,7 @@ TEST(a_thread_that_ended_keeps_its_name_and_leaves_nothing_open)
     assert_true(segment_view_count_rings(&view) <= MAX_OF(rings_before, 2));
     for (size_t i = 0; i < 2; i++) {
         uint32_t tid = label_tid(seen.rings.items[1].events.items[i].label);
-        assert_true(span_is(collector_thread_name(&seen, tid), "leaver"));
+        assert_true(span_is(ring_snapshot_thread_name(&seen, tid), "leaver"));
     }
 }
 
@@ -269,7 +269,7 @@ TEST(a_forked_child_leaves_its_parents_rings_alone)
     }
     stop_counting(threads);
     assert_int_equal(ring_head(&view, 0), head);
-    assert_int_equal(view.header->has_left, 0);
+    assert_int_equal(view.header->leaving, 0);
 }
 
 TEST(a_forked_child_may_record_for_itself)
@@ -321,17 +321,17 @@ TEST(recording_stops_at_shutdown_and_resumes_at_init)
     pthread_t threads[THREADS];
     start_counting(threads);
     stepscope_shutdown();
-    assert_int_equal(view.header->has_left, 1);
+    assert_int_equal(view.header->leaving, 1);
     stepscope_instant(STEPSCOPE_NAME("unseen"));
     errno = EDOM;
     assert_int_equal(stepscope_init(NULL, NULL), STEPSCOPE_OK);
     assert_int_equal(errno, EDOM);
     stop_counting(threads);
     stepscope_instant(STEPSCOPE_NAME("seen"));
-    collector_close(&seen);
+    ring_snapshot_close(&seen);
     const record_list *events = &seen.rings.items[0].events;
     assert_int_equal(events->count, 1);
-    assert_true(span_is(collector_name(&seen, label_name(events->items[0].label)), "seen"));
+    assert_true(span_is(ring_snapshot_name(&seen, label_name(events->items[0].label)), "seen"));
 }
 
 TEST(bad_options_are_refused_by_name)
@@ -391,7 +391,7 @@ TEST(the_innermost_scope_that_names_a_part_gets_the_time)
         STEPSCOPE_SCOPE_AS(stated, 1, "forward");
         stepscope_set_text(&stated, STEPSCOPE_NAME("category"), "checkpoint");
     }
-    collector_close(&seen);
+    ring_snapshot_close(&seen);
     step_history history;
     history_step step = {0};
     REQUIRE(step_history_init(&history));

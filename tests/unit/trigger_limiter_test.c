@@ -1,4 +1,4 @@
-#include "agent/trigger_settings.h"
+#include "agent/trigger/settings.h"
 #include "base/clock.h"
 #include "support/testing.h"
 
@@ -13,7 +13,7 @@ static void assert_firings(trigger_kind kind, int minutes, int quiet_from, int q
     buffer got = {0};
     for (int minute = 0; minute < minutes; minute++) {
         if ((minute < quiet_from || minute >= quiet_until) &&
-            trigger_limiter_admits(&limiter, &settings, kind, minute * MINUTE_NS)) {
+            trigger_limiter_admits(&limiter, &settings, kind, 1000, minute * MINUTE_NS)) {
             buffer_printf(&got, " %d", minute);
         }
     }
@@ -37,12 +37,28 @@ TEST(a_death_is_always_saved_and_a_slowdown_once)
     assert_firings(TRIGGER_SLOWDOWN, 200, 10, 100, " 0");
 }
 
+TEST(a_worse_stall_is_never_held_back)
+{
+    static const struct {
+        int64_t stall_ms;
+        bool is_admitted;
+    } stalls[] = {{1000, true}, {1200, false}, {8000, true}, {2000, false}, {13000, true}};
+    trigger_settings settings = {.interval_ns = MINUTE_NS};
+    trigger_limiter limiter = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(stalls); i++) {
+        assert_int_equal(trigger_limiter_admits(&limiter, &settings, TRIGGER_SLOW_STEP,
+                                                stalls[i].stall_ms, (int64_t)i * NS_PER_SECOND),
+                         stalls[i].is_admitted);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_recurring_fault_is_saved_ever_more_rarely),
         cmocka_unit_test(a_quiet_spell_starts_the_count_afresh),
         cmocka_unit_test(a_death_is_always_saved_and_a_slowdown_once),
+        cmocka_unit_test(a_worse_stall_is_never_held_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

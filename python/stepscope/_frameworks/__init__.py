@@ -10,7 +10,7 @@ from typing import Any
 from .._imports import when_imported
 from .._log import warn
 from .._steps import steps
-from .base import Framework, version_of
+from .base import Framework, guarded, version_of
 
 # A plugin's name and its framework's module. Of several in use, the first is taken to train:
 # TensorFlow often only reads data or writes summaries for the others.
@@ -51,9 +51,16 @@ def warn_unless_installed(name: str) -> None:
         warn(f"{module} is not installed, so captures hold only stepscope's own scopes")
 
 
+def before_exit() -> None:
+    for plugin in _imported.values():
+        with guarded(f"cannot ready {plugin.name} for the exit"):
+            plugin.before_exit()
+
+
 def forget_after_fork() -> None:
     for plugin in _imported.values():
-        plugin.forget_after_fork()
+        with guarded(f"cannot leave {plugin.name}'s profiler to the parent of a fork"):
+            plugin.forget_after_fork()
 
 
 def _hook(name: str, on_import: Callable[[], None], module: Any) -> None:

@@ -2,13 +2,16 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, ClassVar
 
 from .. import _native
-from .._plugins import Plugin
+from .._log import describe, warn
+from .._plugins import Options, Plugin
 from .._recording import recorder
+from .._signals import pass_on_if_scripts
 from .._steps import steps
 
 
@@ -22,6 +25,12 @@ class Framework(Plugin):
     def is_in_use(self) -> bool:
         """Whether the script has done more than import it."""
         raise NotImplementedError
+
+    def before_exit(self) -> None:
+        """Runs once any recording has stopped."""
+
+    def _writes_files(self, options: Options) -> bool:
+        return True
 
     def take_session(self) -> Any:
         session, self.session = self.session, None
@@ -69,6 +78,16 @@ class Framework(Plugin):
 
 
 _unread_numbers: dict[str, int] = {}
+
+
+@contextmanager
+def guarded(what_fails: str) -> Iterator[None]:
+    """For a framework's private calls on the script's thread, which any release may change."""
+    try:
+        yield
+    except Exception as error:
+        pass_on_if_scripts(error)
+        warn(f"{what_fails}: {describe(error)}")
 
 
 def version_of(text: object) -> tuple[int, ...]:

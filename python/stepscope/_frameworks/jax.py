@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .. import _native
+from .. import _ranks
 from .._plugins import Options
+from .._trace_budget import compiles
 from . import jax_calls
-from .base import Framework, give_way, replace
+from .base import Framework, give_way, guarded, replace
 
 
 class Jax(Framework):
@@ -28,6 +29,12 @@ class Jax(Framework):
         self.mirror_step_markers(self.module.profiler.TraceAnnotation)
         jax_calls.install(self.module)
         replace(sys.modules["jax._src.dispatch"], "log_elapsed_time", _time_compile)
+        distributed = sys.modules["jax._src.distributed"]
+        replace(distributed.State, "initialize", _initialize_distributed)
+        _note_rank(distributed.global_state)
+
+    def _stop_memory_factor(self, options: Options) -> float:
+        return 5.0
 
     def is_in_use(self) -> bool:
         return bool(sys.modules["jax._src.xla_bridge"]._backends)
@@ -51,11 +58,24 @@ class Jax(Framework):
             file.write(xspace)
 
 
+def _note_rank(state: Any) -> None:
+    with guarded("cannot read JAX's process index"):
+        address = str(getattr(state, "coordinator_address", None) or "")
+        _ranks.note(_ranks.Group(state.process_id, state.num_processes or 1, address))
+
+
+def _initialize_distributed(
+    initialize: Callable[..., None], state: Any, /, *args: Any, **kwargs: Any
+) -> None:
+    initialize(state, *args, **kwargs)
+    _note_rank(state)
+
+
 @contextmanager
 def _time_compile(timer: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Iterator[None]:
     """JAX puts its timer around tracing, lowering and compiling."""
     function = args[1] if len(args) > 1 else kwargs.get("fun_name", "")
-    with _native.Trace("compile", function=function), timer(*args, **kwargs):
+    with compiles.scope(function=function), timer(*args, **kwargs):
         yield
 
 

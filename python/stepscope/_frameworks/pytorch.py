@@ -1,15 +1,18 @@
 """PyTorch's profiler belongs to the thread that starts it, and a second one crashes the process."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from .. import _native
+from .. import _failure, _native, _ranks
 from .._imports import when_imported
 from .._plugins import Options
 from .._recording import recorder
-from .base import Framework, record_calls, replace
+from .base import Framework, guarded, record_calls, replace
+from .pytorch_cuda import Cuda
 from .pytorch_loop import Loop
 
 
@@ -21,6 +24,9 @@ class PyTorch(Framework):
     def __init__(self, module: Any) -> None:
         super().__init__(module)
         self._loop = Loop(module)
+        self._cuda = Cuda(module)
+        self._uses_cupti = False
+        self._is_muted = False
         self._ranges = _OpenRanges(module.autograd.profiler.record_function)
         self._starting_thread: int | None = None
         self._script_profiles = False
@@ -38,6 +44,23 @@ class PyTorch(Framework):
         self._loop.install()
         record_calls(torch.serialization, "save", "checkpoint")
         torch.save = torch.serialization.save
+        self._cuda.install()
+        if torch.distributed.is_available():
+            _watch_process_group(torch.distributed)
+
+    def before_exit(self) -> None:
+        self._cuda.before_exit()
+
+    def _stop_memory_factor(self, options: Options) -> float:
+        is_detailed = options.with_stack or options.python_tracer_level or options.profile_memory
+        return 10.5 if is_detailed else 7.5
+
+    def _writes_files(self, options: Options) -> bool:
+        return bool(self._activities(options))
+
+    def _mute_main_thread(self) -> None:
+        self._is_muted = True
+        _native.call_on_main_thread(partial(self.module.autograd._enable_record_function, False))
 
     def is_in_use(self) -> bool:
         return self._loop.has_optimizer()
@@ -46,18 +69,28 @@ class PyTorch(Framework):
         """Optimizers may step inside backward(), which would undo a start or a stop as it ends."""
         if self._was_displaced and self._script_profiles:
             return False  # Our stop would end theirs, which would then crash.
-        return bool(self.module._C._current_graph_task_id() == -1)
+        return self.module._C._current_graph_task_id() == -1 and not self._cuda.is_capturing_graph()
+
+    def _activities(self, options: Options) -> set[Any]:
+        profiler = self.module.profiler
+        host = profiler.ProfilerActivity.CPU
+        activities = {host} if options.host_tracer_level > 0 else set()
+        if options.device_tracer_level > 0:
+            activities |= profiler.supported_activities() - {host}
+        return activities
 
     def start(self, folder: str, options: Options) -> None:
         torch = self.module
         if self._script_profiles or torch.autograd.profiler._is_profiler_enabled:
             raise RuntimeError("the script's own profiler is running")
-        host = torch.profiler.ProfilerActivity.CPU
-        activities = {host} if options.host_tracer_level > 0 else set()
-        if options.device_tracer_level > 0:
-            activities |= torch.profiler.supported_activities() - {host}
-        if not activities:
+        if not (activities := self._activities(options)):
             return
+        # ROCm's devices go by CUDA's name, but have no CUPTI.
+        self._uses_cupti = torch.profiler.ProfilerActivity.CUDA in activities and bool(
+            torch.version.cuda
+        )
+        if self._uses_cupti:
+            self._cuda.before_start()
         session = torch.profiler.profile(
             activities=activities,
             record_shapes=options.record_shapes or options.host_tracer_level >= 3,
@@ -80,24 +113,38 @@ class PyTorch(Framework):
     def stop(self, folder: str) -> None:
         if (session := self.take_session()) is None:
             return
-        self._ranges.unfollow()
-        self._ranges.end_on_this_thread()
         was_displaced, self._was_displaced = self._was_displaced, False
         try:
+            self._unmute()
+            self._ranges.unfollow()
+            self._ranges.end_on_this_thread()
+            if self._uses_cupti and (recording := recorder.current) is not None:
+                recording.note = self._cuda.before_stop(job_goes_on=not recording.is_cut_short)
             if was_displaced:
                 # Kineto crashes if it has no trace to stop.
                 self._call_as_ours(session.profiler._prepare_trace)
             session.stop()
-        except Exception:
+        except BaseException:
             # A profiler that is still on would fill the memory, and crash the exit.
             if self.module.autograd._profiler_enabled():
                 self.module.autograd._disable_profiler()
             self.module.autograd.profiler._run_on_profiler_stop()
             raise
-        if not was_displaced:
-            session.export_chrome_trace(os.path.join(folder, "torch.pt.trace.json"))
+        try:
+            if not was_displaced:
+                session.export_chrome_trace(os.path.join(folder, "torch.pt.trace.json"))
+        finally:
+            # The session refers to itself, so its events would stay until a full collection.
+            session.profiler = None
+
+    def _unmute(self) -> None:
+        if self._is_muted:
+            self._is_muted = False
+            _native.call_on_main_thread(None)
+            self.module.autograd._enable_record_function(True)
 
     def forget_after_fork(self) -> None:
+        self._cuda.forget_after_fork()
         if self._has_recorded:
             # Kineto's would wait for ever for a thread that only the parent has.
             _native.skip_destructors_at_exit()
@@ -117,7 +164,8 @@ class PyTorch(Framework):
         with recorder.giving_way():
             # Ours is still on if its thread, which alone can stop it, is waiting for this one.
             if self.session is not None and not self._was_displaced:
-                self._displace(self.session.profiler)
+                with guarded("cannot make way for the script's profiler"):
+                    self._displace(self.session.profiler)
             result = start(profiler)
             self._script_profiles = True
             self._ranges.follow()
@@ -136,6 +184,30 @@ class PyTorch(Framework):
             if profiler.enabled:
                 self._ranges.unfollow()
                 self._script_profiles = False
+
+
+def _watch_process_group(distributed: Any) -> None:
+    def note_rank(address: object) -> None:
+        with guarded("cannot read the rank from PyTorch's process group"):
+            if distributed.is_initialized():
+                rank, size = distributed.get_rank(), distributed.get_world_size()
+                _ranks.note(_ranks.Group(rank, size, str(address or "").partition("?")[0]))
+
+    def initialize(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        note_rank(args[1] if len(args) > 1 else kwargs.get("init_method"))
+        return result
+
+    def destroy(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        # In a `finally`, this fails the peers before this rank's own exception gets out.
+        with guarded("cannot report an exception"):
+            _failure.report(sys.exc_info()[1])
+        return original(*args, **kwargs)
+
+    for name, wrapper in (("init_process_group", initialize), ("destroy_process_group", destroy)):
+        replace(distributed.distributed_c10d, name, wrapper)
+        setattr(distributed, name, getattr(distributed.distributed_c10d, name))
+    note_rank(None)
 
 
 class _OpenRanges:

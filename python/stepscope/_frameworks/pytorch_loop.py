@@ -6,6 +6,7 @@ each hook is in native/loop_hooks.c.
 
 import sys
 import threading
+from contextlib import AbstractContextManager
 from typing import Any
 
 from .. import _native
@@ -13,6 +14,8 @@ from .._calls import in_data_loader
 from .._imports import when_imported
 from .._recording import recorder
 from .._steps import EVAL, TRAIN, steps
+from .._trace_budget import compiles
+from .base import guarded
 
 # An optimizer takes the lead after this many steps of its own without one of the leader's.
 _STEPS_TO_TAKE_THE_LEAD = 8
@@ -27,7 +30,7 @@ class Loop:
         self._leader: int | None = None
         self._rivals: dict[int, int] = {}
         self._between_epochs = False
-        self._compiles: list[_native.Scope] = []
+        self._compiles: list[AbstractContextManager[None]] = []
 
     def has_optimizer(self) -> bool:
         return self._leader is not None
@@ -113,9 +116,11 @@ class Loop:
             )
 
     def _begin_compile(self, *details: object) -> None:
-        self._hide_from_compiler()
-        self._compiles.append(_native.Trace("compile"))
+        with guarded("cannot keep the optimizer's hook out of torch.compile"):
+            self._hide_from_compiler()
+        self._compiles.append(compiles.scope())
+        self._compiles[-1].__enter__()
 
     def _end_compile(self, *details: object) -> None:
         if self._compiles:
-            self._compiles.pop().end()
+            self._compiles.pop().__exit__(None, None, None)

@@ -2,13 +2,16 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
+from .. import _ranks
 from .._calls import Calls
 from .._imports import when_imported
 from .._plugins import Options
 from .._steps import steps
-from .base import Framework, give_way, record_calls, replace
+from .._trace_budget import compiles
+from .base import Framework, give_way, guarded, record_calls, replace
 
 calls = Calls("tensorflow")
 
@@ -33,11 +36,15 @@ class TensorFlow(Framework):
         self.mirror_step_markers(self.module.profiler.experimental.Trace)
         _watch_calls(_internal("eager.def_function").Function)
         record_calls(_internal("data.ops.iterator_ops").OwnedIterator, "__next__", "input")
-        record_calls(_internal("framework.func_graph"), "func_graph_from_py_func", "compile")
+        replace(_internal("framework.func_graph"), "func_graph_from_py_func", _time_compile)
         record_calls(self.module.train.CheckpointManager, "save", "checkpoint")
         for method in ("save", "write"):
             record_calls(self.module.train.Checkpoint, method, "checkpoint")
         when_imported("tensorflow.python.distribute.input_lib", _watch_distributed_input)
+        when_imported("tensorflow.python.distribute.collective_all_reduce_strategy", _watch_ranks)
+
+    def _stop_memory_factor(self, options: Options) -> float:
+        return 4.5
 
     def is_in_use(self) -> bool:
         context = _internal("eager.context").context_safe()
@@ -64,7 +71,7 @@ def _watch_calls(function_type: Any) -> None:
     def __call__(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if steps.paused:
             return call(function, *args, **kwargs)
-        name = str(function._name)
+        name = str(getattr(function, "_name", "function"))
         calls.enter(name)
         try:
             return call(function, *args, **kwargs)
@@ -72,6 +79,22 @@ def _watch_calls(function_type: Any) -> None:
             calls.leave(name)
 
     function_type.__call__ = __call__
+
+
+def _time_compile(trace: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    with compiles.scope():
+        return trace(*args, **kwargs)
+
+
+def _watch_ranks(module: Any) -> None:
+    def initialize(original: Callable[..., Any], strategy: Any, *args: Any, **kwargs: Any) -> Any:
+        result = original(strategy, *args, **kwargs)
+        with guarded("cannot read TensorFlow's task index"):
+            if strategy._task_type != "evaluator":
+                _ranks.note(_ranks.Group(strategy._id_in_cluster, strategy._num_workers, ""))
+        return result
+
+    replace(module.CollectiveAllReduceExtended, "_initialize_multi_worker", initialize)
 
 
 def _watch_distributed_input(module: Any) -> None:

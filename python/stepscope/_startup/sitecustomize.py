@@ -26,7 +26,8 @@ class StepscopeFinder:
         self.is_asked = True
         try:
             from stepscope._imports import watcher
-        except Exception as error:
+        except (ImportError, SyntaxError) as error:
+            # No wider, since a signal handler of the script may raise here too.
             sys.stderr.write("stepscope: %s; training goes on unprofiled\n" % error)
             return None
         return watcher.find_spec(name, path, target)

@@ -1,4 +1,5 @@
 #include "agent/agent.h"
+#include "base/array.h"
 #include "cli/command.h"
 
 #include <dirent.h>
@@ -6,6 +7,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* The trainer's files and sockets must not outlive it in us. */
@@ -40,6 +42,26 @@ static int detach_streams(void)
     return listener;
 }
 
+/* A scheduler signals every process of a job, and the trainers may train on. We leave after them.
+ */
+static void ignore_signals(void)
+{
+    static const int KEPT[] = {SIGCHLD, SIGCONT, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    sigset_t kept;
+    sigemptyset(&kept);
+    for (size_t i = 0; i < ARRAY_COUNT(KEPT); i++) {
+        sigaddset(&kept, KEPT[i]);
+    }
+    for (int number = 1; number <= SIGRTMAX; number++) {
+        if (!sigismember(&kept, number)) {
+            signal(number, SIG_IGN);
+        }
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
 static int run(const cli_call *call)
 {
     int is_listening = 0;
@@ -55,7 +77,7 @@ static int run(const cli_call *call)
         _exit(child < 0 ? EXIT_FAILED : EXIT_DONE);
     }
     int listener = detach_streams();
-    signal(SIGXFSZ, SIG_IGN);
+    ignore_signals();
     /* Large blocks then go back to the system after each capture, and threads share one heap. */
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
     mallopt(M_ARENA_MAX, 2);

@@ -55,6 +55,8 @@ static bool read_request(const cli_call *call, capture_request *out)
            read_ms(call, "delay", 0, CAPTURE_MAX_DURATION_MS, &out->delay_ms) &&
            read_ms(call, "last", 1, CAPTURE_MAX_LAST_MS, &out->last_ms) &&
            cli_int(call, "steps", 1, CAPTURE_MAX_STEPS, &out->steps) &&
+           cli_int(call, "trace-budget-mb", 1, CAPTURE_MAX_TRACE_BUDGET_MB,
+                   &out->trace_budget_mb) &&
            cli_int(call, "retries", 0, 100, &out->retries) &&
            cli_int(call, "host-tracer-level", 0, 3, &out->host_tracer_level) &&
            cli_int(call, "device-tracer-level", 0, 3, &out->device_tracer_level) &&
@@ -95,7 +97,9 @@ static void describe(buffer *out, const char *path, const capture_result *result
         const worker_report *worker = &result->workers.items[i];
         buffer line = {0};
         buffer_printf(&line, "  %-*s  %s  ", width, worker->name,
-                      worker_status_name(worker->status));
+                      worker->status == WORKER_OK && worker->has_lost_ops
+                          ? "ops lost"
+                          : worker_status_name(worker->status));
         if (worker->status == WORKER_OK) {
             describe_data(&line, worker, &result->request);
         }
@@ -213,6 +217,7 @@ const cli_command capture_command = {
                 {"record-shapes", NULL, "PyTorch: record the shapes of inputs"},
                 {"profile-memory", NULL, "PyTorch: record allocations"},
                 {"with-stack", NULL, "PyTorch: record Python stacks"},
+                {"trace-budget-mb", "N", "Memory for each trainer's ops (default: 300)"},
                 {"retries", "N", "Try again, if nothing ran"},
                 {"format", "text|json", "How to print the result"}},
     .max_operands = 1,

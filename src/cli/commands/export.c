@@ -1,6 +1,7 @@
 #include "formats/export/export.h"
 #include "base/log.h"
 #include "cli/report_common.h"
+#include "store/store.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ static stepscope_status write_checked(exporter *write_all, const export_job *job
 static stepscope_status write_to(const char *path, exporter *write_all, export_job job,
                                  stepscope_error *error)
 {
+    TRY(store_check_path(path, error));
     struct stat facts;
     bool is_stdout = strcmp(path, "-") == 0;
     if (is_stdout || (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))) {

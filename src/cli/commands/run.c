@@ -1,4 +1,4 @@
-#include "agent/trigger_settings.h"
+#include "agent/trigger/settings.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -12,10 +12,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define AGENT_PATIENCE_NS (15 * NS_PER_SECOND)
+#define AGENT_TIMEOUT_NS (15 * NS_PER_SECOND)
 
 /* Until it is in the bucket, a capture has only a container's disk, which ends with us. */
-#define UPLOAD_PATIENCE_NS (180 * NS_PER_SECOND)
+#define UPLOAD_TIMEOUT_NS (180 * NS_PER_SECOND)
 
 /* As a shell gives them. */
 enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127 };
@@ -29,7 +29,8 @@ static bool set_variable(const char *name, char *value, bool replaces)
     return is_set;
 }
 
-static bool set_folders(const char *logdir)
+/* Only replicas stand in for Vertex AI's. Any other script would save its model elsewhere. */
+static bool set_vertex_folders(const char *logdir)
 {
     span folder = span_without_end_slashes(span_of(logdir));
     return set_variable("AIP_TENSORBOARD_LOG_DIR", text_format("%.*s/", SPAN_PRINT(folder)),
@@ -39,32 +40,35 @@ static bool set_folders(const char *logdir)
                         false);
 }
 
+/* Replicas get theirs in Vertex AI's variable. */
+static bool set_port(const char *name, uint16_t port, const local_cluster *replicas)
+{
+    return port == 0 ||
+           (replicas->replica_count > 0 ? unsetenv(name) == 0
+                                        : set_variable(name, text_format("%u", port), true));
+}
+
 /* What all replicas share. Inside another launcher, its ranks must keep agreeing on the job's id.
  */
 static stepscope_status set_environment(const cli_call *call, const local_cluster *replicas,
                                         cluster *place, stepscope_error *error)
 {
-    TRY(file_check_scheme(cli_value(call, "logdir", ""), error));
+    TRY(store_check_path(cli_value(call, "logdir", ""), error));
     bool is_set = !cli_has(call, "logdir") ||
                   setenv("STEPSCOPE_LOGDIR", cli_value(call, "logdir", ""), true) == 0;
     TRY(cluster_read((const char *const *)environ, place, error));
-    is_set = is_set && set_folders(place->logdir) &&
-             (text_from_environment("STEPSCOPE_LOGDIR") == NULL ||
-              setenv("STEPSCOPE_LOGDIR", place->logdir, true) == 0);
+    /* Whole, so that it holds if the script changes its folder. */
+    bool is_named = text_from_environment("STEPSCOPE_LOGDIR") != NULL;
+    is_set = is_set &&
+             setenv(is_named ? "STEPSCOPE_LOGDIR" : "STEPSCOPE_DEFAULT_LOGDIR", place->logdir,
+                    true) == 0 &&
+             (replicas->replica_count == 0 || set_vertex_folders(place->logdir));
     if (strcmp(place->launcher, "none") == 0) {
         char *id = text_format("run-%d-%" PRId64, getpid(), clock_unix_ns() / NS_PER_SECOND);
         is_set &= set_variable("STEPSCOPE_JOB_ID", id, false);
     }
-    if (cli_has(call, "port")) {
-        is_set &=
-            set_variable("AIP_HTTP_HANDLER_PORT", text_format("%u", replicas->http_port), true) &&
-            unsetenv("STEPSCOPE_HTTP_PORT") == 0;
-    }
-    if (cli_has(call, "profiler-port")) {
-        is_set &= set_variable("AIP_TF_PROFILER_PORT", text_format("%u", replicas->profiler_port),
-                               true) &&
-                  unsetenv("STEPSCOPE_PROFILER_PORT") == 0;
-    }
+    is_set = is_set && set_port("STEPSCOPE_HTTP_PORT", replicas->http_port, replicas) &&
+             set_port("STEPSCOPE_PROFILER_PORT", replicas->profiler_port, replicas);
     if (!is_set) {
         return error_no_memory(error);
     }
@@ -136,9 +140,9 @@ static int run(const cli_call *call)
         log_line("for a profile, run `stepscope capture` in another terminal; it goes to %s",
                  place.logdir);
     }
-    int64_t patience_ns = store_is_remote(place.logdir) ? UPLOAD_PATIENCE_NS : AGENT_PATIENCE_NS;
+    int64_t timeout_ns = store_is_remote(place.logdir) ? UPLOAD_TIMEOUT_NS : AGENT_TIMEOUT_NS;
     cluster_release(&place);
-    return supervisor_wait(&parent, patience_ns);
+    return supervisor_wait(&parent, call->operands, timeout_ns);
 }
 
 const cli_command run_command = {
@@ -148,9 +152,8 @@ const cli_command run_command = {
     .usage = "[OPTIONS] -- COMMAND...",
     .description =
         "A TensorFlow, JAX or PyTorch script needs no change. With --replicas, each copy gets\n"
-        "Vertex AI's environment and a loopback address of its own. Signals are passed on, and "
-        "the\n"
-        "exit status is the command's, or that of the first replica to fail.",
+        "Vertex AI's environment and a loopback address of its own. The job hears each signal\n"
+        "once, and the exit status is the command's, or that of the first replica to fail.",
     .example = "stepscope run -- python train.py\n"
                "stepscope run --replicas 2 --port 6010 --logdir logs -- build/examples/mnist",
     .options = {{"logdir", "DIR", "Where captures go, local or gs:// (default: ./logs)"},

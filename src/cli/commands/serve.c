@@ -107,7 +107,7 @@ static int run(const cli_call *call)
                                                    !address_host_is_loopback(address.host)};
     serve_texts texts = {0};
     int listener = -1;
-    stepscope_status status = file_check_scheme(options.logdir, &error);
+    stepscope_status status = store_check_path(options.logdir, &error);
     if (status == STEPSCOPE_OK) {
         status = read_options(call, &texts, &options, &error);
     }

@@ -1,0 +1,69 @@
+/* Every recent step of one trainer, with its time and its split, in bounded memory. It outlasts
+ * the rings, which hold every scope but for a shorter time. */
+#pragma once
+
+#include "base/array.h"
+#include "model/step_part.h"
+#include "ring/segment_view.h"
+
+enum {
+    HISTORY_STEPS = 1 << 16,
+    HISTORY_MAX_SERIES = 16,
+    SERIES_RECENT = 64,
+    HISTORY_CHECKPOINTS = 16,
+    HISTORY_PARTS = PART_OTHER, /* The parts that a scope can claim; the rest of a step is other. */
+};
+
+typedef struct history_step {
+    ring_record record;
+    float part_ticks[HISTORY_PARTS];
+    float typical_ticks; /* Of its series at the time, if this step was slow; otherwise 0. */
+    uint32_t ring;
+} history_step;
+
+/* The steps of one name. */
+typedef struct step_series {
+    uint32_t name;
+    uint64_t count;
+    uint64_t slow_count;
+    uint64_t total_ticks;
+    uint64_t latest_index;          /* In the history. */
+    uint64_t recent[SERIES_RECENT]; /* Durations, by `count` modulo the size. */
+} step_series;
+
+typedef struct ring_follower ring_follower;
+
+typedef struct step_history {
+    history_step *steps;
+    uint64_t count; /* Ever seen. */
+    step_series series[HISTORY_MAX_SERIES];
+    size_t series_count;
+    uint64_t latest_end_ticks;
+    ring_record checkpoints[HISTORY_CHECKPOINTS]; /* The latest, by their count modulo the size. */
+    uint64_t checkpoint_count;
+    ARRAY_OF(ring_follower *) followers;
+    uint8_t *part_of_name;
+} step_history;
+
+/* Sees each new step before it joins its series, which is NULL past HISTORY_MAX_SERIES names. */
+typedef void step_observer(void *context, history_step *step, step_series *series);
+
+bool step_history_init(step_history *history);
+void step_history_release(step_history *history);
+
+/* Reads what is new in the rings. */
+void step_history_update(step_history *history, segment_view *view, step_observer *observe,
+                         void *context);
+
+static inline uint64_t step_history_first(const step_history *history)
+{
+    return history->count > HISTORY_STEPS ? history->count - HISTORY_STEPS : 0;
+}
+
+static inline history_step *step_history_at(const step_history *history, uint64_t index)
+{
+    return &history->steps[index % HISTORY_STEPS];
+}
+
+/* Of the recent durations; 0 if there are none. */
+uint64_t step_series_percentile(const step_series *series, int percent);
