@@ -1,4 +1,5 @@
 #include "base/mapped_file.h"
+#include "base/array.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -7,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,7 +85,9 @@ static file_watch *claim_watch(int *descriptor)
         watches.all = watch;
     }
     if (watch != NULL) {
-        bool keeps = watches.descriptor_count < MAX_KEPT_DESCRIPTORS;
+        struct rlimit allowed = {0};
+        (void)getrlimit(RLIMIT_NOFILE, &allowed);
+        bool keeps = watches.descriptor_count < MIN_OF(allowed.rlim_cur / 4, MAX_KEPT_DESCRIPTORS);
         watches.descriptor_count += keeps;
         watch->descriptor = keeps ? *descriptor : -1;
         *descriptor = keeps ? -1 : *descriptor;

@@ -62,8 +62,9 @@ static manifest read_path(const char *path)
     if (store_read_start(path, MAX_MANIFEST_BYTES, &bytes, &found.fault) == STEPSCOPE_OK) {
         span text = text_without_mark(buffer_span(&bytes));
         json_error_t fault;
-        found.root = json_loadb(text.data, text.size, 0, &fault);
-        if (found.root == NULL) {
+        if (!json_tree_parse(text, 0, &found.root, &fault)) {
+            (void)error_no_memory(&found.fault);
+        } else if (found.root == NULL) {
             error_write(&found.fault, STEPSCOPE_BAD_DATA,
                         MANIFEST_NAME ": byte %d: %s; the trigger and clock offsets are unknown",
                         fault.position, fault.text);

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <stdlib.h>
+
 json_t *json_from_span(span text)
 {
     return json_loadb(text.data, text.size, 0, NULL);
@@ -36,4 +38,30 @@ void json_append_to(buffer *out, const json_t *value)
 {
     size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12);
     out->failed |= json_dump_callback(value, append_dumped, out, flags) != 0;
+}
+
+static _Thread_local bool allocation_failed;
+
+static void *allocate(size_t size)
+{
+    void *memory = malloc(size);
+    allocation_failed |= memory == NULL;
+    return memory;
+}
+
+/* Before there are threads, since Jansson keeps the functions without a lock. */
+__attribute__((constructor)) static void watch_allocations(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
+
+bool json_tree_parse(span text, size_t flags, json_t **out, json_error_t *fault)
+{
+    allocation_failed = false;
+    *out = json_loadb(text.data, text.size, flags, fault);
+    if (allocation_failed) {
+        json_decref(*out);
+        *out = NULL;
+    }
+    return !allocation_failed;
 }

@@ -165,3 +165,11 @@ def test_a_shard_that_is_cut_under_a_merge():
         status, out, errors = resume(process)
     # Once it is copied out and checked, the file no longer matters.
     assert (status == 1 and f"{path.name}: {CHANGED}" in errors) or "100,000 events" in out
+
+
+def test_a_bus_error_that_no_file_explains_still_ends_the_program():
+    path = write("run/w.xplane.pb", many_events(xspace))
+    with stopped_while_mapping(path, "report", "run") as process:
+        process.send_signal(signal.SIGBUS)
+        status, out, _ = resume(process)
+    assert status != 0 and out == ""

@@ -3,6 +3,7 @@
 #include "formats/legacy/readers.h"
 #include "formats/source_decode.h"
 #include "formats/xspace/reader.h"
+#include "wire/json_tree.h"
 
 #include <stdlib.h>
 
@@ -74,7 +75,10 @@ static stepscope_status read_json(const legacy_format *format, span bytes, ready
     }
     span text = text_without_mark(bytes);
     json_error_t fault;
-    json_t *root = json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL, &fault);
+    json_t *root = NULL;
+    if (!json_tree_parse(text, JSON_DECODE_INT_AS_REAL, &root, &fault)) {
+        return error_no_memory(error);
+    }
     if (root == NULL) {
         return error_set(error, STEPSCOPE_BAD_DATA, "byte %d: %s", fault.position, fault.text);
     }

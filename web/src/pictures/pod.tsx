@@ -32,6 +32,7 @@ function gridOf(rows: readonly Row[], key: string, width: number) {
   for (const row of rows) {
     const at =
       (lineOf.get(workerOf(row)) ?? 0) * columns + (columnOf.get(numberIn(row, "step")) ?? 0);
+    if (row[key] === null) continue;
     if (numberIn(row, key) >= numberIn(cells.get(at), key)) cells.set(at, row);
   }
   return {
