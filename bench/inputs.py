@@ -20,11 +20,11 @@ def report(path: Path) -> dict:
     return json.loads(subprocess.check_output(command))
 
 
-def long_xspace(target: Path, events: int) -> Path:
-    """A TensorFlow training loop with at least this many events."""
+def long_xspace(target: Path, events: int, recording: str = "tensorflow-loop") -> Path:
+    """One of the XSpaces in tests/data, with at least this many events."""
     target.parent.mkdir(parents=True, exist_ok=True)
     seed = target.with_name(".seed")
-    seed.write_bytes(gzip.decompress((DATA / "tensorflow-loop.xplane.pb.gz").read_bytes()))
+    seed.write_bytes(gzip.decompress((DATA / f"{recording}.xplane.pb.gz").read_bytes()))
     facts = report(seed)
     copies = -(-events // facts["events"])
     period_us = round(facts["span_us"]) + 100

@@ -104,7 +104,7 @@ def compare_xspace(folder: Path, scale: float, repeats: int) -> None:
     compare(
         "XSpace",
         path,
-        ("a bare walk of its fields", [BUILD / "bench" / "xspace_walk", path], 3),
+        ("a bare walk of its fields", [BUILD / "bench" / "xspace_walk", path], 2),
         (
             f"XProf {version_of(xprof, 'xprof')} overview",
             [xprof / "bin/python", "-c", XPROF, path],
@@ -113,6 +113,27 @@ def compare_xspace(folder: Path, scale: float, repeats: int) -> None:
         ),
         repeats,
     )
+
+
+def compare_recordings(folder: Path, scale: float, repeats: int) -> None:
+    """They differ in their threads, their arguments, and whether steps are marked."""
+    rows = []
+    for name, title in (
+        ("keras-fit", "Keras 3, with inferred steps"),
+        ("jax-mlp", "JAX on a CPU"),
+        ("jax-gpu", "JAX on a GPU"),
+    ):
+        path = long_xspace(folder / name / "worker0.xplane.pb", round(5e6 * scale), name)
+        ours, walk = in_turns(
+            repeats,
+            partial(our_report, path, folder / "cache", fresh=True),
+            partial(cost_of, [BUILD / "bench" / "xspace_walk", path]),
+        )
+        ratio = at_most(ours.time.median / walk.time.median, 2)
+        rows.append([title, *ours.cells(), walk.time.show("s"), ratio])
+        path.unlink()
+    header = ["Recording", "Time", "CPU time", "Peak memory", "A bare walk", "We take"]
+    print_table(f"Uncached report of other XSpaces, {round(5e6 * scale):,} events", header, rows)
 
 
 def compare_pytorch(folder: Path, scale: float, repeats: int) -> None:
@@ -192,6 +213,7 @@ def show_growth(folder: Path, scale: float, repeats: int) -> None:
 def main() -> None:
     parts = {
         "xspace": compare_xspace,
+        "recordings": compare_recordings,
         "pytorch": compare_pytorch,
         "gzip": compare_gzipped,
         "growth": show_growth,

@@ -43,6 +43,14 @@ void args_read(arg_list *args, const host_trace *trace, const track *line, size_
     args->failed |= args->scratch.failed;
 }
 
+void args_read_only(arg_list *args, const span *names, const host_trace *trace, const track *line,
+                    size_t index)
+{
+    args->only = names;
+    args_read(args, trace, line, index);
+    args->only = NULL;
+}
+
 void args_release(arg_list *args)
 {
     free(args->items);

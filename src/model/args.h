@@ -31,6 +31,7 @@ typedef struct arg_list {
     size_t count;
     size_t capacity;
     size_t own_count; /* Those after these come from the event's kind. */
+    const span *only; /* See args_read_only(). */
     buffer scratch;
     const char *regions[8]; /* Of the sources, where the latest reads were. */
     size_t region_count;
@@ -49,6 +50,21 @@ struct source_format {
 };
 
 void args_read(arg_list *args, const host_trace *trace, const track *line, size_t index);
+/* The same, but a format may leave out those that are not in `names`, which ends with an empty one.
+ * For a pass over many events. */
+void args_read_only(arg_list *args, const span *names, const host_trace *trace, const track *line,
+                    size_t index);
+
+static inline bool args_wants(const arg_list *args, span name)
+{
+    for (const span *wanted = args->only; wanted->size > 0; wanted++) {
+        if (span_equal(*wanted, name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void args_release(arg_list *args);
 
 /* NULL if absent. */

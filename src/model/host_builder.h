@@ -12,6 +12,7 @@ typedef struct launch_point {
     int64_t start_ps;
     uint64_t args; /* Tells it from other events with the same start. */
     uint32_t track;
+    uint32_t index; /* Where it is, unless the track has had to be sorted. */
 } launch_point;
 
 typedef ARRAY_OF(launch_point) launch_points;

@@ -109,6 +109,10 @@ static inline bool sort_items(void *items, size_t count, size_t item_size, order
 static event_ref locate(const host_trace *trace, const launch_point *point)
 {
     const track *line = &trace->tracks.items[point->track];
+    if (point->index < line->count && line->args[point->index] == point->args &&
+        line->start_ps[point->index] == point->start_ps) {
+        return (event_ref){point->track, point->index};
+    }
     uint32_t first = track_first_from(line, point->start_ps);
     /* Bounded, so that a file with one start for all its events stays cheap. */
     for (uint32_t i = first; i < line->count && i - first < 256; i++) {

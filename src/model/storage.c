@@ -72,8 +72,9 @@ static storage_header *map_file(size_t size)
         spill.descriptor = open_nameless_file();
     }
     int descriptor = spill.descriptor;
-    off_t offset = spill.size;
-    spill.size += (off_t)size;
+    off_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : GRANULE;
+    off_t offset = (spill.size + alignment - 1) / alignment * alignment;
+    spill.size = offset + (off_t)size;
     pthread_mutex_unlock(&spill.lock);
 
     /* With the blocks claimed now, a full disk is an error here instead of a SIGBUS later. */
@@ -84,6 +85,10 @@ static storage_header *map_file(size_t size)
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
     if (header == MAP_FAILED) {
         return NULL;
+    }
+    /* Where the file system has large pages, a fault then serves hundreds of small ones. */
+    if (size >= HUGE_PAGE) {
+        madvise(header, size, MADV_HUGEPAGE);
     }
     *header = (storage_header){size, offset, HOME_FILE};
     return header;

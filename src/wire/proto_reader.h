@@ -60,6 +60,24 @@ static inline const uint8_t *proto_read_varint(const uint8_t *at, const uint8_t 
     return NULL;
 }
 
+/* proto_read_varint() without a branch for each byte, for numbers that are usually long, such as
+ * times. Eight bytes must be readable at `at`; the caller checks the result against its message. */
+static inline const uint8_t *proto_read_long_varint(const uint8_t *at, const uint8_t *end,
+                                                    uint64_t *out)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, sizeof word);
+    uint64_t last_bits = ~word & UINT64_C(0x8080808080808080);
+    if (last_bits == 0) {
+        return proto_read_varint(at, end, out);
+    }
+    word &= (last_bits ^ (last_bits - 1)) & UINT64_C(0x7f7f7f7f7f7f7f7f);
+    word = (word & UINT64_C(0x007f007f007f007f)) | (word & UINT64_C(0x7f007f007f007f00)) >> 1;
+    word = (word & UINT64_C(0x00003fff00003fff)) | (word & UINT64_C(0x3fff00003fff0000)) >> 2;
+    *out = (word & UINT64_C(0x000000000fffffff)) | (word & UINT64_C(0x0fffffff00000000)) >> 4;
+    return at + __builtin_ctzll(last_bits) / 8 + 1;
+}
+
 /* False at the end of the message, and at a fault. */
 static inline bool proto_next(proto_reader *in, proto_field *field)
 {

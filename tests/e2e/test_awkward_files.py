@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import itertools
 import json
 import random
 import shutil
@@ -296,3 +297,21 @@ def test_a_trace_that_is_passed_over_is_named_unless_it_is_a_copy(name, data, is
     for _ in ("read", "cached"):
         report = stepscope_json("report", "run")
         assert (report["events"], report["warnings"]) == (1, [said] * is_named)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(4)))[::5])
+def test_the_fields_of_an_event_may_come_in_any_order(order):
+    def one(number):
+        stats = [message(f1=2, f5="x" * 200 * (number % 2)), message(f1=1, f4=number)]
+        fields = [field(1, 300), field(2, number << 56), field(3, 5 * 10**6), message(f4=stats)]
+        return b"".join(fields[index] for index in order)
+
+    def names(*pairs):
+        return [message(f1=key, f2=message(f1=key, f2=name)) for key, name in pairs]
+
+    line = message(f1=1, f2="main", f4=[one(number) for number in range(9)])
+    stat_names = names((1, "step_num"), (2, "note"))
+    space = field(1, message(f2="/host:CPU", f3=line, f4=names((300, "train")), f5=stat_names))
+    rows = stepscope_json("report", write("w.xplane.pb", space), "--tool", "overview")["per_step"]
+    assert [(row["step"], row["step_us"]) for row in rows] == [(i, 5) for i in range(9)]
+    assert rows[8]["start_us"] == pytest.approx((8 << 56) / 1e6, rel=1e-12)

@@ -1,11 +1,13 @@
 #include "support/exercise.h"
 #include "support/failing_allocator.h"
+#include "support/test_files.h"
 #include "support/testing.h"
 
 #include "analysis/common/statistics.h"
 #include "base/text.h"
 #include "loader/loader.h"
 #include "model/order.h"
+#include "wire/proto_reader.h"
 
 static buffer read_seed(const char *name)
 {
@@ -52,6 +54,80 @@ TEST(loading_a_capture_survives_each_failed_allocation)
         refused = allocator_has_failed();
         REQUIRE(status == STEPSCOPE_OK ? capture.hosts.count == 1 : refused);
         profile_release(&capture);
+    }
+}
+
+static stepscope_status digest_of(const char *path, buffer *text)
+{
+    profile capture;
+    digest report = {0};
+    stepscope_error error;
+    stepscope_status status =
+        loader_open(path, &(loader_options){.without_cache = true}, &capture, &error);
+    if (status == STEPSCOPE_OK && capture.is_partial) {
+        status = STEPSCOPE_NO_MEMORY; /* The host was left out for want of it. */
+    }
+    status = status == STEPSCOPE_OK ? digest_make(&capture, &(tool_options){0}, &report, &error)
+                                    : status;
+    if (status == STEPSCOPE_OK) {
+        render_digest_text(text, &report, (text_style){0});
+        status = buffer_status(text, &error);
+    }
+    digest_release(&report);
+    profile_release(&capture);
+    return status;
+}
+
+TEST(a_crash_after_the_ops_ended_is_reported_whole_or_not_at_all)
+{
+    char folder[] = "/tmp/stepscope-readers-XXXXXX";
+    REQUIRE(mkdtemp(folder) != NULL && chdir(folder) == 0);
+    buffer trace = {0};
+    buffer_append_text(&trace, "{\"baseTimeNanoseconds\":1800000000000000000,\"traceEvents\":[");
+    for (int i = 1; i <= 9; i++) {
+        buffer_printf(&trace, "%s{\"ph\":\"X\",\"name\":\"ProfilerStep#%d\",\"ts\":%d,\"dur\":10}",
+                      i == 1 ? "" : ",", i, 10 * i);
+    }
+    buffer_append_text(&trace, "]}");
+    put("run/w.pt.trace.json", buffer_text(&trace));
+    put("run/w.stacks.txt", "main");
+    put("run/capture.json",
+        "{\"trigger\":{\"kind\":\"death\",\"worker\":\"w\",\"where\":{\"file\":\"a.py\"}},"
+        "\"workers\":[{\"name\":\"w\",\"ops_end_unix_ns\":1800000000000050000}]}");
+    buffer wanted = {0};
+    REQUIRE(digest_of("run", &wanted) == STEPSCOPE_OK);
+    REQUIRE(span_contains(buffer_span(&wanted), "Verdict: crash on w") &&
+            span_contains(buffer_span(&wanted), "4 of 9 steps"));
+    bool refused = true;
+    for (long count = 0; refused; count++) {
+        buffer got = {0};
+        allocator_fail_after(count);
+        stepscope_status status = digest_of("run", &got);
+        refused = allocator_has_failed();
+        if (status == STEPSCOPE_OK ? !span_equal(buffer_span(&got), buffer_span(&wanted))
+                                   : !refused) {
+            FAIL("allocation %ld: status %d: %s", count, status, buffer_text(&got));
+        }
+        buffer_release(&got);
+    }
+    buffer_release(&wanted);
+    buffer_release(&trace);
+    REQUIRE(chdir("/") == 0 && file_remove_tree(folder, NULL) == STEPSCOPE_OK);
+}
+
+TEST(both_ways_to_read_a_varint_agree)
+{
+    uint64_t seed = 3;
+    for (int round = 0; round < 20000; round++) {
+        uint8_t bytes[12];
+        for (size_t i = 0; i < sizeof bytes; i++) {
+            bytes[i] = (uint8_t)(random_next(&seed) >> 20 | (i < (size_t)round % 13 ? 0x80 : 0));
+        }
+        uint64_t wanted = 0;
+        uint64_t got = 0;
+        assert_ptr_equal(proto_read_long_varint(bytes, bytes + sizeof bytes, &got),
+                         proto_read_varint(bytes, bytes + sizeof bytes, &wanted));
+        REQUIRE(got == wanted);
     }
 }
 
@@ -188,6 +264,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_allocation_may_fail),
         cmocka_unit_test(loading_a_capture_survives_each_failed_allocation),
+        cmocka_unit_test(a_crash_after_the_ops_ended_is_reported_whole_or_not_at_all),
+        cmocka_unit_test(both_ways_to_read_a_varint_agree),
         cmocka_unit_test(a_file_cut_anywhere_keeps_its_whole_events),
         cmocka_unit_test(vector_and_portable_skipping_agree),
         cmocka_unit_test(times_are_read_exactly),

@@ -19,6 +19,7 @@ typedef struct repetition {
     uint32_t track;
     uint32_t kind;
     uint32_t count;
+    uint32_t next; /* The kind that the track has next for the first time, or NO_INDEX. */
     evidence strength;
     double total_ps;
     int64_t first_ps;
@@ -69,12 +70,16 @@ static void search_track(const host_trace *trace, uint32_t index, repetition *by
                          repetition *best)
 {
     const track *line = &trace->tracks.items[index];
+    uint32_t first = NO_INDEX;
+    uint32_t *link = &first;
     for (uint32_t i = 0; i < line->count; i++) {
         repetition *found = &by_kind[line->kind[i]];
         if (found->track != index) {
-            *found = (repetition){index, line->kind[i], .first_ps = line->start_ps[i],
-                                  .end_ps = INT64_MIN};
+            *found = (repetition){index, line->kind[i], .next = NO_INDEX,
+                                  .first_ps = line->start_ps[i], .end_ps = INT64_MIN};
             found->strength = evidence_of(trace, line, event_kind_of(trace, line, i));
+            *link = found->kind;
+            link = &found->next;
         }
         if (line->start_ps[i] >= found->end_ps && (line->marks[i] & MARK_CUT) == 0) {
             found->count++;
@@ -85,8 +90,8 @@ static void search_track(const host_trace *trace, uint32_t index, repetition *by
             found->strength = MIN_OF(found->strength, EVIDENCE_ANY_EVENT);
         }
     }
-    for (uint32_t i = 0; i < line->count; i++) {
-        const repetition *found = &by_kind[line->kind[i]];
+    for (uint32_t kind = first; kind != NO_INDEX; kind = by_kind[kind].next) {
+        const repetition *found = &by_kind[kind];
         bool is_better = found->strength != best->strength ? found->strength > best->strength
                                                            : found->total_ps > best->total_ps;
         if (is_better && is_convincing(found, trace)) {

@@ -72,7 +72,8 @@ op_name op_of_device_work(const host_trace *trace, const track *line, uint32_t i
             }
         }
     }
-    args_read(args, trace, line, index);
+    const span wanted[] = {SPAN("tf_op"), SPAN("hlo_op"), SPAN("hlo_category"), {0}};
+    args_read_only(args, wanted, trace, line, index);
     span name = args_text(args, "tf_op");
     op_name op;
     if (op_name_split(name, &op)) {
@@ -123,14 +124,19 @@ static bool add_device_op(adding *work, const track *line, uint32_t index)
     return true;
 }
 
+static inline void add_self_time(const open_total *ended, bool is_op)
+{
+    if (ended->total != NULL) {
+        ended->total->all.self_ps += (double)ended->self_ps;
+        ended->total->as_op.self_ps += is_op ? (double)ended->op_self_ps : 0;
+    }
+}
+
 static inline void close_top(adding *work)
 {
     size_t depth = --work->open.count;
     const open_total *top = &work->open.items[depth];
-    if (top->total != NULL) {
-        top->total->all.self_ps += (double)top->self_ps;
-        top->total->as_op.self_ps += top->op_depth == depth ? (double)top->op_self_ps : 0;
-    }
+    add_self_time(top, top->op_depth == depth);
 }
 
 static bool add_open_scope(adding *work, const track *line, uint32_t index)
@@ -205,7 +211,11 @@ static bool add_track(adding *work, const track *line)
             total->as_op.count += is_op;
             total->as_op.total_ps += is_op ? (double)duration_ps : 0;
         }
-        if (!column_push(&work->open, opened)) {
+        /* Most events have no children, and need not be held open. */
+        bool is_parent = nests && i + 1 < line->count && line->parent[i + 1] == i;
+        if (!is_parent) {
+            add_self_time(&opened, is_op);
+        } else if (!column_push(&work->open, opened)) {
             return false;
         }
     }

@@ -262,8 +262,8 @@ static event_ref add_span(chrome_events *reader, chrome_event *event, lane which
         trace->processes.items[line->process].device = names_add(&trace->names, event->pid);
     }
     if ((marks & MARK_LAUNCH) != 0) {
-        builder->failed |=
-            !column_push(&builder->launches, (launch_point){correlation, start_ps, args, index});
+        builder->failed |= !column_push(
+            &builder->launches, (launch_point){correlation, start_ps, args, index, line->count});
     }
     builder->failed |= !track_push(line, start_ps, duration_ps, kind, args, marks);
     return (event_ref){builder->failed ? NO_INDEX : index, line->count - 1};

@@ -12,13 +12,18 @@ int xspace_compare_arg_names(const void *left, const void *right)
 }
 
 /* The name that a stat's id or reference stands for; empty if the plane does not say. */
-static span xspace_stat_name(const host_trace *trace, const process *plane, uint64_t id)
+static inline span xspace_stat_name(const host_trace *trace, const process *plane, uint64_t id)
 {
-    const arg_name *found =
-        plane->arg_name_count == 0
-            ? NULL
-            : bsearch(&(arg_name){.id = id}, trace->arg_names.items + plane->first_arg_name,
-                      plane->arg_name_count, sizeof *found, xspace_compare_arg_names);
+    if (plane->arg_name_count == 0) {
+        return SPAN("");
+    }
+    /* Profilers number them without gaps. */
+    const arg_name *names = trace->arg_names.items + plane->first_arg_name;
+    uint64_t guess = id - names[0].id;
+    const arg_name *found = guess < plane->arg_name_count && names[guess].id == id
+                                ? &names[guess]
+                                : bsearch(&(arg_name){.id = id}, names, plane->arg_name_count,
+                                          sizeof *found, xspace_compare_arg_names);
     return found != NULL ? names_get(&trace->names, found->name) : SPAN("");
 }
 
@@ -66,7 +71,10 @@ void xspace_read_args(const host_trace *trace, const process *owner, uint64_t of
     uint32_t wanted = of_kind ? XMETADATA_STATS : XEVENT_STATS;
     for (proto_field field; proto_next(&in, &field);) {
         arg value;
-        if (field.number == wanted && xspace_decode_stat(trace, owner, field.bytes, &value)) {
+        if (field.number == wanted &&
+            (out->only == NULL ||
+             args_wants(out, xspace_stat_name(trace, owner, xspace_stat_id(field.bytes)))) &&
+            xspace_decode_stat(trace, owner, field.bytes, &value)) {
             out->failed |= !array_push(out, value);
         }
     }

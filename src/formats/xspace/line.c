@@ -61,23 +61,69 @@ static void note_valued_stat(const line_reader *reader, span stat, arg_meaning m
 
 static inline void note_stat(const line_reader *reader, span stat, raw_event *event)
 {
-    const uint8_t *bytes = (const uint8_t *)stat.data;
-    uint64_t id = 0;
-    if (stat.size >= 2 && bytes[0] == XSTAT_METADATA_ID << 3 && bytes[1] < 0x80) {
-        id = bytes[1];
-    } else {
-        proto_reader in = proto_reader_of(stat);
-        for (proto_field field; proto_next(&in, &field);) {
-            id = field.number == XSTAT_METADATA_ID ? field.value : id;
-        }
-    }
     event->has_stats = true;
-    uint32_t meaning = id_table_get(&reader->plane->meanings, id);
+    uint32_t meaning = id_table_get(&reader->plane->meanings, xspace_stat_id(stat));
     if (meaning < MEANS_CORRELATION) {
         event->marks |= reader->fixed_marks[meaning];
     } else if (meaning != NO_INDEX) {
         note_valued_stat(reader, stat, meaning, event);
     }
+}
+
+#define KEY(number, type) ((number) << 3 | (type))
+
+/* Reads the field if it is next. `at` may be NULL, and may end up NULL or past `end`. */
+static inline const uint8_t *read_if_next(const uint8_t *at, const uint8_t *end, uint32_t number,
+                                          uint64_t *out)
+{
+    if (at == NULL || at >= end || *at != KEY(number, PROTO_VARINT)) {
+        return at;
+    }
+    if (at[1] < 0x80) {
+        *out = at[1];
+        return at + 2;
+    }
+    return proto_read_long_varint(at + 1, end, out);
+}
+
+/* Every protobuf library writes fields in order of number, so they are tried in that order, with no
+ * loop or switch. Leaves `in` at the first that is anything else, for decode_event(). Eight bytes
+ * must be readable past the event. */
+static inline void decode_in_order(const line_reader *reader, proto_reader *in, raw_event *event)
+{
+    uint64_t numbers[3] = {0};
+    const uint8_t *end = in->end;
+    const uint8_t *at = read_if_next(in->at, end, XEVENT_METADATA_ID, &numbers[0]);
+    at = read_if_next(at, end, XEVENT_OFFSET_PS, &numbers[1]);
+    at = read_if_next(at, end, XEVENT_DURATION_PS, &numbers[2]);
+    if (at == NULL || at > end) {
+        return;
+    }
+    *event = (raw_event){numbers[0], (int64_t)numbers[1], (int64_t)numbers[2]};
+    while (at < end && *at == KEY(XEVENT_STATS, PROTO_BYTES)) {
+        size_t size = at[1];
+        if (size >= 0x80 || size + 2 > (size_t)(end - at)) {
+            break;
+        }
+        note_stat(reader, (span){(const char *)at + 2, size}, event);
+        at += size + 2;
+    }
+    in->at = at;
+}
+
+/* proto_next(), which is quicker for what a line nearly always has next: a short event. */
+static inline bool next_of_line(proto_reader *in, proto_field *field)
+{
+    const uint8_t *at = in->at;
+    if (in->end - at >= 0x82 && *at == KEY(XLINE_EVENTS, PROTO_BYTES)) {
+        size_t size = at[1];
+        if (size < 0x80) {
+            *field = (proto_field){XLINE_EVENTS, PROTO_BYTES, size, {(const char *)at + 2, size}};
+            in->at = at + 2 + size;
+            return true;
+        }
+    }
+    return proto_next(in, field);
 }
 
 /* False if the event is damaged. */
@@ -132,8 +178,8 @@ static inline bool add_event(const line_reader *reader, const raw_event *event, 
     return (reader->out->count < reader->out->capacity || make_room(reader, at)) &&
            (kind != NO_INDEX || column_push(&line->unknown_ids, event->metadata_id)) &&
            ((event->marks & MARK_LAUNCH) == 0 ||
-            column_push(&line->launches,
-                        (launch_point){event->correlation, start_ps, args, line->track})) &&
+            column_push(&line->launches, (launch_point){event->correlation, start_ps, args,
+                                                        line->track, reader->out->count})) &&
            track_push(reader->out, start_ps, event->duration_ps, kind, args, event->marks);
 }
 
@@ -161,10 +207,13 @@ static int64_t read_fields(const line_reader *reader, const host_builder *builde
     int64_t timestamp_ns = line->timestamp_ns;
     const uint8_t *rested = in.at;
     const uint8_t *at = in.at;
-    for (proto_field field; proto_next(&in, &field); at = in.at) {
+    for (proto_field field; next_of_line(&in, &field); at = in.at) {
         if (field.number == XLINE_EVENTS && field.type == PROTO_BYTES) {
             raw_event event = {0};
             proto_reader inner = proto_enter(&in, &field);
+            if (in.end - in.at >= 8) {
+                decode_in_order(reader, &inner, &event);
+            }
             if (!decode_event(reader, &inner, &event)) {
                 in = inner;
                 in.fault = PROTO_MALFORMED;
