@@ -12,6 +12,7 @@ import stepscope
 
 ROUNDS = 9
 SCOPES_A_ROUND = 50_000
+SCOPES_A_STEP = 100
 MANY_SCOPES = 1_000_000
 
 Loop = Callable[[int], None]
@@ -92,9 +93,14 @@ def time_stop(side: str) -> dict[str, Any]:
         marker, session = tf.profiler.experimental.Trace, tf.profiler.experimental.Profile("theirs")
     peak_before_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     with session:
-        for _ in range(MANY_SCOPES):
-            with marker("scope"):
-                pass
+        # As a loop has them: in steps, and one scope in ten with an argument.
+        for number in range(MANY_SCOPES // SCOPES_A_STEP):
+            with marker("train", step_num=number, _r=1):
+                for layer in range(SCOPES_A_STEP // 10):
+                    with marker("scope", layer=layer):
+                        for _ in range(9):
+                            with marker("scope"):
+                                pass
         start, cpu_start = time.perf_counter(), time.process_time()
     return {
         "ms": 1000 * (time.perf_counter() - start),

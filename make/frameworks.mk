@@ -1,7 +1,7 @@
-.PHONY: framework-envs test-frameworks-python bench-python bench-verdicts
+.PHONY: framework-envs test-frameworks-python bench-python bench-trace-budget bench-verdicts
 
 test-frameworks: test-frameworks-python
-bench: bench-python bench-verdicts
+bench: bench-python bench-trace-budget bench-verdicts
 
 framework-envs:
 	@scripts/install-packages test frameworks
@@ -12,6 +12,9 @@ test-frameworks-python: all sanitized framework-envs
 
 bench-python: all framework-envs
 	scripts/offline python3 bench/python_overhead.py
+
+bench-trace-budget: all framework-envs
+	scripts/offline python3 bench/trace_budget.py $(BENCH_ARGS)
 
 bench-verdicts: all framework-envs
 	scripts/offline python3 bench/planted_faults.py

@@ -39,3 +39,6 @@ foreach(source ${programs})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE stepscope Threads::Threads)
 endforeach()
+
+add_executable(agent_short_of_memory agent/short_of_memory.c)
+target_link_libraries(agent_short_of_memory PRIVATE test_support)

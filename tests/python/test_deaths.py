@@ -103,9 +103,9 @@ def test_these_are_no_death(script, failure, main, status):
 
 
 def test_an_exit_that_was_caught_is_not_blamed_for_a_later_death(script):
-    main = CAUGHT.format("SystemExit", "fail = lambda: None") + "\ntrain()\nos.abort()"
-    train(script, "sys.exit(1)", main, status=134)
-    assert crash_in()[0] == "worker0 died of signal 6 (Aborted)"
+    main = CAUGHT.format("SystemExit", "fail = lambda: None") + "\ntrain()\nraise SystemExit(5)"
+    train(script, "sys.exit('caught')", main, status=5)
+    assert crash_in()[0] == "worker0 exited with status 5"
 
 
 def test_the_clean_up_long_after_a_death_is_not_a_second_one(script):

@@ -145,6 +145,12 @@ static void close_window(worker_capture *self)
         watched->is_failure_saved = capture->report.failure.kind != FAILURE_NONE;
         capture->has_data |= watched->is_failure_saved;
     }
+    worker_failure failure = trainer_present_failure(watched);
+    if (capture->request->trigger == TRIGGER_HANG && failure.kind != FAILURE_NONE) {
+        char said[sizeof capture->report.message];
+        failure_describe(&failure, "it", said, sizeof said);
+        window_note(capture, "%s", said);
+    }
     let_go_of_trainer(self);
 }
 

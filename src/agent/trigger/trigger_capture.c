@@ -43,11 +43,11 @@ bool trigger_is_peers_checkpoint(const trigger_captures *self, const capture_req
     int64_t stall_ns = request->stall_ms * NS_PER_MS;
     int64_t end_ns = request->stall_end_unix_ns;
     FOR_EACH_TRAINER (each, self->trainers) {
-        if (each->state != TRAINER_RUNNING || strcmp(each->name, request->trigger_worker) == 0) {
+        if (strcmp(each->name, request->trigger_worker) == 0) {
             continue;
         }
         if (request->trigger == TRIGGER_HANG) {
-            if (scopes_read_open(each).has_slow_work &&
+            if (each->state == TRAINER_RUNNING && scopes_read_open(each).has_slow_work &&
                 stall_ns < SLOW_WORK_HANGS * self->settings.hang_ns) {
                 return true;
             }

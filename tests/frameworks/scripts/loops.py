@@ -167,7 +167,7 @@ class PyTorch(Loop):
         assert "aten::cumsum" in {event.name for event in self.profiler.events()}
 
     def method_for(self, moment):
-        name = "export_chrome_trace" if moment == "export" else "stop"
+        name = "export_chrome_trace" if moment == "export" else moment
         return self.torch.profiler.profile, name
 
 
