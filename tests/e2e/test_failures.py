@@ -78,6 +78,7 @@ def test_losses_follow_a_crash_that_has_no_line():
         ([stuck_in("all_reduce"), training(3, {"forward": 9})], None),
         ([stuck_in("all_reduce"), stuck_in("forward"), None], None),
         ([stuck_in("forward"), None], None),
+        ([stuck_in("all_reduce"), training(400, STEP)], None),
     ],
 )
 def test_a_hang_names_a_host_only_where_one_stands_out(hosts, blamed):

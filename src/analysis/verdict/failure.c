@@ -154,6 +154,20 @@ static const host_view *only_host_behind(const tool_input *input)
     return behind;
 }
 
+/* Where hosts do not wait for each other, one may simply have gone on. */
+static bool has_left_others_behind(const tool_input *input, const host_view *suspect)
+{
+    const step *own = latest_step(suspect->summary);
+    FOR_EACH_HOST(view, input)
+    {
+        const step *last = latest_step(view->summary);
+        if (own != NULL && last != NULL && (__int128)own->number - last->number > 1) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static const struct hang_sign {
     const host_view *(*find)(const tool_input *input);
     const char *meaning;
@@ -186,7 +200,9 @@ static const host_view *hung_host(const tool_input *input, const char **meaning)
             *meaning = HANG_SIGNS[i].meaning;
         }
     }
-    return suspect != NULL && !has_open(suspect->summary, PART_COMMUNICATION) ? suspect : NULL;
+    bool is_cleared = suspect != NULL && (has_open(suspect->summary, PART_COMMUNICATION) ||
+                                          has_left_others_behind(input, suspect));
+    return is_cleared ? NULL : suspect;
 }
 
 bool hang_test(verdict_search *search, finding *found)
