@@ -232,6 +232,14 @@ static void skip_progress(const host_plan *plan, load_progress *progress)
     }
 }
 
+static tracer_ends tracer_ends_of(const host_plan *plan, const host_trace *trace)
+{
+    int64_t end_ns = 0;
+    bool is_in_file = plan->tracer_ends.first_unix_ns == 0 &&
+                      text_to_int(host_fact(trace, NO_INDEX, FACT_OPS_END), &end_ns) && end_ns > 0;
+    return is_in_file ? (tracer_ends){end_ns, end_ns, end_ns} : plan->tracer_ends;
+}
+
 stepscope_status host_plan_load(const host_plan *plan, const loader_options *options,
                                 profile_host *out, bool *was_cached, stepscope_error *error)
 {
@@ -251,7 +259,7 @@ stepscope_status host_plan_load(const host_plan *plan, const loader_options *opt
     } else {
         skip_progress(plan, options->progress);
     }
-    out->trace->tracer_ends = plan->tracer_ends;
+    out->trace->tracer_ends = tracer_ends_of(plan, out->trace);
     if (!has_summary) {
         TRY(host_summarize(out->trace, (step_range){0}, &out->summary, error));
         TRY(host_check_files(out->trace, error));

@@ -178,6 +178,9 @@ typedef struct tracer_ends {
     int64_t last_unix_ns;
 } tracer_ends;
 
+/* The fact by which a file says so itself, as an export does. capture.json comes first. */
+#define FACT_OPS_END "ops_end_unix_ns"
+
 typedef struct host_trace {
     host_facts facts;
     tracer_ends tracer_ends; /* From capture.json, so the loader sets it. */

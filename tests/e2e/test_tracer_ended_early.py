@@ -131,6 +131,15 @@ def test_one_file_of_the_capture_is_read_with_its_end():
     assert stepscope_json("report", "run/worker0.xplane.pb")["verdict"]["cause"] == "none"
 
 
+@WRITERS
+@pytest.mark.parametrize(("to", "name"), [("xplane", "w.xplane.pb"), ("chrome", "w.json")])
+def test_an_export_says_when_the_ops_ended(writer, to, name):
+    save(writer)
+    stepscope("export", "run", "--to", to, "-o", name)
+    report = stepscope_json("report", name)
+    assert (report["verdict"]["cause"], report["breakdown"][0]["compute_us"]) == ("none", 19000)
+
+
 def test_the_cache_knows_when_capture_json_changes():
     save(write_device_xspace)
     write_manifest("run", None)

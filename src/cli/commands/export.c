@@ -110,6 +110,12 @@ static stepscope_status export_profile(const cli_call *call, const profile *capt
             one->summary.facts.event_count > 0 && origin_ns > 0 && origin_ns < INT64_MAX) {
             job.origin_unix_ns = (int64_t)origin_ns;
         }
+        __int128 ops_end_ns =
+            (__int128)one->trace->tracer_ends.first_unix_ns - one->clock_offset_ns;
+        if (one->trace->tracer_ends.first_unix_ns != 0 && ops_end_ns > 0 &&
+            ops_end_ns < INT64_MAX) {
+            job.ops_end_unix_ns = (int64_t)ops_end_ns;
+        }
     }
     bool to_chrome = strcmp(cli_value(call, "to", ""), "chrome") == 0;
     if (!to_chrome && job.host_count > 1) {

@@ -179,7 +179,8 @@ static void read_member(chrome_reader *reader, span key, json_value value)
         reader->devices_size = value.raw.size;
     } else if (span_is(key, "host_name")) {
         host_add_fact(reader->events.builder, NO_INDEX, SPAN("hostname"), value.raw);
-    } else if (span_ends_with(key, "_version") && value.raw.size < 64) {
+    } else if ((span_ends_with(key, "_version") || span_is(key, FACT_OPS_END)) &&
+               value.raw.size < 64) {
         host_add_fact(reader->events.builder, NO_INDEX, key, value.raw);
     }
 }

@@ -262,6 +262,9 @@ stepscope_status export_chrome(const export_job *job, stepscope_error *error)
     if (job->origin_unix_ns != 0) {
         json_write_int(&writer.json, "baseTimeNanoseconds", job->origin_unix_ns);
     }
+    if (job->ops_end_unix_ns != 0) {
+        json_write_int(&writer.json, FACT_OPS_END, job->ops_end_unix_ns);
+    }
     json_begin_array(&writer.json, "traceEvents");
     for (size_t i = 0; i < job->host_count; i++) {
         const host_trace *trace = job->hosts[i].trace;

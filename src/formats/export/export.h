@@ -17,6 +17,7 @@ typedef struct export_job {
     size_t host_count;
     int64_t origin_unix_ns; /* Of the shifted times; 0 if unknown. */
     int descriptor;
+    int64_t ops_end_unix_ns; /* When the first tracer ended, if one ended early; else 0. */
 } export_job;
 
 /* Times are cut to whole nanoseconds, which is what Perfetto keeps. */

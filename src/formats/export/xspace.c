@@ -368,6 +368,15 @@ static void write_programs(xspace_writer *writer, const host_trace *trace)
     end_plane(writer, start);
 }
 
+static void write_ops_end(buffer *out, int64_t unix_ns)
+{
+    size_t plane = proto_begin(out, XSPACE_PLANES);
+    proto_write_string(out, XPLANE_NAME, SPAN("stepscope"));
+    xspace_write_metadata(out, XPLANE_STAT_METADATA, 1, SPAN(FACT_OPS_END));
+    xspace_write_integer_stat(out, XPLANE_STATS, 1, XSTAT_INT64, (uint64_t)unix_ns);
+    proto_end(out, plane);
+}
+
 stepscope_status export_xspace(const export_job *job, stepscope_error *error)
 {
     xspace_writer writer = {.stream = {job->descriptor}, .job = job};
@@ -380,6 +389,9 @@ stepscope_status export_xspace(const export_job *job, stepscope_error *error)
             write_programs(&writer, trace);
         }
         end_ps = MAX_OF(end_ps, trace->facts.end_ps + job->hosts[index].shift_ps);
+    }
+    if (job->ops_end_unix_ns != 0) {
+        write_ops_end(&writer.stream.pending, job->ops_end_unix_ns);
     }
     if (job->origin_unix_ns != 0) {
         int64_t length_ns = MIN_OF(end_ps / PS_PER_NS + 1, INT64_MAX - job->origin_unix_ns);
