@@ -45,7 +45,7 @@ test-threads: all
 test-e2e: all sanitized
 	scripts/offline $(TEST_PYTHON) -m pytest tests/e2e -n 3 $(PYTEST_ARGS)
 
-lint: lint-c lint-python lint-shell
+lint: lint-c lint-includes lint-python lint-shell
 
 lint-c: sanitized
 	@scripts/install-packages lint

@@ -70,7 +70,11 @@ def print_stop_costs(repeats: int) -> None:
         )
     ]
     rows[0][-1] = at_least(sample("theirs", "ms").median / sample("ours", "ms").median, 20)
-    print_table("Stop and write 1M scopes, with steps and arguments", ("", "TensorFlow", "stepscope", "Faster by"), rows)
+    print_table(
+        "Stop and write 1M scopes, with steps and arguments",
+        ("", "TensorFlow", "stepscope", "Faster by"),
+        rows,
+    )
 
 
 class Usage(NamedTuple):

@@ -17,7 +17,7 @@ class Group(NamedTuple):
 _group: Group | None = None
 
 #: Is called when the process has moved to its group's agent.
-on_move: Callable[[], None] = lambda: None  # noqa: E731
+on_move: Callable[[], None] | None = None
 
 
 def note(group: Group) -> None:
@@ -33,7 +33,8 @@ def announce() -> None:
         return
     multiprocessing = sys.modules.get("multiprocessing")
     parent = multiprocessing.parent_process() if multiprocessing is not None else None
-    if _native.join_group(*_group, parent.pid if parent is not None else 0):
+    has_moved = _native.join_group(*_group, parent.pid if parent is not None else 0)
+    if has_moved and on_move is not None:
         on_move()
 
 

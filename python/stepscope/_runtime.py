@@ -70,12 +70,12 @@ def _leave_at_exit() -> None:
 
 
 def _fails_as_a_trainer(error: BaseException) -> bool:
-    """Memory runs out in the first step more often than in any other."""
+    """Memory runs out in the first step more often than in any other. A launcher has no model."""
     return (
         isinstance(error, Exception)
-        and _frameworks.any_imported()
         and not in_data_loader()
         and not _failure.is_lost_peer(error)
+        and _frameworks.any_has_begun()
     )
 
 

@@ -93,5 +93,8 @@ def postponed() -> Iterator[None]:
             for number, handler in _handlers().items():
                 stand_in = _Postponed(number, handler)
                 stack.callback(stand_in.end)
-                _native.swap_signal_handler(signal.signal, number, stand_in)
+                try:
+                    _native.swap_signal_handler(signal.signal, number, stand_in)
+                except ValueError as error:  # An embedded Python may have another main thread.
+                    pass_on_if_scripts(error)
         yield

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from . import _native
+from ._signals import pass_on_if_scripts
 
 _MB = 1_000_000
 #: The rest covers the error of the estimate.
@@ -42,8 +43,12 @@ def _read_heap() -> _Heap:
     if heap.small_bytes > _MB:
         return heap
     # Python alone needs more than that, so another allocator, such as jemalloc, is in use.
-    with open("/proc/self/statm", "rb") as file:
-        resident, shared = map(int, file.read().split()[1:3])
+    try:
+        with open("/proc/self/statm", "rb") as file:
+            resident, shared = map(int, file.read().split()[1:3])
+    except OSError as error:
+        pass_on_if_scripts(error)
+        return heap
     return _Heap((resident - shared) * mmap.PAGESIZE, 0, 0)
 
 
@@ -73,8 +78,8 @@ class TraceBudget:
         self._usual_step_seconds = usual_step_seconds
         self._held = 0.0
         self._start_time = self._boundary_time = self._next_time = time.monotonic()
-        self._mark()
         self._has_boundary = False
+        self._count_from_here()
 
     def begins_at_boundary(self) -> None:
         # A job's first step also makes its gradients and its optimizer's state.
@@ -87,11 +92,11 @@ class TraceBudget:
         if not self._has_boundary:
             self._has_boundary = True
             self._start_time = now
-            self._mark()
+            self._count_from_here()
         if now < self._next_time or now == self._start_time:
             return False
         self._held = self._estimate()
-        self._mark()
+        self._cpu_seconds = time.process_time()
         rate = max(self._held, 1.0) / (now - self._start_time)
         seconds_left = (self._limit - self._held) / rate
         self._next_time = now + min(seconds_left / 3, _MOST_INTERVAL_SECONDS)
@@ -100,22 +105,19 @@ class TraceBudget:
     def is_spent_without_boundary(self) -> bool:
         """For a step that does not end. Inside a usual one, its tensors would be counted."""
         waited = time.monotonic() - self._boundary_time
-        if waited < max(3 * self._usual_step_seconds, 0 if self._has_boundary else 0.5, 0.1):
-            return False
-        if self._has_compiled():
-            self._mark()
-        return self._estimate() > self._limit
+        least_wait = max(3 * self._usual_step_seconds, 0.1 if self._has_boundary else 0.5)
+        return waited > least_wait and self._estimate() > self._limit
 
-    def _mark(self) -> None:
-        self._heap = _read_heap()
+    def _count_from_here(self) -> None:
+        self._base, self._held_at_base = _read_heap(), self._held
         self._cpu_seconds = time.process_time()
         self._compiles_ended = compiles.ended
 
-    def _has_compiled(self) -> bool:
-        return compiles.begun != self._compiles_ended
-
     def _estimate(self) -> float:
-        if self._has_compiled():
+        growth = _read_heap().minus(self._base)
+        # What the job has freed would hide the tracer's growth, and what it compiles would be it.
+        if growth < 0 or compiles.begun != self._compiles_ended:
+            self._count_from_here()
             return self._held
         most = _MOST_BYTES_PER_CPU_SECOND * (time.process_time() - self._cpu_seconds)
-        return max(self._held + min(_read_heap().minus(self._heap), most), 0.0)
+        return min(self._held_at_base + growth, self._held + most)

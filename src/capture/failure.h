@@ -14,7 +14,7 @@ typedef enum failure_kind {
     FAILURE_OWN,        /* An exception, an exit status or a fault of its own. */
     FAILURE_TERMINATED, /* Somebody ended it, maybe a launcher that was cleaning up. */
     FAILURE_LOST_PEER,  /* An exception which says that another rank has gone. */
-    FAILURE_LEFT,       /* It exited with 0, which is a cause only if its peers then missed it. */
+    FAILURE_LEFT,       /* Status 0 or Ctrl-C, which is a cause only if its peers then missed it. */
     FAILURE_KIND_COUNT,
 } failure_kind;
 

@@ -47,7 +47,7 @@ struct capture_fanout {
     capture_result result;
     net_work disk_work;
     net_timer timeout;
-    bool has_delivery;
+    bool has_good_reply;
     bool is_stopped;
     int64_t attempts;
     size_t unfinished;
@@ -168,10 +168,10 @@ static int64_t window_end_ns(const capture_fanout *fanout)
     return fanout->call.start_unix_ns + (is_timed ? request->duration_ms * NS_PER_MS : 0);
 }
 
-static void note_delivery(capture_fanout *fanout)
+static void note_good_reply(capture_fanout *fanout)
 {
     int64_t late_ns = clock_unix_ns() - window_end_ns(fanout);
-    fanout->has_delivery = true;
+    fanout->has_good_reply = true;
     net_timer_set(&fanout->timeout, STRAGGLER_TIMEOUT_NS + (late_ns > 0 ? 3 * late_ns : -late_ns));
 }
 
@@ -181,11 +181,11 @@ static void on_timeout(void *context)
     for (node_call *node = fanout->nodes; node < fanout->nodes + fanout->node_count; node++) {
         if (node->client != NULL && !grpc_client_is_stepscope(node->client)) {
             grpc_client_hurry(node->client, STOPPED_STOCK_TIMEOUT_NS);
-        } else if (node->client != NULL && fanout->has_delivery) {
+        } else if (node->client != NULL && fanout->has_good_reply) {
             grpc_client_hurry(node->client, STOPPED_AGENT_TIMEOUT_NS);
         }
     }
-    if (fanout->has_delivery) {
+    if (fanout->has_good_reply) {
         terminate_nodes(fanout);
     }
 }
@@ -205,7 +205,7 @@ static void on_stored(void *context)
 {
     node_call *node = context;
     if (node->workers.count > 0 && node->workers.items[0].status == WORKER_OK) {
-        note_delivery(node->fanout);
+        note_good_reply(node->fanout);
     }
     finish_node(node);
 }
@@ -305,7 +305,7 @@ static void call_nodes(void *context)
     snprintf(fanout->call.session_id, sizeof fanout->call.session_id, "stepscope_%d_%" PRId64,
              getpid(), result->start_unix_ns);
     fanout->unfinished = fanout->node_count;
-    fanout->has_delivery = false;
+    fanout->has_good_reply = false;
     net_timer_set(&fanout->timeout, window_end_ns(fanout) - clock_unix_ns() +
                                         LONE_STOCK_TIMEOUT_NS +
                                         result->request.duration_ms * NS_PER_MS);

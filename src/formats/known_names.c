@@ -325,7 +325,7 @@ arg_meaning known_names_arg_meaning(span name)
     return MEANS_NOTHING;
 }
 
-uint8_t known_names_marks(arg_meaning meaning, span text)
+event_marks known_names_marks(arg_meaning meaning, span text)
 {
     switch (meaning) {
     case MEANS_STEP:
@@ -341,7 +341,7 @@ uint8_t known_names_marks(arg_meaning meaning, span text)
     case MEANS_CORRELATION:
         return MARK_LAUNCH;
     case MEANS_CATEGORY:
-        return (uint8_t)((step_part_named(text) + 1) % (PART_COUNT + 1));
+        return (event_marks)((step_part_named(text) + 1) % (PART_COUNT + 1));
     case MEANS_FUNCTION_CALL:
         /* A function's name, such as "update", is no guide to what it does. */
         return span_starts_with(text, "traced") ? PART_COMPILE + 1 : PART_OTHER + 1;

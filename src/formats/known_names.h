@@ -42,9 +42,9 @@ typedef enum arg_meaning {
 arg_meaning known_names_arg_meaning(span name);
 
 /* The event_mark bits for a meaning, where `text` is the argument's value. */
-uint8_t known_names_marks(arg_meaning meaning, span text);
+event_marks known_names_marks(arg_meaning meaning, span text);
 
-static inline uint8_t marks_with(uint8_t marks, uint8_t more)
+static inline event_marks marks_with(event_marks marks, event_marks more)
 {
-    return (uint8_t)(((more & MARK_PART) != 0 ? marks & ~MARK_PART : marks) | more);
+    return (event_marks)(((more & MARK_PART) != 0 ? marks & ~MARK_PART : marks) | more);
 }

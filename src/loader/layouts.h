@@ -9,7 +9,7 @@
  */
 #define SUMMARY_LABEL "summary2"
 #define SHARD_LABEL "shard  2"
-#define INDEX_LABEL "index  1"
+#define INDEX_LABEL "index  2"
 
 /* When reading, `summary` starts zeroed and is to be released in either case. */
 void section_summary(section_file *file, host_summary *summary);

@@ -54,6 +54,8 @@ typedef enum event_mark {
     MARK_FLOW = 128,  /* Has a producer's or consumer's id. */
 } event_mark;
 
+typedef uint16_t event_marks;
+
 typedef enum track_role {
     TRACK_THREAD,
     TRACK_INPUT_THREAD, /* Prepares input beside the step. */
@@ -88,7 +90,7 @@ typedef struct track {
     uint64_t *args; /* Where they are in the source, or 0 for none. See args.h. */
     uint32_t *kind;
     uint32_t *parent; /* The nearest earlier event that contains it wholly, or NO_INDEX. */
-    uint8_t *marks;
+    event_marks *marks;
     event_ref *launch; /* What started each piece of device work. NULL if nothing did. */
 } track;
 

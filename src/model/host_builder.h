@@ -68,7 +68,7 @@ static inline bool times_are_usable(int64_t start_ps, int64_t duration_ps)
 }
 
 static inline bool track_push(track *line, int64_t start_ps, int64_t duration_ps, uint32_t kind,
-                              uint64_t args, uint8_t marks)
+                              uint64_t args, event_marks marks)
 {
     if (line->count == line->capacity && !track_reserve(line, MAX_OF(line->capacity * 2, 16))) {
         return false;

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/memory_room.h"
 #include "base/setting.h"
-#include "base/text.h"
+#include "base/temporary.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -52,8 +52,7 @@ static int open_nameless_file(void)
     buffer path = {0};
     if (file_cache_folder("index", &path, NULL) != STEPSCOPE_OK) {
         buffer_release(&path);
-        const char *folder = text_from_environment("TMPDIR");
-        buffer_append_text(&path, folder == NULL ? "/var/tmp" : folder);
+        buffer_append_text(&path, temporary_root_on_disk());
     }
     buffer_append_text(&path, "/.spill-XXXXXX");
     (void)buffer_text(&path);

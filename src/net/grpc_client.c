@@ -88,7 +88,8 @@ static void finish(grpc_client *call)
 static void send_ping(grpc_client *call)
 {
     call->ping_sent_ns = clock_unix_ns();
-    nghttp2_submit_ping(call->link.session, NGHTTP2_FLAG_NONE, (const uint8_t *)CLOCK_PING);
+    http2_check(&call->link, nghttp2_submit_ping(call->link.session, NGHTTP2_FLAG_NONE,
+                                                 (const uint8_t *)CLOCK_PING));
     http2_wake(&call->link);
 }
 
@@ -230,7 +231,7 @@ static bool submit_request(grpc_client *call)
 {
     nghttp2_session *session = call->link.session;
     nghttp2_settings_entry window = {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, WINDOW_BYTES};
-    nghttp2_submit_settings(session, NGHTTP2_FLAG_NONE, &window, 1);
+    http2_check(&call->link, nghttp2_submit_settings(session, NGHTTP2_FLAG_NONE, &window, 1));
     nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, 0, WINDOW_BYTES);
     address_text authority = address_format(&call->request.address);
     buffer bearer = {0};
@@ -364,7 +365,8 @@ static void on_tick(void *context)
         send_ping(call);
     } else if (!call->outcome.is_stepscope && call->has_greeting && call->silent_ticks == 2) {
         /* Google's servers hang up on a client that pings, but they acknowledge empty settings. */
-        nghttp2_submit_settings(call->link.session, NGHTTP2_FLAG_NONE, NULL, 0);
+        http2_check(&call->link,
+                    nghttp2_submit_settings(call->link.session, NGHTTP2_FLAG_NONE, NULL, 0));
         http2_wake(&call->link);
     }
     net_timer_set(&call->tick, NS_PER_SECOND / TICKS_PER_SECOND);

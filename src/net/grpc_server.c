@@ -119,9 +119,12 @@ static void submit_status(grpc_call *call, grpc_code code, const char *message, 
         http2_header("grpc-status", digits), http2_header("grpc-message", buffer_text(&encoded))};
     nghttp2_session *session = call->connection->link.session;
     if (is_refusal) {
-        nghttp2_submit_response(session, call->stream, headers, ARRAY_COUNT(headers), NULL);
+        http2_check(&call->connection->link, nghttp2_submit_response(session, call->stream, headers,
+                                                                     ARRAY_COUNT(headers), NULL));
     } else {
-        nghttp2_submit_trailer(session, call->stream, headers + 2, code == GRPC_OK ? 1 : 2);
+        http2_check(
+            &call->connection->link,
+            nghttp2_submit_trailer(session, call->stream, headers + 2, code == GRPC_OK ? 1 : 2));
     }
     buffer_release(&encoded);
 }
@@ -181,8 +184,10 @@ void grpc_call_lend_reply(grpc_call *call, span message, void (*sent)(void *cont
     }
     call->reply = message;
     call->stage = CALL_ANSWERED;
-    nghttp2_submit_data(call->connection->link.session, NGHTTP2_FLAG_NONE, call->stream,
-                        &(nghttp2_data_provider){.source.ptr = call, .read_callback = read_reply});
+    http2_check(&call->connection->link,
+                nghttp2_submit_data(
+                    call->connection->link.session, NGHTTP2_FLAG_NONE, call->stream,
+                    &(nghttp2_data_provider){.source.ptr = call, .read_callback = read_reply}));
     http2_wake(&call->connection->link);
 }
 
@@ -285,8 +290,9 @@ static void dispatch(grpc_call *call)
     nghttp2_nv headers[] = {http2_header(":status", "200"),
                             http2_header("content-type", "application/grpc"),
                             http2_header(GRPC_AGENT_HEADER, STEPSCOPE_VERSION)};
-    nghttp2_submit_headers(call->connection->link.session, NGHTTP2_FLAG_NONE, call->stream, NULL,
-                           headers, ARRAY_COUNT(headers), NULL);
+    http2_check(&call->connection->link,
+                nghttp2_submit_headers(call->connection->link.session, NGHTTP2_FLAG_NONE,
+                                       call->stream, NULL, headers, ARRAY_COUNT(headers), NULL));
     call->stage = CALL_HANDLING;
     call->method->handle(call, call->connection->server->context);
 }
@@ -296,7 +302,8 @@ static void on_ping(connection *client, const nghttp2_ping *ping)
     if (!(ping->hd.flags & NGHTTP2_FLAG_ACK) &&
         memcmp(ping->opaque_data, CLOCK_PING, HTTP2_PING_BYTES) == 0) {
         int64_t now_ns = clock_unix_ns();
-        nghttp2_submit_ping(client->link.session, NGHTTP2_FLAG_NONE, (const uint8_t *)&now_ns);
+        http2_check(&client->link, nghttp2_submit_ping(client->link.session, NGHTTP2_FLAG_NONE,
+                                                       (const uint8_t *)&now_ns));
         struct timeval idle = {.tv_sec = PINGING_CLIENT_IDLE_SECONDS};
         bufferevent_set_timeouts(client->link.socket, &idle, &idle);
         client->pings = true;
@@ -335,8 +342,9 @@ static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t co
     if (call != NULL && call->sent != NULL && code == NGHTTP2_NO_ERROR &&
         call->reply_sent == GRPC_PREFIX_BYTES + call->reply.size) {
         call->stage = CALL_SENT;
-        nghttp2_submit_ping(session, NGHTTP2_FLAG_NONE,
-                            (const uint8_t *)&(receipt_ping){RECEIPT_MARK, stream});
+        http2_check(&call->connection->link,
+                    nghttp2_submit_ping(session, NGHTTP2_FLAG_NONE,
+                                        (const uint8_t *)&(receipt_ping){RECEIPT_MARK, stream}));
     } else if (call != NULL) {
         detach_call(call, false);
     }
@@ -410,7 +418,8 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t descripto
         return;
     }
     nghttp2_settings_entry settings[] = {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MAX_STREAMS}};
-    nghttp2_submit_settings(client->link.session, NGHTTP2_FLAG_NONE, settings, 1);
+    http2_check(&client->link,
+                nghttp2_submit_settings(client->link.session, NGHTTP2_FLAG_NONE, settings, 1));
     http2_tune_socket(descriptor);
     struct timeval idle = {.tv_sec = NET_IDLE_SECONDS};
     bufferevent_set_timeouts(client->link.socket, &idle, &idle);

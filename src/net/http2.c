@@ -23,6 +23,11 @@ static bool receive(http2_link *link)
     return true;
 }
 
+void http2_check(http2_link *link, int result)
+{
+    link->has_failed |= result == NGHTTP2_ERR_NOMEM;
+}
+
 bool http2_pump(http2_link *link)
 {
     if (!receive(link)) {
@@ -39,8 +44,9 @@ bool http2_pump(http2_link *link)
             return false;
         }
     }
-    return nghttp2_session_want_read(link->session) || nghttp2_session_want_write(link->session) ||
-           evbuffer_get_length(output) > 0;
+    return !link->has_failed &&
+           (nghttp2_session_want_read(link->session) || nghttp2_session_want_write(link->session) ||
+            evbuffer_get_length(output) > 0);
 }
 
 void http2_wake(http2_link *link)

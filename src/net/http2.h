@@ -16,7 +16,12 @@ enum { GRPC_PREFIX_BYTES = 5, HTTP2_PING_BYTES = 8 };
 typedef struct http2_link {
     struct bufferevent *socket;
     nghttp2_session *session;
+    bool has_failed;
 } http2_link;
+
+/* Takes the result of submitting a frame. One that is lost for want of memory ends the connection,
+ * since the peer would wait for it. */
+void http2_check(http2_link *link, int result);
 
 /* Takes in what has arrived, and sends what is due. False when the connection is over. */
 bool http2_pump(http2_link *link);

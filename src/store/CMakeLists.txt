@@ -1,1 +1,1 @@
-stepscope_module(store stepscope_cloud)
+stepscope_module(store stepscope_cloud stepscope_formats)

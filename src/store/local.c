@@ -180,8 +180,8 @@ static stepscope_status write_in_place(span bytes, const char *path, file_confli
 static bool holds_already(const char *path, span bytes)
 {
     mapped_file existing = {0};
-    bool same = mapped_file_open(&existing, path, NULL) == STEPSCOPE_OK &&
-                span_equal(existing.bytes, bytes);
+    bool same = mapped_file_open_watched(&existing, path, FILE_OF_USER, NULL) == STEPSCOPE_OK &&
+                span_equal(existing.bytes, bytes) && !mapped_file_has_changed(&existing);
     mapped_file_release(&existing);
     return same;
 }

@@ -175,11 +175,12 @@ stepscope_status store_put(const char *from, const char *to, file_conflict confl
     mapped_file contents = {0};
     stepscope_status status = store_fetch(from, &local, error);
     if (status == STEPSCOPE_OK) {
-        status = mapped_file_open(&contents, buffer_text(&local), error);
+        status = mapped_file_open_watched(&contents, buffer_text(&local), FILE_OF_CACHE, error);
     }
     if (status == STEPSCOPE_OK) {
         status = put_bytes(contents.bytes, to, &target, conflict, error);
     }
+    status = status == STEPSCOPE_OK ? mapped_file_check(&contents, error) : status;
     mapped_file_release(&contents);
     buffer_release(&local);
     return status;

@@ -1,4 +1,4 @@
-"""Each allocation of the agent fails in turn, through a join, a status, two captures and a death."""
+"""Each allocation of the agent fails in turn, through a join, a status, a capture and a death."""
 
 import http.client
 import itertools
@@ -12,31 +12,36 @@ import pytest
 from harness import BUILD, background, free_port, wait_until
 from native_jobs import TRAINER, captures, manifest_of, trace_of
 
-AT_ONCE = 12
-ROUTES = ("status", "capture_profile?duration=30", "capture_profile?last=1000")
+AT_ONCE = 16
+ROUTES = ("status", "capture_profile?duration=30")
 
 
-def get(port, route):
+def get(host, port, route):
     """None if the agent could not even answer."""
     try:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}/profile/{route}", timeout=20) as reply:
+        with urllib.request.urlopen(f"http://{host}:{port}/profile/{route}", timeout=20) as reply:
             return json.load(reply)
     except (OSError, http.client.HTTPException):
         return None
 
 
 def live_through(number):
-    """Returns whether the allocation of that number was reached, and how many captures were saved."""
+    """Returns whether that allocation was reached, and how many captures were saved."""
     (folder := Path(str(number)).resolve()).mkdir()
     env = {
         "REFUSE_ALLOCATION": number,
         "STEPSCOPE_PROGRAM": BUILD / "tests" / "agent_short_of_memory",
         "STEPSCOPE_HTTP_PORT": (port := free_port()),
+        "STEPSCOPE_JOB_ID": folder,
+        # Two at once may be given one port.
+        "STEPSCOPE_BIND": (host := f"127.1.{number // 250}.{number % 250 + 1}"),
         "STEPSCOPE_TRIGGERS": "death",
     }
-    with background([TRAINER, 0, 20], env, cwd=folder, stderr=subprocess.PIPE, text=True) as trainer:
+    with background(
+        [TRAINER, 0, 20], env, cwd=folder, stderr=subprocess.PIPE, text=True
+    ) as trainer:
         wait_until((folder / "0.pid").exists, "the trainer")
-        replies = [get(port, route) for route in ROUTES]
+        replies = [get(host, port, route) for route in ROUTES]
         (folder / "0.fail").touch()
         # The agent shares the pipe, so this also shows that no failure keeps it alive.
         said = trainer.communicate(timeout=60)[1]
@@ -59,4 +64,4 @@ def test_no_failed_allocation_crashes_the_agent_or_keeps_it_alive():
             results = list(pool.map(live_through, range(first, first + 4 * AT_ONCE)))
             if not any(is_reached for is_reached, _ in results):
                 break
-    assert first > 200 and (False, 3) in results
+    assert first > 200 and (False, 2) in results

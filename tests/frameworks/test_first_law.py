@@ -1,7 +1,9 @@
 """Unchanged scripts under `stepscope run`, with the default triggers on."""
 
 import json
+import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,39 @@ def test_the_tracer_ends_at_its_budget_and_the_steps_go_on(framework):
     assert by_steps["workers"][0]["steps"] == 600
     assert whole["workers"][0]["message"] == "" and "ops_steps" not in whole["workers"][0]
     assert triggered() == []
+
+
+@pytest.fixture
+def memory_group():
+    """A cgroup below the tests' own, so that every limit on them still binds it."""
+    lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    own = {controller: path for _, controller, path in lines}
+    is_version1 = "memory" in own
+    parent = f"memory{own['memory']}" if is_version1 else f".{own['']}"
+    group = Path("/sys/fs/cgroup", parent, f"stepscope-test-{os.getpid()}")
+    names = ("limit_in_bytes", "usage_in_bytes") if is_version1 else ("max", "current")
+    limit, usage = (group / f"memory.{name}" for name in names)
+    with suppress(OSError):
+        group.mkdir()
+    try:
+        if not limit.exists():
+            pytest.skip("no memory cgroup can be made here")
+        yield group / "cgroup.procs", limit, usage
+    finally:
+        with suppress(OSError):
+            group.rmdir()
+
+
+def test_a_tight_cgroup_lowers_the_budget(memory_group):
+    members, limit, usage = memory_group
+    inside = ("sh", "-c", 'echo $$ > "$0" && exec "$@"', members)
+    with run(*inside, *troubled("pytorch", "none")) as job:
+        job.wait_for_text("training")
+        limit.write_text(str(int(usage.read_text()) + (40 << 20)))
+        (worker,) = job.capture("--steps", 1500, "--trace-budget-mb", 5000)["workers"]
+        Path("finish").touch()
+        job.wait()
+    assert "too little free memory" in worker["message"] and 0 < worker["ops_steps"] < 1500
 
 
 def test_pytorch_records_no_more_ops_in_a_step_that_never_ends():

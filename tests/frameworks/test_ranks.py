@@ -1,5 +1,7 @@
 """Each worker is named for its true rank, and a crash for the rank that failed first."""
 
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -69,10 +71,22 @@ def test_jax_processes_are_named_by_their_index():
     ],
 )
 def test_the_rank_that_failed_first_is_the_cause(launcher, failure, said):
-    done = finish(PROGRAM, "run", *launch(launcher, "--failure", failure), env=DEFAULTS, status=None)
+    done = finish(
+        PROGRAM, "run", *launch(launcher, "--failure", failure), env=DEFAULTS, status=None
+    )
     assert done.returncode != 0
     reasons = [manifest_of(capture)["trigger"]["reason"] for capture in captures()]
     assert len(reasons) == 1 and reasons[0].startswith(f"worker1 {said}"), (reasons, done.stderr)
     verdict = ask("report", "logs", status=None)["verdict"]
     assert (verdict["cause"], verdict["host"]) == ("crash", "worker1")
     assert "hang" not in finish(PROGRAM, "report", "logs", status=None).stdout
+
+
+@pytest.mark.parametrize(("number", "count"), [(signal.SIGINT, 0), (signal.SIGTERM, 1)])
+def test_the_launchers_own_exception_is_no_crash(number, count):
+    with run(*launch("torchrun"), env=DEFAULTS) as job:
+        job.wait_for_text("training", 3)
+        os.killpg(job.process.pid, number)
+        job.process.wait(60)
+    reasons = [manifest_of(capture)["trigger"]["reason"] for capture in captures()]
+    assert len(reasons) == count and all("died of signal 15" in one for one in reasons), reasons

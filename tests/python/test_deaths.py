@@ -71,7 +71,9 @@ def test_an_exit_status_alone_is_a_death(script):
 def test_an_exception_is_saved_while_another_thread_keeps_the_process(script):
     waits = "while not os.path.exists('logs/plugins/profile'): time.sleep(0.05)"
     main = f"def wait():\n    {waits}\nthreading.Thread(target=wait).start()\ntrain()"
-    finish(PROGRAM, "run", *script(TRAINER.format(failure="1 / 0", main=main)), env=DEFAULTS, status=1)
+    finish(
+        PROGRAM, "run", *script(TRAINER.format(failure="1 / 0", main=main)), env=DEFAULTS, status=1
+    )
     assert "raised ZeroDivisionError" in crash_in()[0]
 
 

@@ -12,7 +12,8 @@ LAUNCHES_ITSELF = """
         os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="{port}", NODE_RANK="0",
                           WORLD_SIZE="{world}", LOCAL_RANK="0")
         for rank in (2, 1):
-            subprocess.Popen([sys.executable, __file__], env=os.environ | dict(LOCAL_RANK=str(rank)))
+            env = os.environ | dict(LOCAL_RANK=str(rank))
+            subprocess.Popen([sys.executable, __file__], env=env)
             while not os.path.exists(str(rank)):
                 time.sleep(0.01)
     open(os.environ["LOCAL_RANK"], "w").write(str(os.getpid()))

@@ -72,7 +72,7 @@ SENDERS = {
 @pytest.mark.parametrize("replicas", [0, 2])
 @pytest.mark.parametrize("sender", SENDERS)
 def test_each_signal_is_heard_once_and_the_agent_lives_on(script, sender, replicas):
-    names = "TERM USR1 USR2 HUP INT QUIT ALRM XCPU RTMIN TERM".split()
+    names = ("TERM", "USR1", "USR2", "HUP", "INT", "QUIT", "ALRM", "XCPU", "RTMIN", "TERM")
     numbers = [getattr(signal, f"SIG{name}") for name in names]
     files = [Path(f"{rank}.heard") for rank in range(max(replicas, 1))]
 

@@ -45,6 +45,12 @@ def any_imported() -> bool:
     return bool(_imported)
 
 
+def any_has_begun() -> bool:
+    with guarded("cannot tell whether the script trains"):
+        return any(plugin.has_begun() for plugin in _imported.values())
+    return False
+
+
 def warn_unless_installed(name: str) -> None:
     module = MODULES[name]
     if module not in sys.modules and importlib.util.find_spec(module) is None:

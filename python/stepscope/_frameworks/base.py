@@ -26,6 +26,10 @@ class Framework(Plugin):
         """Whether the script has done more than import it."""
         raise NotImplementedError
 
+    def has_begun(self) -> bool:
+        """Whether the script may be about to take its first step. May be slow."""
+        return self.is_in_use()
+
     def before_exit(self) -> None:
         """Runs once any recording has stopped."""
 

@@ -1,5 +1,6 @@
 """PyTorch's profiler belongs to the thread that starts it, and a second one crashes the process."""
 
+import gc
 import os
 import sys
 import threading
@@ -47,6 +48,9 @@ class PyTorch(Framework):
         self._cuda.install()
         if torch.distributed.is_available():
             _watch_process_group(torch.distributed)
+
+    def has_begun(self) -> bool:
+        return any(issubclass(type(one), self.module.nn.Module) for one in gc.get_objects())
 
     def before_exit(self) -> None:
         self._cuda.before_exit()

@@ -53,7 +53,7 @@ worker_failure ending_judge(process_end end, const last_words *words, int64_t un
         return words->failure;
     }
     if (words->kind == WORDS_INTERRUPT || signal_number == SIGINT) {
-        return (worker_failure){0};
+        return (worker_failure){FAILURE_LEFT, unix_ns, "was interrupted"};
     }
     worker_failure failure = {
         is_sent_to_end_a_job(signal_number) ? FAILURE_TERMINATED : FAILURE_OWN, unix_ns};

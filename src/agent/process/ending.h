@@ -18,5 +18,5 @@ typedef struct last_words {
 /* Of a `failure` message; or `earlier`, where the message tells only of what followed from that. */
 last_words last_words_read(const last_words *earlier, const control_message *message);
 
-/* FAILURE_NONE for Ctrl-C. `unix_ns` is when it stopped running. */
+/* Ctrl-C is FAILURE_LEFT. `unix_ns` is when it stopped running. */
 worker_failure ending_judge(process_end end, const last_words *words, int64_t unix_ns);

@@ -32,5 +32,6 @@ bool pauses_are_alike(double known_ms, double new_ms);
 /* Returns the pattern that the pause now belongs to. */
 pause_pattern *recurrence_note(recurrence *self, double pause_ms, job_moment when);
 
-/* The longest pause that would be no surprise now: one that recurs, or whose second turn is due. */
+/* The longest pause that would be no surprise now: one that recurs, or is due for its second time.
+ */
 double recurrence_expected_ms(const recurrence *self, job_moment now);

@@ -200,8 +200,8 @@ static bool find_correlation(span args, uint64_t *correlation)
     return read;
 }
 
-static uint8_t marks_of(chrome_events *reader, const chrome_event *event, event_kind *kind,
-                        uint64_t *correlation)
+static event_marks marks_of(chrome_events *reader, const chrome_event *event, event_kind *kind,
+                            uint64_t *correlation)
 {
     if (reader->recent.category_is_known) {
         bool may_link =
@@ -209,7 +209,7 @@ static uint8_t marks_of(chrome_events *reader, const chrome_event *event, event_
         return may_link && find_correlation(event->args, correlation) ? MARK_LAUNCH : 0;
     }
     const arg_list *args = decode_args(reader, event);
-    uint8_t marks = 0;
+    event_marks marks = 0;
     for (size_t i = 0; i < args->count; i++) {
         const arg *member = &args->items[i];
         marks = marks_with(marks,
@@ -254,7 +254,7 @@ static event_ref add_span(chrome_events *reader, chrome_event *event, lane which
     }
     track *line = &trace->tracks.items[index];
     uint64_t correlation = 0;
-    uint8_t marks = marks_of(reader, event, &trace->kinds.items[kind], &correlation);
+    event_marks marks = marks_of(reader, event, &trace->kinds.items[kind], &correlation);
     uint64_t args = event->args.size > 2 ? offset_of(reader, event->args.data) : 0;
     if (which == LANE_THREAD && is_device_work(reader, &trace->kinds.items[kind]) &&
         line->role != TRACK_STREAM) {

@@ -99,7 +99,7 @@ static void read_event(trace_reader *reader, proto_reader in, uint64_t offset)
 {
     uint64_t numbers[EVENT_ARGS] = {0};
     span name = SPAN("");
-    uint8_t marks = 0;
+    event_marks marks = 0;
     for (proto_field field; proto_next(&in, &field);) {
         if (field.number == EVENT_NAME) {
             name = field.bytes;

@@ -33,7 +33,7 @@ typedef struct raw_event {
     int64_t offset_ps;
     int64_t duration_ps;
     uint64_t correlation;
-    uint8_t marks;
+    event_marks marks;
     bool has_stats;
 } raw_event;
 
@@ -44,7 +44,7 @@ typedef struct line_reader {
     track *out;
     const uint8_t *first_byte;
     int64_t base_ps;
-    uint8_t fixed_marks[MEANS_CORRELATION];
+    event_marks fixed_marks[MEANS_CORRELATION];
 } line_reader;
 
 static void note_valued_stat(const line_reader *reader, span stat, arg_meaning meaning,
