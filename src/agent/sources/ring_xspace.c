@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Above every thread id, which is what JAX numbers its own lines by. */
-enum { LINE_ID_BASE = 1 << 23, COUNTERS_LINE_ID = LINE_ID_BASE };
+enum { LINE_ID_BASE = 1 << 23, COUNTERS_LINE_ID = LINE_ID_BASE, ANY_THREAD = LINE_ID_BASE };
 
 enum {
     USUAL_EVENT_BYTES = 20,
@@ -19,6 +19,13 @@ typedef struct metadata_table {
     ARRAY_OF(uint32_t) names;
 } metadata_table;
 
+/* The window in ticks, and how ticks become the file's picoseconds. */
+typedef struct timescale {
+    uint64_t start, end;
+    int64_t start_ps;
+    double ps_per_tick;
+} timescale;
+
 typedef struct writer {
     ring_snapshot *source;
     spool *spool;
@@ -29,9 +36,8 @@ typedef struct writer {
     uint64_t id_base;
     metadata_table events;
     metadata_table stats;
-    uint64_t start, end, marked_from, marked_until;
-    int64_t start_ps;
-    double ps_per_tick;
+    timescale scale;
+    uint64_t marked_from, marked_until;
     xspace_totals totals;
 } writer;
 
@@ -54,10 +60,10 @@ static int compare_by_start(const void *left, const void *right)
     return (first->end < second->end) - (first->end > second->end);
 }
 
-static bool starts_rise(const record_list *list, uint64_t least_gap)
+static bool starts_rise(const record_list *list)
 {
     for (size_t i = 1; i < list->count; i++) {
-        if (list->items[i].start < list->items[i - 1].start + least_gap) {
+        if (list->items[i].start <= list->items[i - 1].start) {
             return false;
         }
     }
@@ -69,24 +75,27 @@ static bool starts_rise(const record_list *list, uint64_t least_gap)
 static void order_by_start(record_list *list)
 {
     enum { MAX_DEPTH = 256 };
-    if (starts_rise(list, 1)) {
+    if (starts_rise(list)) {
         return;
     }
     ring_record ancestors[MAX_DEPTH];
+    ring_record *items = list->items;
     size_t depth = 0;
     size_t placed = list->count;
-    for (size_t i = list->count; i > 0; i--) {
-        ring_record record = list->items[i - 1];
-        while (depth > 0 && (ancestors[depth - 1].start > record.start || depth == MAX_DEPTH)) {
-            list->items[--placed] = ancestors[--depth];
+    uint64_t later_start = UINT64_MAX;
+    bool is_ordered = true;
+    for (size_t unread = list->count; placed > 0;) {
+        if (depth == 0 || (unread > 0 && depth < MAX_DEPTH &&
+                           ancestors[depth - 1].start <= items[unread - 1].start)) {
+            ancestors[depth++] = items[--unread];
+        } else {
+            is_ordered &= ancestors[--depth].start <= later_start;
+            later_start = ancestors[depth].start;
+            items[--placed] = ancestors[depth];
         }
-        ancestors[depth++] = record;
     }
-    while (depth > 0) {
-        list->items[--placed] = ancestors[--depth];
-    }
-    if (!starts_rise(list, 0)) {
-        qsort(list->items, list->count, sizeof *list->items, compare_by_start);
+    if (!is_ordered) {
+        qsort(items, list->count, sizeof *items, compare_by_start);
     }
 }
 
@@ -118,14 +127,14 @@ static void write_int(writer *self, uint32_t key, uint64_t value)
     self->out->size += (size_t)(at - first);
 }
 
-/* Records and arguments are both in the order of their starts, so one pass pairs them. Returns
- * whether any argument may be the record's. */
-static inline bool skip_to_arguments(writer *self, const ring_record *owner)
+/* Records and arguments are both in the order of their starts, so one pass pairs them. Returns the
+ * start of the next argument's owner. */
+static uint64_t skip_arguments_before(writer *self, uint64_t start)
 {
-    while (self->argument < self->arguments_end && self->argument->owner_start < owner->start) {
+    while (self->argument < self->arguments_end && self->argument->owner_start < start) {
         self->argument++;
     }
-    return self->argument < self->arguments_end && self->argument->owner_start == owner->start;
+    return self->argument < self->arguments_end ? self->argument->owner_start : UINT64_MAX;
 }
 
 static void write_arguments(writer *self, const ring_record *owner)
@@ -140,7 +149,7 @@ static void write_arguments(writer *self, const ring_record *owner)
         if (argument->type == ARGUMENT_INT) {
             write_int(self, argument->key, argument->value);
         } else if (argument->type == ARGUMENT_DOUBLE) {
-            double us_per_unit = argument->key >= NAME_PARTS ? self->ps_per_tick / 1e6 : 1;
+            double us_per_unit = argument->key >= NAME_PARTS ? self->scale.ps_per_tick / 1e6 : 1;
             xspace_write_double_stat(self->out, XEVENT_STATS, id,
                                      record_double(argument->value) * us_per_unit);
         } else {
@@ -184,10 +193,10 @@ static void write_stats(writer *self, const ring_record *record, bool began_earl
     write_arguments(self, record);
 }
 
-static uint64_t offset_ps(const writer *self, uint64_t ticks)
+static inline uint64_t offset_ps(const timescale *scale, uint64_t ticks)
 {
-    return (uint64_t)(self->start_ps +
-                      (int64_t)((double)(int64_t)(ticks - self->start) * self->ps_per_tick));
+    return (uint64_t)(scale->start_ps +
+                      (int64_t)((double)(int64_t)(ticks - scale->start) * scale->ps_per_tick));
 }
 
 /* An event without stats. Needs MAX_FIXED_BYTES. */
@@ -206,50 +215,79 @@ static inline char *put_event(char *first, uint64_t id, uint64_t start_ps, uint6
     return at;
 }
 
-static inline bool is_in_window(const writer *self, const ring_record *record)
+static inline bool is_in_window(const timescale *scale, const ring_record *record)
 {
-    return record->start < self->end &&
-           (record->start >= self->start || record_end(record) > self->start);
+    return record->start < scale->end &&
+           (record->start >= scale->start || record_end(record) > scale->start);
 }
 
-/* Most of a large capture's time goes here. */
-static inline void write_event(writer *self, const ring_record *record)
+/* Counts a step, and returns the event's name; NAME_COUNT for one that is left out. */
+static uint32_t name_event(writer *self, const ring_record *record)
 {
     record_kind kind = label_kind(record->label);
-    uint64_t end = record_end(record);
-    bool began_earlier = record->start < self->start;
-    bool is_unfinished = end > self->end;
     uint32_t name = label_name(record->label);
+    uint64_t end = record_end(record);
+    if (kind == RECORD_STEP) {
+        self->totals.steps += record->start >= self->scale.start && end <= self->scale.end;
+        return record->start >= self->marked_from && end <= self->marked_until ? NAME_COUNT : name;
+    }
+    self->totals.events -= kind == RECORD_COUNTER && name >= NAME_ADDED;
     if (kind == RECORD_MEMORY) {
-        name = (int64_t)record->value < 0 ? NAME_DEALLOCATION : NAME_ALLOCATION;
-    } else if (kind == RECORD_STEP) {
-        self->totals.steps += !began_earlier && !is_unfinished;
-        if (record->start >= self->marked_from && end <= self->marked_until) {
-            return;
+        return (int64_t)record->value < 0 ? NAME_DEALLOCATION : NAME_ALLOCATION;
+    }
+    return name;
+}
+
+/* Writes the records up to another thread's, and returns how many. Most of a large capture's time
+ * goes here, so what it reads is in locals, which the compiler knows that no store changes. */
+static size_t write_events(writer *self, const ring_record *records, size_t count, uint32_t tid)
+{
+    buffer *out = self->out;
+    const timescale scale = self->scale;
+    const uint32_t *ids = self->events.ids;
+    const uint64_t id_base = self->id_base;
+    uint64_t next_argument = 0;
+    char *at = buffer_room(out, count * MAX_FIXED_BYTES);
+    const ring_record *record = records;
+    for (; record < records + count && at != NULL; record++) {
+        uint64_t label = record->label;
+        uint64_t start = record->start;
+        uint64_t end = record_end(record);
+        uint32_t name = label_name(label);
+        if (label_tid(label) != tid && tid != ANY_THREAD) {
+            break;
+        }
+        bool has_stats = label_kind(label) != RECORD_SCOPE || start < scale.start ||
+                         end >= scale.end || start >= next_argument;
+        if (has_stats) {
+            if (!is_in_window(&scale, record) || (name = name_event(self, record)) == NAME_COUNT) {
+                self->totals.events--;
+                continue;
+            }
+            next_argument = skip_arguments_before(self, start);
+            start = MAX_OF(start, scale.start);
+            end = MIN_OF(end, scale.end);
+        }
+        uint64_t id = ids[name] != 0 ? id_base + ids[name] : id_of(self, &self->events, name);
+        char *first = at;
+        at = put_event(first, id, offset_ps(&scale, start), offset_ps(&scale, end));
+        if (has_stats) {
+            size_t mark = (size_t)(first + 2 - out->data);
+            out->size = (size_t)(at - out->data);
+            write_stats(self, record, record->start<start, record_end(record)> end);
+            proto_end(out, mark);
+            at = buffer_room(out, count * MAX_FIXED_BYTES);
         }
     }
-    self->totals.events += kind != RECORD_COUNTER || name < NAME_ADDED;
-    uint64_t id = id_of(self, &self->events, name);
-    uint64_t start_ps = offset_ps(self, MAX_OF(record->start, self->start));
-    uint64_t end_ps = offset_ps(self, MIN_OF(end, self->end));
-    bool has_stats =
-        skip_to_arguments(self, record) || kind != RECORD_SCOPE || began_earlier || is_unfinished;
-    buffer *out = self->out;
-    size_t size = out->size;
-    if (out->capacity - size <= MAX_FIXED_BYTES && buffer_room(out, MAX_FIXED_BYTES) == NULL) {
-        return;
-    }
-    char *first = out->data + size;
-    out->size = size + (size_t)(put_event(first, id, start_ps, end_ps) - first);
-    if (has_stats) {
-        write_stats(self, record, began_earlier, is_unfinished);
-        proto_end(out, size + 2);
-    }
+    out->size = at == NULL ? out->size : (size_t)(at - out->data);
+    self->totals.events += record - records;
+    return at == NULL ? count : (size_t)(record - records);
 }
 
 /* Writes one line, from the records up to another thread's, and returns how many that was. */
 static size_t write_line(writer *self, const ring_record *records, size_t count, bool is_counters)
 {
+    enum { BATCH = 512 };
     uint32_t tid = label_tid(records[0].label);
     uint64_t line = spool_begin(self->spool, XPLANE_LINES);
     proto_write_varint(self->out, XLINE_ID, is_counters ? COUNTERS_LINE_ID : LINE_ID_BASE + tid);
@@ -260,13 +298,10 @@ static size_t write_line(writer *self, const ring_record *records, size_t count,
     proto_write_string(self->out, XLINE_NAME, buffer_span(&name));
     buffer_release(&name);
     size_t done = 0;
-    for (; done < count && (is_counters || label_tid(records[done].label) == tid); done++) {
-        if (is_in_window(self, &records[done])) {
-            write_event(self, &records[done]);
-        }
-        if (self->out->size >= SPOOL_TAIL_BYTES) {
-            spool_flush(self->spool);
-        }
+    for (size_t size = BATCH; size == BATCH; done += size) {
+        size = write_events(self, records + done, MIN_OF(count - done, BATCH),
+                            is_counters ? ANY_THREAD : tid);
+        spool_flush(self->spool);
     }
     spool_end(self->spool, line);
     return done;
@@ -278,7 +313,7 @@ static void write_records(writer *self, record_list *records, bool is_counters)
     order_by_start(records);
     self->argument = self->source->arguments.items;
     for (size_t done = 0; done < records->count;) {
-        done += is_in_window(self, &records->items[done])
+        done += is_in_window(&self->scale, &records->items[done])
                     ? write_line(self, records->items + done, records->count - done, is_counters)
                     : 1;
     }
@@ -340,13 +375,13 @@ xspace_totals ring_xspace_write(ring_snapshot *source, const xspace_plan *plan, 
                    .id_base = framework.last_metadata_id,
                    .events.ids = calloc(NAME_COUNT, sizeof(uint32_t)),
                    .stats.ids = calloc(NAME_COUNT, sizeof(uint32_t)),
-                   .start = origin_ns > start_ns ? tick_clock_ticks(plan->clock, origin_ns)
-                                                 : plan->start_ticks,
-                   .end = plan->end_ticks,
+                   .scale.start = origin_ns > start_ns ? tick_clock_ticks(plan->clock, origin_ns)
+                                                       : plan->start_ticks,
+                   .scale.end = plan->end_ticks,
                    .marked_from = plan->marked_from_ticks,
                    .marked_until = plan->marked_until_ticks,
-                   .start_ps = lead_ns * 1000,
-                   .ps_per_tick = plan->clock->ns_per_tick * 1000};
+                   .scale.start_ps = lead_ns * 1000,
+                   .scale.ps_per_tick = plan->clock->ns_per_tick * 1000};
     out->failed |= self.events.ids == NULL || self.stats.ids == NULL;
     size_t framework_size =
         framework.before.size + framework.host_plane.size + framework.after.size;
