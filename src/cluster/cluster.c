@@ -9,15 +9,36 @@
 #include <unistd.h>
 
 /* Outermost first: the order in which they start one another. */
-typedef enum launcher { SLURM, VERTEX, OPEN_MPI, TF_CONFIG, TORCHRUN, LAUNCHER_COUNT } launcher;
+typedef enum launcher {
+    KUBERNETES_JOB,
+    SLURM_ALLOCATION,
+    SLURM_ARRAY,
+    SLURM,
+    VERTEX,
+    MPICH,
+    OPEN_MPI,
+    TF_CONFIG,
+    TORCHRUN,
+    LAUNCHER_COUNT
+} launcher;
 
 static const struct {
+    /* These two for one that places a trainer in its job. */
     const char *name;
     bool (*read)(variables *from, launch *out);
+    /* The variables of one that starts copies of any command. */
+    const char *task_index;
+    const char *task_count;
+    const char *first_index; /* If not 0. */
 } LAUNCHERS[LAUNCHER_COUNT] = {
-    [SLURM] = {"slurm", launch_read_slurm},
+    [KUBERNETES_JOB] = {NULL, NULL, "JOB_COMPLETION_INDEX", "JOB_COMPLETIONS"},
+    [SLURM_ALLOCATION] = {NULL, NULL, "SLURM_PROCID", "SLURM_NTASKS"},
+    [SLURM_ARRAY] = {NULL, NULL, "SLURM_ARRAY_TASK_ID", "SLURM_ARRAY_TASK_COUNT",
+                     "SLURM_ARRAY_TASK_MIN"},
+    [SLURM] = {"slurm", launch_read_slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
     [VERTEX] = {"vertex", launch_read_vertex},
-    [OPEN_MPI] = {"open_mpi", launch_read_open_mpi},
+    [MPICH] = {NULL, NULL, "PMI_RANK", "PMI_SIZE"},
+    [OPEN_MPI] = {"open_mpi", launch_read_open_mpi, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     [TF_CONFIG] = {"tf_config", launch_read_tf_config},
     [TORCHRUN] = {"torchrun", launch_read_torchrun},
 };
@@ -81,7 +102,10 @@ static void read_launchers(variables *from, cluster *out)
     launch found[LAUNCHER_COUNT] = {0};
     bool present[LAUNCHER_COUNT];
     for (launcher i = 0; i < LAUNCHER_COUNT; i++) {
-        present[i] = LAUNCHERS[i].read(from, &found[i]);
+        present[i] = LAUNCHERS[i].read != NULL && LAUNCHERS[i].read(from, &found[i]);
+    }
+    for (launcher i = 0; i < TORCHRUN && found[TORCHRUN].is_inferred; i++) {
+        present[TORCHRUN] &= !present[i] || found[i].world_size == 1;
     }
     /* Vertex describes its replicas twice. */
     if (present[VERTEX] && found[TF_CONFIG].world_size <= found[VERTEX].world_size) {
@@ -186,6 +210,26 @@ stepscope_status cluster_read(const char *const *environment, cluster *out, step
         return error_no_memory(error);
     }
     return buffer_status(&out->problems, error);
+}
+
+cluster_task cluster_read_task(const char *const *environment)
+{
+    buffer problems = {0};
+    variables from = {.entries = environment, .problems = &problems};
+    cluster_task task = {0, 1};
+    for (launcher i = 0; i < LAUNCHER_COUNT; i++) {
+        const char *name = LAUNCHERS[i].task_index;
+        int index = name == NULL ? -1 : variables_int(&from, name, 0, INT32_MAX, -1);
+        int count = index < 0 ? 0 : variables_int(&from, LAUNCHERS[i].task_count, 0, INT32_MAX, 0);
+        /* Kubernetes gives the index alone. */
+        if (count > 1 || (i == KUBERNETES_JOB && index >= 0 && count == 0)) {
+            name = LAUNCHERS[i].first_index;
+            int first = name == NULL ? 0 : variables_int(&from, name, 0, INT32_MAX, 0);
+            task = (cluster_task){index - first, count};
+        }
+    }
+    buffer_release(&problems);
+    return task;
 }
 
 void cluster_release(cluster *place)

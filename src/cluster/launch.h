@@ -16,6 +16,7 @@ typedef struct launch {
     int world_size;
     int local_size;         /* Workers on this node; 0 when unknown. */
     int node_of_local_rank; /* If above 0, `rank` counts only within this node. */
+    bool is_inferred;       /* From variables that job scripts also set under other launchers. */
     bool one_node;
     bool leads;        /* This node is the chief. */
     net_address chief; /* Only the host counts; empty when unknown. */

@@ -38,6 +38,7 @@ bool launch_read_torchrun(variables *from, launch *out)
     int local_rank = variables_int(from, "LOCAL_RANK", 0, LAUNCH_MAX_RANKS, -1);
     int node = variables_int(from, "GROUP_RANK", 0, LAUNCH_MAX_RANKS, -1);
     out->local_size = variables_int(from, "LOCAL_WORLD_SIZE", 1, LAUNCH_MAX_RANKS, 0);
+    out->is_inferred = !has_rank;
     if (!has_rank) {
         node = node < 0 ? variables_int(from, "NODE_RANK", 0, LAUNCH_MAX_RANKS, -1) : node;
         usable = count_from_node(from, MAX_OF(node, 0), MAX_OF(local_rank, 0), out);

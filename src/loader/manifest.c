@@ -116,7 +116,7 @@ manifest manifest_read(const logdir_capture *capture)
     if (file != NULL) {
         return read_path(file->path);
     }
-    return capture->files.count == 1 ? read_beside(capture) : (manifest){0};
+    return capture->is_one_file && capture->files.count == 1 ? read_beside(capture) : (manifest){0};
 }
 
 void manifest_release(manifest *found)

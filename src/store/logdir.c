@@ -286,7 +286,8 @@ static stepscope_status resolve_file(const char *path, store_facts facts, logdir
 {
     span name = split_path(span_of(path)).name;
     logdir_capture capture = {.run = strdup(name.data),
-                              .folder = strndup(path, (size_t)(name.data - path))};
+                              .folder = strndup(path, (size_t)(name.data - path)),
+                              .is_one_file = true};
     stepscope_status status = capture.run == NULL || capture.folder == NULL
                                   ? error_no_memory(error)
                                   : add_file(&capture, name, facts, error);

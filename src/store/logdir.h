@@ -24,6 +24,7 @@ typedef struct logdir_capture {
     char *run;
     char *folder;
     bool is_session;      /* A folder in plugins/profile, which belongs to this capture alone. */
+    bool is_one_file;     /* The user named it, so its folder was not listed. */
     int64_t time_unix_ns; /* From the session's name if that is a time, else the newest file's. */
     uint64_t size;
     uint64_t stamp;              /* Changes when any file does, or comes or goes. */

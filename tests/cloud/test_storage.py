@@ -149,8 +149,7 @@ def test_downloads_count_towards_the_size_of_the_cache(storage):
         path = f"gs://{PROFILES}run{number}"
         stepscope("report", path, "--tool", "call_tree", env={"STEPSCOPE_CACHE_MB": 3})
     kept = Path(os.environ["STEPSCOPE_CACHE_DIR"]).rglob("*.pb")
-    downloads = [each for each in storage.seen("GET /download") if each.path.endswith(".pb")]
-    assert len(list(kept)) == 2 and len(downloads) == 3
+    assert len(list(kept)) == 2 and len(storage.seen("GET /download")) == 3
 
 
 def test_rm_pages_through_a_bucket_and_spares_what_is_no_capture(storage):

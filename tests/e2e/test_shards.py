@@ -51,6 +51,7 @@ def test_more_shards_than_hosts():
             [],
         ),
         ({"SLURM_PROCID": 2, "SLURM_STEP_NUM_TASKS": 4, "SLURM_STEP_NODELIST": "n[1-2]"}, []),
+        ({"SLURM_PROCID": 2, "SLURM_NTASKS": 4, "RANK": 0, "WORLD_SIZE": 8}, []),
         ({"PMI_RANK": 2, "PMI_SIZE": 4}, []),
         ({"JOB_COMPLETION_INDEX": 2}, ["--shard", "auto/4"]),
     ],

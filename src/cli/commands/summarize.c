@@ -5,46 +5,9 @@
 
 #include <unistd.h>
 
-typedef struct shard {
-    int64_t index;
-    int64_t count; /* 0 if unknown. */
-} shard;
-
-static int64_t number_in(const char *variable, int64_t fallback)
+static bool read_shard(const cli_call *call, loader_options *options)
 {
-    int64_t value = 0;
-    bool found = text_to_int(span_of(text_from_environment(variable)), &value);
-    return found && value >= 0 && value <= INT32_MAX ? value : fallback;
-}
-
-/* The tasks of an array are jobs of their own, so none is a rank in a cluster. */
-static shard shard_of_task_array(void)
-{
-    int64_t task = number_in("SLURM_ARRAY_TASK_ID", -1);
-    int64_t task_count = number_in("SLURM_ARRAY_TASK_COUNT", 0);
-    if (task >= 0 && task_count > 1) {
-        return (shard){task - number_in("SLURM_ARRAY_TASK_MIN", 0), task_count};
-    }
-    /* Kubernetes gives the index alone. */
-    int64_t completion = number_in("JOB_COMPLETION_INDEX", -1);
-    return completion >= 0 ? (shard){completion, number_in("JOB_COMPLETIONS", 0)} : (shard){0, 1};
-}
-
-/* Ranks beat an array, in one task of which their launcher may run. */
-static stepscope_status shard_from_launcher(shard *out, stepscope_error *error)
-{
-    cluster place;
-    stepscope_status status = cluster_read((const char *const *)environ, &place, error);
-    shard mpich = {number_in("PMI_RANK", -1), number_in("PMI_SIZE", 0)};
-    *out = mpich.index >= 0 && mpich.count > 1 ? mpich
-           : place.world_size > 1              ? (shard){place.rank, place.world_size}
-                                               : shard_of_task_array();
-    cluster_release(&place);
-    return status;
-}
-
-static bool read_shard(const cli_call *call, shard chosen, loader_options *options)
-{
+    cluster_task chosen = cluster_read_task((const char *const *)environ);
     const char *given = cli_value(call, "shard", NULL);
     span count = span_of(given);
     span index = span_take_until(&count, '/');
@@ -77,11 +40,7 @@ static int run(const cli_call *call)
     /* The summary is the result, so a copy in the cache would only fill a shared home folder. */
     loader_options options = {.without_cache = true};
     stepscope_error error;
-    shard launched;
-    if (shard_from_launcher(&launched, &error) != STEPSCOPE_OK) {
-        return cli_fail(&error);
-    }
-    if (!read_shard(call, launched, &options)) {
+    if (!read_shard(call, &options)) {
         return EXIT_USAGE;
     }
     profile part;
@@ -108,9 +67,8 @@ const cli_command summarize_command = {
     .summary = "Reduce some of a profile's hosts to a small file, for `merge`",
     .usage = "PATH [-o FOLDER] [--shard INDEX/COUNT]",
     .description =
-        "Without --shard, the shard comes from the launcher, a Slurm array or a Kubernetes "
-        "indexed\n"
-        "job, and otherwise is all hosts. A shard that failed can be run again by itself.",
+        "Without --shard, the shard comes from Slurm, Open MPI or a Kubernetes indexed job, and\n"
+        "otherwise is all hosts. A shard that failed can be run again by itself.",
     .example = "srun -n 16 stepscope summarize logs -o summaries\n"
                "stepscope summarize logs -o summaries --shard 3/16",
     .options = {{"output", "FOLDER", "where to write it, local or gs:// (summaries)", 'o'},
