@@ -32,6 +32,9 @@ typedef struct arg_list {
     size_t capacity;
     size_t own_count; /* Those after these come from the event's kind. */
     const span *only; /* See args_read_only(). */
+    /* What a format has learnt of which of one process's small ids `only` names. */
+    const process *only_owner;
+    uint8_t only_answers[128]; /* 0 if unknown; else one more than the answer. */
     buffer scratch;
     const char *regions[8]; /* Of the sources, where the latest reads were. */
     size_t region_count;
@@ -51,7 +54,7 @@ struct source_format {
 
 void args_read(arg_list *args, const host_trace *trace, const track *line, size_t index);
 /* The same, but a format may leave out those that are not in `names`, which ends with an empty one.
- * For a pass over many events. */
+ * For a pass over many events of one trace, with the same names throughout. */
 void args_read_only(arg_list *args, const span *names, const host_trace *trace, const track *line,
                     size_t index);
 

@@ -101,12 +101,19 @@ static table *add_table(table_set *out)
 stepscope_status verdict_run(const tool_input *input, table_set *out, stepscope_error *error)
 {
     verdict_search all = search_begin(input, SEARCH_ALL_STEPS);
-    verdict_search split = search_begin(input, SEARCH_SPLIT_STEPS);
+    bool is_cut = false;
+    FOR_EACH_HOST(view, input)
+    {
+        is_cut |= summary_for_split(view->summary) != view->summary;
+    }
+    verdict_search with_ops =
+        is_cut ? search_begin(input, SEARCH_SPLIT_STEPS) : (verdict_search){0};
+    verdict_search *split = is_cut ? &with_ops : &all;
     verdict_search later = search_begin(input, SEARCH_LATER_STEPS);
     findings failures = {0};
     findings losses = {0};
     test_causes(&all, 1U << BASIS_TRIGGER, "", &failures);
-    find_losses(&split, &later, &losses);
+    find_losses(split, &later, &losses);
 
     /* How the job ended matters more than anything that the steps before show. */
     table *rows = add_table(out);
@@ -116,7 +123,7 @@ stepscope_status verdict_run(const tool_input *input, table_set *out, stepscope_
     } else if (suspect_hang(&all, &other)) {
         add_row(rows, &other);
     } else if (losses.count == 0) {
-        other = explain_no_cause(&split, &later);
+        other = explain_no_cause(split, &later);
         add_row(rows, &other);
     }
     for (size_t i = 0; i < losses.count; i++) {
@@ -125,7 +132,7 @@ stepscope_status verdict_run(const tool_input *input, table_set *out, stepscope_
     free(failures.items);
     free(losses.items);
     out->failed |= !search_end(&all);
-    out->failed |= !search_end(&split);
+    out->failed |= !search_end(&with_ops);
     out->failed |= !search_end(&later);
     return table_set_status(out, error);
 }

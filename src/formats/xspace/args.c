@@ -64,16 +64,31 @@ bool xspace_decode_stat(const host_trace *trace, const process *plane, span stat
     return has_value;
 }
 
+static inline bool is_wanted(const host_trace *trace, const process *owner, uint64_t id,
+                             arg_list *out)
+{
+    if (id >= sizeof out->only_answers) {
+        return args_wants(out, xspace_stat_name(trace, owner, id));
+    }
+    if (out->only_answers[id] == 0) {
+        out->only_answers[id] = 1 + args_wants(out, xspace_stat_name(trace, owner, id));
+    }
+    return out->only_answers[id] > 1;
+}
+
 void xspace_read_args(const host_trace *trace, const process *owner, uint64_t offset, bool of_kind,
                       arg_list *out)
 {
     proto_reader in = proto_message_at(trace->sources.items[owner->source].bytes, offset);
     uint32_t wanted = of_kind ? XMETADATA_STATS : XEVENT_STATS;
+    if (out->only_owner != owner) {
+        out->only_owner = owner;
+        memset(out->only_answers, 0, sizeof out->only_answers);
+    }
     for (proto_field field; proto_next(&in, &field);) {
         arg value;
         if (field.number == wanted &&
-            (out->only == NULL ||
-             args_wants(out, xspace_stat_name(trace, owner, xspace_stat_id(field.bytes)))) &&
+            (out->only == NULL || is_wanted(trace, owner, xspace_stat_id(field.bytes), out)) &&
             xspace_decode_stat(trace, owner, field.bytes, &value)) {
             out->failed |= !array_push(out, value);
         }
