@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define LEAST_MEMORY_LIMIT (512 * MIB)
-enum { SMALLEST_MAPPING = MIB / 4, HUGE_PAGE = 2 * MIB, GRANULE = 1 << 16 };
+enum { SMALLEST_MAPPING = MIB / 4, HUGE_PAGE = 2 * MIB, GRANULE = 1 << 16, MAX_SPARE_EXTENTS = 64 };
 
 typedef enum storage_home { HOME_HEAP, HOME_MAPPING, HOME_FILE } storage_home;
 
@@ -28,10 +28,21 @@ typedef struct storage_header {
 
 static atomic_size_t mapped_bytes;
 
+typedef struct extent {
+    off_t offset;
+    size_t size;
+} extent;
+
 static struct {
     pthread_mutex_t lock;
     int descriptor;
     off_t size;
+    size_t used_bytes;
+    /* Giving a part back waits until the disk has written it, and stalls every thread that touches
+     * the file meanwhile. So parts are kept for reuse while most of the file is in use. */
+    extent spare[MAX_SPARE_EXTENTS];
+    size_t spare_count;
+    size_t spare_bytes;
 } spill = {PTHREAD_MUTEX_INITIALIZER, -1, 0};
 
 /* A training job may share the machine, so most of its free memory is left alone. */
@@ -64,6 +75,43 @@ static int open_nameless_file(void)
     return descriptor;
 }
 
+/* The start of the smallest spare part that is large enough, or -1. */
+static off_t take_spare(size_t size)
+{
+    extent *best = NULL;
+    for (extent *each = spill.spare; each < spill.spare + spill.spare_count; each++) {
+        best = each->size >= size && (best == NULL || each->size < best->size) ? each : best;
+    }
+    if (best == NULL) {
+        return -1;
+    }
+    off_t offset = best->offset;
+    spill.spare_bytes -= size;
+    *best = best->size > size ? (extent){offset + (off_t)size, best->size - size}
+                              : spill.spare[--spill.spare_count];
+    return offset;
+}
+
+static void release_extent(extent freed)
+{
+    extent given_back[MAX_SPARE_EXTENTS];
+    size_t count = 0;
+    pthread_mutex_lock(&spill.lock);
+    spill.used_bytes -= freed.size;
+    spill.spare_bytes += freed.size;
+    spill.spare[spill.spare_count++] = freed;
+    if (spill.spare_bytes > spill.used_bytes || spill.spare_count == MAX_SPARE_EXTENTS) {
+        count = spill.spare_count;
+        memcpy(given_back, spill.spare, count * sizeof *given_back);
+        spill.spare_count = spill.spare_bytes = 0;
+    }
+    pthread_mutex_unlock(&spill.lock);
+    for (size_t i = 0; i < count; i++) {
+        fallocate(spill.descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                  given_back[i].offset, (off_t)given_back[i].size);
+    }
+}
+
 static storage_header *map_file(size_t size)
 {
     pthread_mutex_lock(&spill.lock);
@@ -71,18 +119,26 @@ static storage_header *map_file(size_t size)
         spill.descriptor = open_nameless_file();
     }
     int descriptor = spill.descriptor;
-    off_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : GRANULE;
-    off_t offset = (spill.size + alignment - 1) / alignment * alignment;
-    spill.size = offset + (off_t)size;
+    off_t offset = take_spare(size);
+    bool is_new = offset < 0;
+    if (is_new) {
+        off_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : GRANULE;
+        offset = (spill.size + alignment - 1) / alignment * alignment;
+        spill.size = offset + (off_t)size;
+    }
+    spill.used_bytes += size;
     pthread_mutex_unlock(&spill.lock);
 
     /* With the blocks claimed now, a full disk is an error here instead of a SIGBUS later. */
-    if (descriptor < 0 || posix_fallocate(descriptor, offset, (off_t)size) != 0) {
-        return NULL;
-    }
+    bool has_blocks =
+        descriptor >= 0 && (!is_new || posix_fallocate(descriptor, offset, (off_t)size) == 0);
     storage_header *header =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
+        has_blocks ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset)
+                   : MAP_FAILED;
     if (header == MAP_FAILED) {
+        pthread_mutex_lock(&spill.lock);
+        spill.used_bytes -= size;
+        pthread_mutex_unlock(&spill.lock);
         return NULL;
     }
     /* Where the file system has large pages, a fault then serves hundreds of small ones. */
@@ -107,6 +163,9 @@ static storage_header *extend_in_file(storage_header *old, size_t size)
     if (header == MAP_FAILED) {
         return NULL;
     }
+    pthread_mutex_lock(&spill.lock);
+    spill.used_bytes += size - header->size;
+    pthread_mutex_unlock(&spill.lock);
     header->size = size;
     return header;
 }
@@ -196,7 +255,6 @@ void storage_free(void *data)
     if (header.home == HOME_MAPPING) {
         atomic_fetch_sub(&mapped_bytes, header.size);
     } else {
-        fallocate(spill.descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, header.file_offset,
-                  (off_t)header.size);
+        release_extent((extent){header.file_offset, header.size});
     }
 }
