@@ -2,8 +2,7 @@
 #include "base/text.h"
 #include "cluster/launch.h"
 #include "cluster/place.h"
-
-#include <jansson.h>
+#include "wire/json_tree.h"
 
 /* In the order of their ranks, so the first task found is the chief. Other pools follow. */
 static const char *const TRAINING_POOLS[] = {"workerpool0", "chief", "master", "workerpool1",
@@ -137,7 +136,11 @@ static bool read_task_list(variables *from, const char *name, launch *out)
         return false;
     }
     json_error_t syntax;
-    json_t *document = json_loads(text, 0, &syntax);
+    json_t *document = NULL;
+    if (!json_tree_parse(span_of(text), 0, &document, &syntax)) {
+        from->out_of_memory = true;
+        return false;
+    }
     if (document == NULL) {
         variables_problem(from, "%s is not JSON: %s", name, syntax.text);
         return false;

@@ -17,6 +17,5 @@ double json_member_number(const json_t *object, const char *key);
 
 void json_append_to(buffer *out, const json_t *value);
 
-/* json_loadb(), but false if memory ran out. Jansson itself then blames the text, or drops a
- * character and goes on. */
+/* json_loadb(), but false if memory ran out, which Jansson's own parsers do not survive. */
 bool json_tree_parse(span text, size_t flags, json_t **out, json_error_t *fault);

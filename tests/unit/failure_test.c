@@ -4,7 +4,10 @@
 
 enum { RANKS = 3, NOBODY = RANKS };
 
-#define AT(ms, kind) {FAILURE_##kind, (ms) * NS_PER_MS}
+#define AT(ms, kind)                                                                               \
+    {                                                                                              \
+        FAILURE_##kind, (ms)*NS_PER_MS                                                             \
+    }
 
 TEST(the_cause_is_the_first_failure_that_no_other_explains)
 {
@@ -14,7 +17,9 @@ TEST(the_cause_is_the_first_failure_that_no_other_explains)
         size_t want;
     } cases[] = {
         {"nobody failed", {AT(0, NONE), AT(5, LEFT)}, NOBODY},
-        {"the launcher ends the others", {AT(900, TERMINATED), AT(10, OWN), AT(901, TERMINATED)}, 1},
+        {"the launcher ends the others",
+         {AT(900, TERMINATED), AT(10, OWN), AT(901, TERMINATED)},
+         1},
         {"its peers notice before it has unwound", {AT(10, LOST_PEER), AT(5000, OWN)}, 1},
         {"killed, and seen late", {AT(10, LOST_PEER), AT(60, TERMINATED), AT(900, TERMINATED)}, 1},
         {"ended, and a peer fails of that", {AT(700, OWN), AT(10, TERMINATED)}, 1},
@@ -42,10 +47,11 @@ static void assert_blamed(worker_report first, worker_report second, const char 
 
 TEST(times_are_compared_on_the_chiefs_clock)
 {
-    assert_blamed((worker_report){"worker0", .failure = {FAILURE_OWN, 2000, "raised Late"}},
-                  (worker_report){"worker1", .clock_offset_ns = 9000,
-                                  .failure = {FAILURE_OWN, 10000, "raised Early", {"f", "/a/b.py", 7}}},
-                  "worker1 raised Early, in f, b.py:7");
+    assert_blamed(
+        (worker_report){"worker0", .failure = {FAILURE_OWN, 2000, "raised Late"}},
+        (worker_report){"worker1", .clock_offset_ns = 9000,
+                        .failure = {FAILURE_OWN, 10000, "raised Early", {"f", "/a/b.py", 7}}},
+        "worker1 raised Early, in f, b.py:7");
 }
 
 TEST(a_missed_peer_whose_node_is_gone_is_named)

@@ -7,11 +7,16 @@
 
 #include <stdlib.h>
 
+enum { MAX_MANIFEST_BYTES = 64 << 20 };
+
 static trigger_kind trigger_of(const logdir_capture *capture)
 {
     bool is_at_the_top = capture->is_session && strchr(capture->run, '/') == NULL;
     char *path = is_at_the_top ? text_format("%s/" CAPTURE_MANIFEST_NAME, capture->folder) : NULL;
-    json_t *manifest = path == NULL ? NULL : json_load_file(path, 0, NULL);
+    buffer text = {0};
+    bool is_read = path != NULL && file_read(path, MAX_MANIFEST_BYTES, &text, NULL) == STEPSCOPE_OK;
+    json_t *manifest = is_read ? json_from_span(buffer_span(&text)) : NULL;
+    buffer_release(&text);
     const char *name = json_member_text(json_object_get(manifest, "trigger"), "kind");
     trigger_kind kind = trigger_kind_named(span_of(name));
     json_decref(manifest);
