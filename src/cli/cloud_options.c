@@ -61,7 +61,7 @@ int cloud_print(const cli_call *call, json_t *value, cloud_describe *describe, i
 {
     buffer out = {0};
     if (describe == NULL || cli_wants_json(call)) {
-        char *text = json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        char *text = json_to_text(value, JSON_INDENT(2) | JSON_ENSURE_ASCII);
         buffer_printf(&out, "%s\n", span_of(text).data);
         out.failed |= text == NULL;
         free(text);

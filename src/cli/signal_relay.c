@@ -4,8 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,8 +20,7 @@
 static void look_like_the_job(char *const *command)
 {
     size_t size = (size_t)(command[0] - program_invocation_name);
-    memset(program_invocation_name, ' ', size - 1);
-    memcpy(program_invocation_name, WITNESS_NAME, MIN_OF(strlen(WITNESS_NAME), size - 1));
+    snprintf(program_invocation_name, size, "%-*s", (int)size, WITNESS_NAME);
     prctl(PR_SET_NAME, WITNESS_NAME);
 }
 

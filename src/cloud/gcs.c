@@ -207,7 +207,7 @@ static stepscope_status open_session(object_upload *upload, stepscope_error *err
 {
     json_t *resource = json_pack("{s:s%,s:s}", "name", upload->to.object.data,
                                  upload->to.object.size, "crc32c", upload->crc.text);
-    char *body = json_dumps(resource, JSON_COMPACT);
+    char *body = json_to_text(resource, JSON_COMPACT);
     json_decref(resource);
     if (body == NULL) {
         return error_set(error, STEPSCOPE_BAD_ARGUMENT, "an object's name must be UTF-8");

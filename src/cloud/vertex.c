@@ -75,7 +75,7 @@ static api_request request_for(const char *method, const char *name, const char 
 static stepscope_status send_json(api_request *request, const json_t *body, transfer_reply *reply,
                                   stepscope_error *error)
 {
-    char *text = body == NULL ? NULL : json_dumps(body, JSON_COMPACT);
+    char *text = body == NULL ? NULL : json_to_text(body, JSON_COMPACT);
     request->url.failed |= body != NULL && text == NULL;
     request->body = text == NULL ? SPAN("{}") : span_of(text);
     stepscope_status status = api_call(request, reply, error);

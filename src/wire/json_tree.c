@@ -44,6 +44,16 @@ void json_append_to(buffer *out, const json_t *value)
     out->failed |= json_dump_callback(value, append_dumped, out, flags) != 0;
 }
 
+char *json_to_text(const json_t *value, size_t flags)
+{
+    buffer text = {0};
+    if (json_dump_callback(value, append_dumped, &text, flags) != 0 || text.failed) {
+        buffer_release(&text);
+    }
+    (void)buffer_text(&text);
+    return text.data;
+}
+
 /* Jansson's lexer goes on after a failed allocation, and may then read past its buffer. So a parse
  * is left at once by a jump, and its blocks are on a list, from which they can be freed. */
 typedef struct block {

@@ -17,5 +17,8 @@ double json_member_number(const json_t *object, const char *key);
 
 void json_append_to(buffer *out, const json_t *value);
 
+/* For the caller to free, or NULL. What json_dumps() returns is not free()'s to release. */
+char *json_to_text(const json_t *value, size_t flags);
+
 /* json_loadb(), but false if memory ran out, which Jansson's own parsers do not survive. */
 bool json_tree_parse(span text, size_t flags, json_t **out, json_error_t *fault);
