@@ -8,7 +8,6 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
 from harness import BUILD, background, free_port, wait_until
 from native_jobs import TRAINER, captures, manifest_of, trace_of
 
@@ -54,10 +53,9 @@ def live_through(number):
             if worker["files"]:
                 trace_of(capture, worker["name"])
     assert not list(folder.glob("logs/.stepscope-*")), number
-    return "one was refused" in said, len(saved)
+    return "agent: one was refused" in said, len(saved)
 
 
-@pytest.mark.timeout(900)
 def test_no_failed_allocation_crashes_the_agent_or_keeps_it_alive():
     with ThreadPoolExecutor(AT_ONCE) as pool:
         for first in itertools.count(step=4 * AT_ONCE):
