@@ -158,8 +158,9 @@ static void judge_long_step(slow_steps *self, const history_step *step, step_ser
 /* After the wait for a full queue, steps take no time until it is full again. */
 static void count_repayment(held_step *held, double step_ms)
 {
-    held->is_repaying = held->is_repaying && step_ms < held->median_ms / 4;
+    double steps = (double)(held->series->count + 1 - held->count);
     held->repaid_ms += held->is_repaying ? held->median_ms - step_ms : 0;
+    held->is_repaying = held->is_repaying && held->repaid_ms > steps * held->median_ms / 2;
     held->series = held->repaid_ms > held->lost_ms / 2 ? NULL : held->series;
 }
 
@@ -223,7 +224,7 @@ static void on_poll(void *context)
     double held_ms = ms_since(self->trainer, held->record.end);
     bool awaits_period = held->series->count - held->count < held->period_steps &&
                          held_ms < 3 * held->lost_ms + 1000;
-    bool awaits_repayment = held->is_repaying && held_ms < held->lost_ms / 4 + 2 * held->median_ms;
+    bool awaits_repayment = held->is_repaying && held_ms < held->lost_ms / 2 + 2 * held->median_ms;
     if (held_ms > LEAST_HOLD_MS && !awaits_period && !awaits_repayment) {
         report_held(self);
     }
