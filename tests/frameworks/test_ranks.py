@@ -1,6 +1,7 @@
 """Each worker is named for its true rank, and a crash for the rank that failed first."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -42,13 +43,17 @@ def test_ranks_that_joined_apart_become_one_job(launcher, init):
     with start(*launch(launcher, "--init", init), port=0, env={"PYTHONPATH": SITE}) as job:
         job.wait_for_text("training", 3)
 
-        def chiefs():
-            sockets = finish("ss", "-Hltnp").stdout.splitlines()
-            pids = {line.split("pid=")[1].split(",")[0] for line in sockets if "stepscope" in line}
-            return [pid for pid in pids if Path(f"/proc/{pid}/cwd").resolve() == Path.cwd()]
+        def ports():
+            """Of the agents that this test started, which share its folder."""
+            found = re.findall(r':(\d+) .*"stepscope",pid=(\d+)', finish("ss", "-Hltnp").stdout)
+            here = Path.cwd()
+            return [port for port, pid in found if os.path.realpath(f"/proc/{pid}/cwd") == str(here)]
 
-        job.wait_until(lambda: len(chiefs()) == 1, "one agent")
-        job.target = ""
+        job.wait_until(lambda: len(ports()) == 2, "one agent, with its two ports")
+        for port in ports():
+            job.target = f"http://127.0.0.1:{port}"
+            if job.has_workers(3):
+                break
         check_names(job, 3)
 
 
