@@ -97,9 +97,11 @@ class TraceBudget:
             return False
         self._held = self._estimate()
         self._cpu_seconds = time.process_time()
-        rate = max(self._held, 1.0) / (now - self._start_time)
+        elapsed = now - self._start_time
+        rate = max(self._held, 1.0) / elapsed
         seconds_left = (self._limit - self._held) / rate
-        self._next_time = now + min(seconds_left / 3, _MOST_INTERVAL_SECONDS)
+        # A rate is trusted for no longer than it was measured, since tracers allocate in blocks.
+        self._next_time = now + min(seconds_left / 3, elapsed, _MOST_INTERVAL_SECONDS)
         return seconds_left < max(step_seconds, _LEAST_INTERVAL_SECONDS)
 
     def is_spent_without_boundary(self) -> bool:
