@@ -47,7 +47,9 @@ def test_ranks_that_joined_apart_become_one_job(launcher, init):
             """Of the agents that this test started, which share its folder."""
             found = re.findall(r':(\d+) .*"stepscope",pid=(\d+)', finish("ss", "-Hltnp").stdout)
             here = Path.cwd()
-            return [port for port, pid in found if os.path.realpath(f"/proc/{pid}/cwd") == str(here)]
+            return [
+                port for port, pid in found if os.path.realpath(f"/proc/{pid}/cwd") == str(here)
+            ]
 
         job.wait_until(lambda: len(ports()) == 2, "one agent, with its two ports")
         for port in ports():
