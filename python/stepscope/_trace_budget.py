@@ -2,8 +2,8 @@
 
 No tracer tells how much it holds. But each keeps its events on the C heap, and at the same point
 of each step the job's own share of that heap is much the same. So the heap's growth from one step
-boundary to another is the tracer's. Stopping needs a multiple of that, which each framework's module
-states and bench/trace_budget.py checks, and time in proportion.
+boundary to another is the tracer's. Stopping needs a multiple of that, which each framework's
+module states and bench/trace_budget.py checks, and time in proportion.
 """
 
 import mmap
