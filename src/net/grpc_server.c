@@ -48,6 +48,7 @@ struct grpc_call {
     span reply;     /* Only its size counts, */
     int reply_file; /* if this is above 0. */
     size_t reply_sent;
+    uint64_t reply_end; /* Its place among the link's queued bytes. */
     void (*sent)(void *context, bool whole);
     void *sent_context;
     LIST_ENTRY(grpc_call) siblings;
@@ -82,15 +83,17 @@ static void detach_call(grpc_call *call, bool was_sent)
     }
 }
 
-/* A caller that hangs up once it has the reply need not acknowledge it. */
+/* A caller that hangs up once it has the reply need not acknowledge it. Answers to its last pings
+ * may still be queued behind the reply. */
 static void close_connection(connection *client, bool has_hung_up)
 {
-    bool has_read_all =
-        has_hung_up && evbuffer_get_length(bufferevent_get_output(client->link.socket)) == 0;
+    uint64_t written_bytes = client->link.queued_bytes -
+                             evbuffer_get_length(bufferevent_get_output(client->link.socket));
     http2_release(&client->link);
     for (grpc_call *call = LIST_FIRST(&client->calls), *next = NULL; call != NULL; call = next) {
         next = LIST_NEXT(call, siblings);
-        detach_call(call, has_read_all && call->stage == CALL_SENT);
+        detach_call(call,
+                    has_hung_up && call->stage == CALL_SENT && written_bytes > call->reply_end);
     }
     LIST_REMOVE(client, siblings);
     client->server->connection_count--;
@@ -342,6 +345,7 @@ static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t co
     if (call != NULL && call->sent != NULL && code == NGHTTP2_NO_ERROR &&
         call->reply_sent == GRPC_PREFIX_BYTES + call->reply.size) {
         call->stage = CALL_SENT;
+        call->reply_end = call->connection->link.queued_bytes;
         http2_check(&call->connection->link,
                     nghttp2_submit_ping(session, NGHTTP2_FLAG_NONE,
                                         (const uint8_t *)&(receipt_ping){RECEIPT_MARK, stream}));

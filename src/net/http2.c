@@ -43,6 +43,7 @@ bool http2_pump(http2_link *link)
         if (size < 0 || evbuffer_add(output, bytes, (size_t)size) != 0) {
             return false;
         }
+        link->queued_bytes += (uint64_t)size;
     }
     return !link->has_failed &&
            (nghttp2_session_want_read(link->session) || nghttp2_session_want_write(link->session) ||

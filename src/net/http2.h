@@ -16,6 +16,7 @@ enum { GRPC_PREFIX_BYTES = 5, HTTP2_PING_BYTES = 8 };
 typedef struct http2_link {
     struct bufferevent *socket;
     nghttp2_session *session;
+    uint64_t queued_bytes; /* All that was ever put in the socket's output. */
     bool has_failed;
 } http2_link;
 

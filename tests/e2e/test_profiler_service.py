@@ -1,6 +1,10 @@
 """The agent's gRPC port, as Google's gRPC library sees it."""
 
 import json
+import os
+import signal
+import socket
+import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -64,6 +68,35 @@ def test_a_capture_whose_caller_went_away_is_saved_in_the_workers_logdir():
         (capture,) = wait_until(captures, "the capture")
     assert trace_of(capture).steps
     assert "the caller went away; saved" in job.warnings()[0]
+
+
+def http2_frame(kind, flags, stream, payload=b""):
+    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+
+
+def test_a_reply_that_was_read_is_not_saved_again_when_a_last_ping_goes_unanswered():
+    data, headers, settings, ping, end_stream, end_headers = 0, 1, 4, 6, 1, 4
+    fields = {":method": "POST", ":scheme": "http", ":authority": "x", ":path": SERVICE + "Profile"}
+    block = "".join(f"\0{len(k):c}{k}{len(v):c}{v}" for k, v in fields.items()).encode()
+    message = profile_request(50)
+    request = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + http2_frame(settings, 0, 0)
+    request += http2_frame(headers, end_headers, 1, block)
+    request += http2_frame(data, end_stream, 1, len(message).to_bytes(5) + message)
+    with running_job(1) as job:
+        for _ in range(5):
+            with socket.create_connection(("127.0.0.1", job.profiler_port), 60) as link:
+                link.sendall(request)
+                incoming, head = link.makefile("rb"), bytes(9)
+                while not (head[3] == headers and head[4] & end_stream):
+                    head = incoming.read(9)
+                    incoming.read(int.from_bytes(head[:3]))
+                incoming.close()
+                # The agent is held, so that it meets the ping and the reset together.
+                os.kill(job.agent(), signal.SIGSTOP)
+                link.sendall(http2_frame(ping, 0, 0, b"steptime"))
+                link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            os.kill(job.agent(), signal.SIGCONT)
+    assert captures() == []
 
 
 def test_monitor_gives_the_step_times():
