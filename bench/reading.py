@@ -1,6 +1,7 @@
 """How long a large profile takes to open, and in how much memory, beside the peers."""
 
 import argparse
+import mmap
 import os
 import shutil
 import subprocess
@@ -183,13 +184,24 @@ def compare_gzipped(folder: Path, scale: float, repeats: int) -> None:
     )
 
 
+def report_in_backed_memory(path: Path, cache: Path) -> Cost:
+    """A virtual machine's host takes free pages back, and their next use then costs ten times as
+    much. Small inputs escape that by reusing pages, so every size gets pages that were just used.
+    """
+    free_bytes = os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE
+    size = min(2 * path.stat().st_size, free_bytes * 9 // 10)
+    with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        for offset in range(0, size, mmap.PAGESIZE):
+            memory[offset] = 1
+    return our_report(path, cache, fresh=True, prefix=HEAP_CAP)
+
+
 def show_growth(folder: Path, scale: float, repeats: int) -> None:
     counts = [round(millions * 1e6 * scale) for millions in (10, 100, 160)]
     paths = [long_xspace(folder / str(count) / "worker0.xplane.pb", count) for count in counts]
     os.sync()
-    read = [
-        partial(our_report, path, folder / "cache", fresh=True, prefix=HEAP_CAP) for path in paths
-    ]
+    read = [partial(report_in_backed_memory, path, folder / "cache") for path in paths]
     rows, first_ns = [], None
     for count, path, runs in zip(counts, paths, in_turns(min(repeats, 5), *read), strict=True):
         if (events := report(path)["events"]) < count:
