@@ -5,14 +5,7 @@
 /* Python's own overhead is about this much in every framework, and is no fault of the job. */
 #define MIN_UNEXPLAINED_PS (10.0 * PS_PER_MS)
 
-typedef struct part_spread {
-    double steady_share; /* Without the step that has most. */
-    double later_share;  /* Without the first step, which may be warming up. */
-    size_t notable_count;
-    const period *worst;
-} part_spread;
-
-static part_spread spread_of(const host_periods *one, step_part part)
+part_spread spread_of(const host_periods *one, step_part part)
 {
     const period *periods = one->periods.items;
     part_spread spread = {.worst = &periods[0]};
@@ -46,7 +39,7 @@ static const name_total *largest_event(const host_summary *summary, step_part pa
     return largest;
 }
 
-static void give_evidence(finding *found, const host_periods *one, step_part part)
+void give_evidence(finding *found, const host_periods *one, step_part part)
 {
     part_spread spread = spread_of(one, part);
     finding_write(
@@ -62,8 +55,8 @@ static void give_evidence(finding *found, const host_periods *one, step_part par
     }
 }
 
-static const host_periods *host_with_most(const verdict_search *search, step_part part,
-                                          const host_periods *except)
+const host_periods *host_with_most(const verdict_search *search, step_part part,
+                                   const host_periods *except)
 {
     const host_periods *most = NULL;
     for (size_t i = 0; i < search->hosts.count; i++) {
@@ -75,9 +68,7 @@ static const host_periods *host_with_most(const verdict_search *search, step_par
     return most;
 }
 
-/* One host is named if it has twice as much as any other. */
-static const host_periods *if_alone(const verdict_search *search, const host_periods *most,
-                                    step_part part)
+const host_periods *if_alone(const verdict_search *search, const host_periods *most, step_part part)
 {
     const host_periods *second = host_with_most(search, part, most);
     return second != NULL && most->mean.part_ps[part] > 2 * second->mean.part_ps[part] ? most
@@ -134,34 +125,6 @@ void checkpoint_evidence(verdict_search *search, finding *found)
         finding_write(found->evidence,
                       " Only one was captured, so over the whole run the share may be smaller.");
     }
-}
-
-bool compile_test(verdict_search *search, finding *found)
-{
-    const host_periods *most = host_with_most(search, PART_COMPILE, NULL);
-    part_spread spread = spread_of(most, PART_COMPILE);
-    /* TensorFlow traces a function twice at the start, and evaluation is compiled when it first
-     * runs. */
-    const period *periods = most->periods.items;
-    bool only_warms_up = most->periods.count > 2 && periods[0].part_ps[PART_COMPILE] > 0 &&
-                         periods[0].part_ps[PART_COMPILE] + periods[1].part_ps[PART_COMPILE] >
-                             0.99 * most->mean.part_ps[PART_COMPILE] * (double)most->periods.count;
-    if (only_warms_up || !((spread.later_share >= STALL_SHARE && spread.notable_count >= 2) ||
-                           spread.later_share >= ONE_OFF_SHARE)) {
-        return false;
-    }
-    return finding_set(found, search, most, if_alone(search, most, PART_COMPILE),
-                       most->mean.part_ps[PART_COMPILE]);
-}
-
-void compile_evidence(verdict_search *search, finding *found)
-{
-    (void)search;
-    finding_write(
-        found->summary,
-        "Steps after the first are compiled again: %.3g ms a step on average (%.0f%% of the time).",
-        found->ms_per_step, found->percent);
-    give_evidence(found, found->subject, PART_COMPILE);
 }
 
 /* The wait in a typical step, which a few late arrivals do not move. */
