@@ -9,7 +9,8 @@
 _Static_assert(sizeof(host_facts) == 48 && sizeof(step) == 152 && sizeof(name_total) == 32 &&
                    sizeof(op_total) == 40 && sizeof(device_total) == 88 &&
                    sizeof(open_scope) == 16 && sizeof(counter_total) == 40 &&
-                   sizeof(core_step) == 40,
+                   sizeof(core_step) == 40 && sizeof(stack_frame) == 20 &&
+                   sizeof(stack_total) == 32,
                "a stored layout has changed, so its label must too");
 
 /* A bool with any other bits is undefined. */
@@ -67,6 +68,17 @@ static void check_summary(section_file *file, const host_summary *summary)
     REQUIRE_OF_EACH(file, summary->counters, it, it->name < names)
     REQUIRE_OF_EACH(file, summary->environment, it, it->key < names && it->value < names)
     REQUIRE_OF_EACH(file, summary->warnings, it, *it < names)
+    REQUIRE_OF_EACH(file, summary->collectives, it, collective_call_is_sound(it, names))
+    REQUIRE_OF_EACH(file, summary->frames, it,
+                    it->function < names && it->file < names &&
+                        (it->parent < i || it->parent == NO_INDEX))
+    REQUIRE_OF_EACH(file, summary->stacks, it,
+                    it->frame < summary->frames.count && it->scope < names &&
+                        it->role < THREAD_ROLE_COUNT && it->state < THREAD_STATE_COUNT &&
+                        it->part < PART_COUNT)
+    const last_stack *last = &summary->last_stack;
+    section_require(file, last->unchanged_ps == 0 || (last->frame < summary->frames.count &&
+                                                      last->state < THREAD_STATE_COUNT));
 }
 
 static void section_summary_columns(section_file *file, host_summary *summary)
@@ -85,6 +97,13 @@ static void section_summary_columns(section_file *file, host_summary *summary)
     section_column(file, &summary->counters);
     section_column(file, &summary->environment);
     section_column(file, &summary->warnings);
+    if (file->version >= 2) {
+        section_column(file, &summary->collectives);
+        section_column(file, &summary->frames);
+        section_column(file, &summary->stacks);
+        section_value(file, &summary->stack_span);
+        section_value(file, &summary->last_stack);
+    }
     if (!file->is_writing) {
         check_summary(file, summary);
     }

@@ -24,9 +24,22 @@ void host_summary_release(host_summary *summary)
     column_release(&summary->counters);
     column_release(&summary->environment);
     column_release(&summary->warnings);
+    column_release(&summary->collectives);
+    column_release(&summary->frames);
+    column_release(&summary->stacks);
     free_part(summary->with_ops);
     free_part(summary->after_ops);
     *summary = (host_summary){0};
+}
+
+span summary_fact_value(const host_summary *summary, const char *key)
+{
+    for (size_t i = 0; i < summary->environment.count; i++) {
+        if (span_is(summary_name(summary, summary->environment.items[i].key), key)) {
+            return summary_name(summary, summary->environment.items[i].value);
+        }
+    }
+    return SPAN("");
 }
 
 const host_summary *summary_for_split(const host_summary *summary)

@@ -3,7 +3,9 @@
  * analysis/summary/summarize.h makes one. */
 #pragma once
 
+#include "model/collectives.h"
 #include "model/host.h"
+#include "model/stacks.h"
 
 typedef struct summary_series {
     name_id name;
@@ -104,6 +106,7 @@ typedef enum summary_content {
     HAS_PROGRAMS = 64,
     HAS_OP_COSTS = 128,
     HAS_COUNTERS = 256,
+    HAS_STACKS = 512,
 } summary_content;
 
 typedef struct host_summary {
@@ -122,6 +125,11 @@ typedef struct host_summary {
     ARRAY_OF(counter_total) counters;
     ARRAY_OF(summary_fact) environment;
     ARRAY_OF(name_id) warnings;
+    ARRAY_OF(collective_call) collectives;
+    ARRAY_OF(stack_frame) frames;
+    ARRAY_OF(stack_total) stacks;
+    stack_span stack_span;
+    last_stack last_stack;
     /* A step without ops would pass for one in which the device and the framework did nothing. So
      * if a tracer ended early, the steps before and after are also summed up apart, and the split
      * and the times for each step come from those. Otherwise both are NULL. */
@@ -131,6 +139,9 @@ typedef struct host_summary {
 } host_summary;
 
 void host_summary_release(host_summary *summary);
+
+/* The value of a fact about the host, or the empty span. */
+span summary_fact_value(const host_summary *summary, const char *key);
 
 /* The series whose whole steps take the most time, or NO_INDEX. */
 uint32_t host_summary_main_series(const host_summary *summary);

@@ -1,5 +1,6 @@
 #include "analysis/summary/summarize.h"
 
+#include "analysis/summary/collectives.h"
 #include "analysis/summary/devices.h"
 #include "analysis/summary/steps_inferred.h"
 #include "analysis/summary/steps_marked.h"
@@ -114,6 +115,7 @@ static void run_pass(void *context, size_t index)
     } else {
         work->done[1] = totals_add_up(work->trace, work->window, work->out) &&
                         devices_add_up(work->trace, work->window, work->out) &&
+                        collectives_add_up(work->trace, work->window, work->out) &&
                         add_counters(work->trace, work->window, work->out);
     }
 }

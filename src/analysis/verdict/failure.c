@@ -79,7 +79,8 @@ void crash_evidence(verdict_search *search, finding *found)
     const capture_trigger *trigger = &search->input->capture->trigger;
     const host_view *view = host_named(search->input, found->host_name);
     say_reason(found, "The job crashed", trigger->reason);
-    found->where = &trigger->where;
+    finding_place(found, span_of(trigger->where.function), span_of(trigger->where.file),
+                  trigger->where.line);
     if (view != NULL) {
         say_how_far_it_came(found, view);
     }
@@ -230,7 +231,8 @@ void hang_evidence(verdict_search *search, finding *found)
     }
     /* The trigger's line is on the worker that noticed, which may only be waiting. */
     if (view != NULL && view == host_named(input, trigger->worker)) {
-        found->where = &trigger->where;
+        finding_place(found, span_of(trigger->where.function), span_of(trigger->where.file),
+                      trigger->where.line);
     }
     view = view != NULL ? view : longest_cut_step(input).view;
     view = view != NULL ? view : host_named(input, trigger->worker);

@@ -51,3 +51,10 @@ bool finding_set(finding *found, const verdict_search *search, const host_period
     found->percent = search->period_ps > 0 ? fmin(100 * cost_ps / search->period_ps, 100) : 0;
     return true;
 }
+
+void finding_place(finding *found, span function, span file, int64_t line)
+{
+    text_copy(found->where.function, sizeof found->where.function, function);
+    text_copy(found->where.file, sizeof found->where.file, file);
+    found->where.line = line;
+}

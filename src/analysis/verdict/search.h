@@ -56,7 +56,11 @@ typedef struct finding {
     /* Its evidence sets these. */
     char summary[1024];
     char evidence[1024];
-    const code_place *where;
+    struct {
+        char function[256];
+        char file[1024];
+        int64_t line;
+    } where;               /* The user's own code. */
     const char *remedy_of; /* Another cause, if the evidence shows that its remedy fits better. */
     const char *remedy;
 } finding;
@@ -64,6 +68,9 @@ typedef struct finding {
 /* For a test to end with, so it gives true. `named` is the host to blame, or NULL. */
 bool finding_set(finding *found, const verdict_search *search, const host_periods *subject,
                  const host_periods *named, double cost_ps);
+
+/* `line` is 0 if it is unknown. */
+void finding_place(finding *found, span function, span file, int64_t line);
 
 /* Whether the search shows the cause. */
 typedef bool cause_test(verdict_search *search, finding *found);

@@ -83,14 +83,14 @@ static void find_losses(verdict_search *split, verdict_search *later, findings *
 static void add_row(table *rows, const finding *found)
 {
     const cause *which = cause_named(found->cause);
-    const code_place *where = found->where != NULL ? found->where : &(code_place){0};
     double speedup =
         which != NULL && which->basis == BASIS_TRIGGER ? NAN : ratio_of(100, 100 - found->percent);
     table_add(rows, CELL_TEXT(found->cause), CELL_TEXT(found->host_name),
               CELL(round(found->ms_per_step * 1e6) / 1e6), CELL(found->percent),
               CELL(round(speedup * 1e4) / 1e4), CELL_TEXT(found->summary),
-              CELL_TEXT(found->evidence), CELL_TEXT(found->remedy), CELL_TEXT(where->function),
-              CELL_TEXT(where->file), where->line > 0 ? CELL(where->line) : CELL_NONE);
+              CELL_TEXT(found->evidence), CELL_TEXT(found->remedy),
+              CELL_TEXT(found->where.function), CELL_TEXT(found->where.file),
+              found->where.line > 0 ? CELL(found->where.line) : CELL_NONE);
 }
 
 static table *add_table(table_set *out)
