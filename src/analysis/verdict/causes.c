@@ -1,5 +1,6 @@
 #include "analysis/verdict/causes.h"
 
+#include "analysis/verdict/communication.h"
 #include "analysis/verdict/compile.h"
 #include "analysis/verdict/failure.h"
 #include "analysis/verdict/parts.h"

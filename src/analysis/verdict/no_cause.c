@@ -3,7 +3,7 @@
 #include "analysis/verdict/stuck_step.h"
 
 /* It takes a few steps to rule a fault out. */
-enum { STEPS_FOR_HEALTH = 3, HANG_FACTOR = 10 };
+enum { STEPS_FOR_HEALTH = 3 };
 
 /* Steps without a tracer should be the quicker ones. */
 #define LATER_SLOWDOWN 1.25
@@ -140,25 +140,4 @@ finding explain_no_cause(const verdict_search *search, const verdict_search *lat
     finding found = {.cause = "none"};
     say_healthy(search, &found);
     return found;
-}
-
-bool suspect_hang(const verdict_search *all, finding *found)
-{
-    stuck_step stuck = longest_cut_step(all->input);
-    double longest_ps = 0;
-    for (size_t i = 0; i < all->hosts.count; i++) {
-        for (size_t j = 0; j < all->hosts.items[i].periods.count; j++) {
-            longest_ps = fmax(longest_ps, all->hosts.items[i].periods.items[j].length_ps);
-        }
-    }
-    if (stuck.which == NULL || longest_ps == 0 || (stuck.which->cut & STEP_UNFINISHED) == 0 ||
-        (double)stuck.which->duration_ps < fmax(HANG_FACTOR * longest_ps, PS_PER_SECOND)) {
-        return false;
-    }
-    *found =
-        unknown("The job seems to hang.",
-                "Look at what each host still has open. A host that is not in the collective is "
-                "the one that the others wait for.");
-    describe_stuck_step(found, stuck);
-    return true;
 }

@@ -28,9 +28,6 @@ cause_evidence input_evidence;
 cause_test checkpoint_test;
 cause_evidence checkpoint_evidence;
 
-cause_test communication_test;
-cause_evidence communication_evidence;
-
 /* These three are all the cause "host", and exclude each other. */
 cause_test starved_device_test;
 cause_evidence starved_device_evidence;

@@ -1,5 +1,7 @@
 #include "analysis/verdict/stuck_step.h"
 
+enum { HANG_FACTOR = 10 };
+
 stuck_step longest_cut_step(const tool_input *input)
 {
     stuck_step longest = {0};
@@ -41,4 +43,25 @@ void describe_open_scopes(finding *found, const char *lead, const host_summary *
                                   : "; ",
                       NAME_PRINT(summary_name(summary, scope->name)));
     }
+}
+
+bool suspect_hang(const verdict_search *all, finding *found)
+{
+    stuck_step stuck = longest_cut_step(all->input);
+    double longest_ps = 0;
+    for (size_t i = 0; i < all->hosts.count; i++) {
+        for (size_t j = 0; j < all->hosts.items[i].periods.count; j++) {
+            longest_ps = fmax(longest_ps, all->hosts.items[i].periods.items[j].length_ps);
+        }
+    }
+    if (stuck.which == NULL || longest_ps == 0 || (stuck.which->cut & STEP_UNFINISHED) == 0 ||
+        (double)stuck.which->duration_ps < fmax(HANG_FACTOR * longest_ps, PS_PER_SECOND)) {
+        return false;
+    }
+    *found = (finding){.cause = "unknown",
+                       .summary = "The job seems to hang.",
+                       .remedy = "Look at what each host still has open. A host that is not in the "
+                                 "collective is the one that the others wait for."};
+    describe_stuck_step(found, stuck);
+    return true;
 }

@@ -16,3 +16,7 @@ void describe_stuck_step(finding *found, stuck_step stuck);
 
 /* Adds "train > all_reduce; loader" to the evidence, after `lead` if there are any. */
 void describe_open_scopes(finding *found, const char *lead, const host_summary *summary);
+
+/* Whether the last step has been open for far longer than any other took. That is all that shows of
+ * a hang in a capture which the hang trigger did not take, and it proves none. */
+bool suspect_hang(const verdict_search *all, finding *found);

@@ -2,6 +2,7 @@
 
 #include "analysis/verdict/causes.h"
 #include "analysis/verdict/no_cause.h"
+#include "analysis/verdict/stuck_step.h"
 
 #include <stdlib.h>
 
