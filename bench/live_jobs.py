@@ -1,20 +1,23 @@
 """Runs the examples for the benchmarks that measure live jobs."""
 
+import json
 import os
 import re
 import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from measure import ROOT, STEPSCOPE
 
 EXAMPLES = ROOT / "examples"
 FOR_LONG = ("--epochs", "100000")
+TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1")
 
 
 @cache
@@ -33,22 +36,36 @@ def under_run(port: int, command: Sequence[object], replicas: int = 1) -> list[o
     return [STEPSCOPE, "run", "--port", port, "--replicas", replicas, "--", *command]
 
 
+def ask(*arguments: object) -> dict[str, Any]:
+    command = [str(word) for word in (STEPSCOPE, *arguments, "--format", "json")]
+    return json.loads(subprocess.run(command, capture_output=True).stdout or "{}")
+
+
 @contextmanager
-def running(command: Sequence[object]) -> Iterator["subprocess.Popen[str]"]:
-    """Runs a command in a scratch folder, with its output piped, and interrupts it afterwards."""
+def running(
+    command: Sequence[object], env: Mapping[str, str] | None = None, log: Path | None = None
+) -> Iterator["subprocess.Popen[str]"]:
+    """Runs a command in a scratch folder, and interrupts it afterwards.
+
+    Its output goes to `log`, or else to a pipe.
+    """
     env = {
         **os.environ,
         "OMP_NUM_THREADS": "1",
         "GLOO_SOCKET_IFNAME": "lo",
         "PYTHONUNBUFFERED": "1",
+        **(env or {}),
     }
-    with tempfile.TemporaryDirectory() as folder:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        log.open("w") if log else nullcontext(subprocess.PIPE) as output,
+    ):
         process = subprocess.Popen(
             [str(word) for word in command],
             cwd=folder,
             env=env,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            stdout=output,
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,

@@ -1,14 +1,12 @@
 """Plants a fault in a live run of each example, captures it, and compares the verdict."""
 
 import argparse
-import json
-import subprocess
 import sys
 import time
 from typing import Any, NamedTuple
 
-from live_jobs import EXAMPLES, FOR_LONG, free_port, python_with, running, under_run
-from measure import BUILD, STEPSCOPE, print_table
+from live_jobs import EXAMPLES, FOR_LONG, TORCHRUN, ask, free_port, python_with, running, under_run
+from measure import BUILD, print_table
 
 WARM_UP_STEPS = 30
 CAPTURED_STEPS = 60
@@ -64,17 +62,11 @@ def command_for(case: Case, port: int) -> list[object]:
         "JAX": ("jax", "jax_mnist.py"),
         "PyTorch": ("pytorch", "pytorch_ddp.py"),
     }[case.trainer]
-    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     launcher = []
     if case.workers > 1:
-        launcher = [*torchrun, f"--nproc-per-node={case.workers}"]
+        launcher = [*TORCHRUN, f"--nproc-per-node={case.workers}"]
         flags += ["--batch-size", "2048"]  # Or even a healthy step is mostly communication.
     return under_run(port, [python_with(framework), *launcher, EXAMPLES / script, *flags])
-
-
-def ask(*arguments: object) -> dict[str, Any]:
-    command = [str(word) for word in (STEPSCOPE, *arguments, "--format", "json")]
-    return json.loads(subprocess.run(command, capture_output=True).stdout or "{}")
 
 
 def report_on(case: Case) -> dict[str, Any]:

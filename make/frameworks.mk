@@ -18,3 +18,4 @@ bench-trace-budget: all framework-envs
 
 bench-verdicts: all framework-envs
 	scripts/offline python3 bench/planted_faults.py
+	scripts/offline python3 bench/planted_functions.py
