@@ -1,2 +1,3 @@
-stepscope_module(agent stepscope_capture stepscope_ring stepscope_formats stepscope_model)
+stepscope_module(agent stepscope_capture stepscope_ring stepscope_formats stepscope_model
+                 stepscope_sampler)
 stepscope_layers(core process sources capture job trigger api)

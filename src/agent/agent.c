@@ -171,6 +171,7 @@ static stepscope_status serve(agent *self, int listener, stepscope_error *error)
 {
     TRY(core_init(&self->core, (const char *const *)environ, error));
     trigger_settings_read(&self->triggers.settings, &self->core.notice);
+    (void)sampler_rate(&self->core.notice);
     self->saver.retained_bytes = self->triggers.settings.retained_bytes;
     TRY(control_server_new(&self->trainers, listener, admit, self, &self->control, error));
     if (!net_timer_init(&self->tick, self->core.loop, on_tick, self)) {

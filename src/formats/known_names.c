@@ -2,6 +2,7 @@
 
 #include "formats/xspace_schema.h"
 #include "model/op_name.h"
+#include "model/stacks.h"
 
 #include <strings.h>
 
@@ -283,6 +284,8 @@ void known_names_place_track(host_trace *trace, track *line)
     line->is_ours |= span_ends_with(name, OUR_TRACK);
     if (span_is(name, XLINE_COUNTERS)) {
         line->role = TRACK_SAMPLES;
+    } else if (span_ends_with(name, STACKS_TRACK)) {
+        line->role = TRACK_STACKS;
     } else if (span_ends_with(name, EXPORTED_INSTANTS)) {
         line->role = TRACK_INSTANTS;
     } else if (span_ends_with(name, EXPORTED_ASYNC)) {

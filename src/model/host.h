@@ -65,6 +65,7 @@ typedef enum track_role {
     TRACK_DEVICE_STEPS,
     TRACK_DERIVED, /* Repeats time that is on other tracks. */
     TRACK_SAMPLES, /* XSpace events that are also in `counters`. */
+    TRACK_STACKS,  /* Samples of Python's stacks. See stacks.h. */
     /* These two are left out of the count of events. */
     TRACK_INSTANTS,
     TRACK_ASYNC,
@@ -269,6 +270,9 @@ static inline span event_name(const host_trace *trace, const track *line, size_t
 static inline event_role event_role_of(const host_trace *trace, const track *line, size_t index)
 {
     event_role role = event_kind_of(trace, line, index)->role;
+    if (line->role == TRACK_STACKS) {
+        return ROLE_BOOKKEEPING;
+    }
     if (role == ROLE_KERNEL || role == ROLE_COPY) {
         return line->role == TRACK_STREAM        ? role
                : line->role == TRACK_COPY_STREAM ? ROLE_COPY

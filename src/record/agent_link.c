@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "record/reader_permit.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -201,6 +202,8 @@ static stepscope_status visit(socket_name name, held_descriptor *link, int memor
     stepscope_status status = greet(link->number, memory, hello, deadline_ns, error);
     if (status != STEPSCOPE_OK) {
         descriptor_release(link);
+    } else if (control_get_int(hello, "pid", 0) == getpid()) {
+        reader_permit_grant((int)control_get_int(hello, "reader", 0));
     }
     return status;
 }

@@ -7,6 +7,7 @@
 #include "record/agent_link.h"
 #include "record/names.h"
 #include "record/python_channel.h"
+#include "record/reader_permit.h"
 #include "record/segment.h"
 
 #include <poll.h>
@@ -287,6 +288,7 @@ void stepscope_channel_enable(void)
 {
     pthread_mutex_lock(&lock);
     recorder.is_python = true;
+    reader_permit_grant_to_run();
     pthread_mutex_unlock(&lock);
 }
 

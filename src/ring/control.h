@@ -7,7 +7,8 @@
  *   > hello      version layout plugin logdir is_python rank world, the launcher's rank variables,
  *                moves=1 if it comes from another agent; the shared memory's descriptor rides along
  *   < welcome    worker, and notice (a line to print) or error; or known=1, if it moves to the
- *                agent that it is with
+ *                agent that it is with. If its stacks are sampled: reader and pid, the ids of
+ *                the agent and the trainer as the agent sees them
  *   > listen     a listening socket rides along, on which other processes will look for this agent
  *   > rank       rank world, from the framework's process group
  *

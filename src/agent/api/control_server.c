@@ -1,6 +1,7 @@
 #include "agent/api/control_server.h"
 
 #include "base/text.h"
+#include "sampler/sampler.h"
 
 #include <event2/listener.h>
 #include <fcntl.h>
@@ -130,6 +131,10 @@ static void welcome(control_server *server, int pid, int link, int memory, contr
         control_add(message, "worker", arrival->name);
         control_add(message, "notice", core->notice.size > 0 ? buffer_text(&core->notice) : NULL);
         buffer_release(&core->notice);
+        if (arrival->is_python && sampler_rate(NULL) > 0) {
+            control_add_int(message, "reader", getpid());
+            control_add_int(message, "pid", pid);
+        }
     }
     trainer_release(arrival);
 }

@@ -83,7 +83,7 @@ void worker_capture_begin(worker_capture *self, trainer *watched, const capture_
     if (request->trigger == TRIGGER_DEATH) {
         watched->is_cause_saved = request->failure.kind != FAILURE_LOST_PEER;
     }
-    CALL_SOURCES(self, begin)
+    CALL_SOURCES(self, begin, sources_watching(watched, SOURCES[i]))
 }
 
 static void end_if_due(window *capture)

@@ -106,6 +106,14 @@ int64_t trainer_quiet_ns(const trainer *self)
     return now > since ? (int64_t)((double)(now - since) * self->clock.ns_per_tick) : 0;
 }
 
+int trainer_step_thread(const trainer *self)
+{
+    const step_history *history = &self->history;
+    return history->count == 0
+               ? self->pid
+               : (int)label_tid(step_history_at(history, history->count - 1)->record.label);
+}
+
 int64_t trainer_usual_step_ns(const trainer *self)
 {
     uint64_t slowest = 0;

@@ -131,6 +131,9 @@ double trainer_ms(const trainer *self, double ticks);
 /* Since the last step ended, or since it joined. */
 int64_t trainer_quiet_ns(const trainer *self);
 
+/* The thread that took the last step, or else the first. */
+int trainer_step_thread(const trainer *self);
+
 /* The median of the slowest series; 0 before any step. */
 int64_t trainer_usual_step_ns(const trainer *self);
 

@@ -118,8 +118,9 @@ static void write_start(framework_window *self, control_message *start)
     control_add_int(start, "usual_step_ns", trainer_usual_step_ns(capture->trainer));
 }
 
-static void begin(window *capture, void *own)
+static void begin(window *capture, void *own, void *watching)
 {
+    (void)watching;
     framework_window *self = own;
     const python_plugin *plugin = trainer_recorder(capture->trainer);
     self->capture = capture;

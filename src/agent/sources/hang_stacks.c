@@ -20,8 +20,9 @@ static void hear(void *context, const control_message *message)
     trainer_forget_question(&self->question);
 }
 
-static void begin(window *capture, void *own)
+static void begin(window *capture, void *own, void *watching)
 {
+    (void)watching;
     hang_stacks *self = own;
     trainer *watched = capture->trainer;
     bool is_running = watched->state == TRAINER_RUNNING;
@@ -29,7 +30,9 @@ static void begin(window *capture, void *own)
         window_is_past(capture) &&
         (capture->request->trigger == TRIGGER_HANG ||
          (is_running && trainer_quiet_ns(watched) > window_answer_timeout_ns(capture)));
-    if (self->is_wanted && watched->is_python && is_running) {
+    /* Python can answer only if it gets the GIL, so it is asked only where we cannot look. */
+    if (self->is_wanted && watched->is_python && is_running &&
+        capture->stacks.log.samples.count == 0) {
         control_message message;
         self->question = (trainer_question){.hear = hear, .context = self};
         trainer_begin_question(watched, &self->question, "stacks", &message);
@@ -76,6 +79,37 @@ static void describe_open_scopes(const window *capture, const record_list *event
     }
 }
 
+/* Each thread's last sample, as a traceback has it. A thread with none in the last `ended_ticks`
+ * has ended. */
+static void describe_last_samples(const window_stacks *stacks, uint64_t ended_ticks, buffer *out)
+{
+    const stack_log *log = &stacks->log;
+    uint64_t latest_ticks = 0;
+    for (size_t i = 0; i < log->samples.count; i++) {
+        latest_ticks = MAX_OF(latest_ticks, log->samples.items[i].ticks);
+    }
+    for (size_t i = 0; i < log->samples.count; i++) {
+        const stack_sample *sample = &log->samples.items[i];
+        if ((i + 1 < log->samples.count && sample[1].thread == sample->thread) ||
+            sample->ticks + ended_ticks < latest_ticks) {
+            continue;
+        }
+        window_stacks_name_thread(stacks, sample, out);
+        buffer_printf(out, " %s, outermost first:\n", thread_state_name(sample->state));
+        uint32_t nodes[WALK_MAX_DEPTH];
+        size_t count = stack_log_list_nodes(log, sample->node, nodes);
+        frame_name frame;
+        for (size_t depth = 0; depth < count; depth++) {
+            if (frame_name_parse(names_get(&log->names, log->nodes.items[nodes[depth]].name),
+                                 &frame)) {
+                buffer_printf(out, "  File \"%.*s\", line %u, in %.*s\n", SPAN_PRINT(frame.file),
+                              frame.line, SPAN_PRINT(frame.function));
+            }
+        }
+        buffer_append_char(out, '\n');
+    }
+}
+
 static void write_file(window *capture, void *own)
 {
     hang_stacks *self = own;
@@ -88,6 +122,10 @@ static void write_file(window *capture, void *own)
                   capture->trainer->pid);
     for (size_t ring = 0; ring < capture->snapshot.rings.count; ring++) {
         describe_open_scopes(capture, &capture->snapshot.rings.items[ring].events, out);
+    }
+    if (self->python.size == 0) {
+        describe_last_samples(&capture->stacks, (uint64_t)(TIMEOUT_NS / capture->clock.ns_per_tick),
+                              &self->python);
     }
     if (self->python.size > 0) {
         buffer_append_text(out, "\nPython stacks\n\n");

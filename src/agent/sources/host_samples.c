@@ -98,11 +98,7 @@ static void read_totals(const host_samples *samples, double totals[HOST_COUNTER_
 static void take_sample_if_due(void *watching, trainer *watched)
 {
     host_samples *samples = watching;
-    const step_history *history = &watched->history;
-    int step_thread =
-        history->count == 0
-            ? watched->pid
-            : (int)label_tid(step_history_at(history, history->count - 1)->record.label);
+    int step_thread = trainer_step_thread(watched);
     int64_t now_ns = clock_monotonic_ns();
     if (samples->read_ns != 0 && now_ns - samples->read_ns < PERIOD_NS) {
         return;

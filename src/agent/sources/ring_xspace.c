@@ -19,13 +19,6 @@ typedef struct metadata_table {
     ARRAY_OF(uint32_t) names;
 } metadata_table;
 
-/* The window in ticks, and how ticks become the file's picoseconds. */
-typedef struct timescale {
-    uint64_t start, end;
-    int64_t start_ps;
-    double ps_per_tick;
-} timescale;
-
 typedef struct writer {
     ring_snapshot *source;
     spool *spool;
@@ -193,12 +186,6 @@ static void write_stats(writer *self, const ring_record *record, bool began_earl
     write_arguments(self, record);
 }
 
-static inline uint64_t offset_ps(const timescale *scale, uint64_t ticks)
-{
-    return (uint64_t)(scale->start_ps +
-                      (int64_t)((double)(int64_t)(ticks - scale->start) * scale->ps_per_tick));
-}
-
 /* An event without stats. Needs MAX_FIXED_BYTES. */
 static inline char *put_event(char *first, uint64_t id, uint64_t start_ps, uint64_t end_ps)
 {
@@ -338,7 +325,7 @@ static void order_arguments(ring_snapshot *source)
     }
 }
 
-static void write_host_plane(writer *self, span framework_plane)
+static void write_host_plane(writer *self, span framework_plane, const window_stacks *stacks)
 {
     ring_snapshot *source = self->source;
     order_arguments(source);
@@ -355,6 +342,10 @@ static void write_host_plane(writer *self, span framework_plane)
     write_records(self, &source->counters, true);
     write_table(self, XPLANE_EVENT_METADATA, &self->events);
     write_table(self, XPLANE_STAT_METADATA, &self->stats);
+    if (stacks != NULL) {
+        size_t id_count = MAX_OF(self->events.names.count, self->stats.names.count);
+        stack_xspace_write(stacks, &self->scale, self->id_base + id_count, self->spool);
+    }
     spool_end(self->spool, plane);
 }
 
@@ -389,7 +380,7 @@ xspace_totals ring_xspace_write(ring_snapshot *source, const xspace_plan *plan, 
     buffer_expect(out, MIN_OF(expected, SPOOL_TAIL_BYTES));
     spool_append(reply, framework.before);
     if (!out->failed) {
-        write_host_plane(&self, framework.host_plane);
+        write_host_plane(&self, framework.host_plane, plan->stacks);
     }
     spool_append(reply, framework.after);
     if (framework.start_unix_ns == 0) {

@@ -4,7 +4,7 @@
 
 #include "agent/sources/framework_xspace.h"
 #include "agent/sources/ring_snapshot.h"
-#include "capture/spool.h"
+#include "agent/sources/stack_xspace.h"
 
 typedef struct xspace_plan {
     const tick_clock *clock;
@@ -15,10 +15,11 @@ typedef struct xspace_plan {
     /* Steps wholly within these times are left out, since the framework marked them too. */
     uint64_t marked_from_ticks;
     uint64_t marked_until_ticks;
+    const window_stacks *stacks; /* May be NULL. */
 } xspace_plan;
 
 typedef struct xspace_totals {
-    int64_t events; /* Without the host's counters. */
+    int64_t events; /* Without the host's counters and Python's stacks. */
     int64_t steps;  /* Whole ones. */
 } xspace_totals;
 

@@ -28,8 +28,9 @@ static void take_the_past(window *capture)
         (int64_t)trainer_ms(watched, (double)(capture->end_ticks - detailed_from));
 }
 
-static void begin(window *capture, void *own)
+static void begin(window *capture, void *own, void *watching)
 {
+    (void)watching;
     (void)own;
     ring_snapshot_init(&capture->snapshot, &capture->trainer->view, capture->start_ticks,
                        (int)capture->request->host_tracer_level);

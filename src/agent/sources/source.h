@@ -37,6 +37,7 @@ typedef struct window {
 
     /* What goes into the worker's XSpace, which the rings' source writes. */
     ring_snapshot snapshot;
+    window_stacks stacks;
     xspace_plan xspace;
 
     spool *reply; /* Only while it is being written. */
@@ -51,10 +52,11 @@ typedef struct source {
 
     void *(*attach)(trainer *watched); /* NULL if memory runs out. */
     void (*poll)(void *watching, trainer *watched);
+    void (*stop)(void *watching); /* The trainer has stopped running. */
     void (*detach)(void *watching);
 
     size_t window_bytes;
-    void (*begin)(window *capture, void *own);
+    void (*begin)(window *capture, void *own, void *watching);
     /* Called every few milliseconds. Returns whether it is ready for the next phase. */
     bool (*advance)(window *capture, void *own);
     void (*close)(window *capture, void *own, void *watching);

@@ -3,13 +3,14 @@
 #include "agent/sources/framework.h"
 #include "agent/sources/hang_stacks.h"
 #include "agent/sources/host_samples.h"
+#include "agent/sources/python_stacks.h"
 #include "agent/sources/rings.h"
 
 #include <stdlib.h>
 
 /* Those that add to the XSpace come before the rings, whose source writes it. */
-const source *const SOURCES[] = {&FRAMEWORK_SOURCE, &HOST_SOURCE, &RINGS_SOURCE,
-                                 &HANG_STACKS_SOURCE};
+const source *const SOURCES[] = {&FRAMEWORK_SOURCE, &HOST_SOURCE, &PYTHON_STACKS_SOURCE,
+                                 &RINGS_SOURCE, &HANG_STACKS_SOURCE};
 const size_t SOURCE_COUNT = ARRAY_COUNT(SOURCES);
 
 typedef struct attached_sources {
@@ -32,6 +33,16 @@ static void poll_all(void *context)
     }
 }
 
+static void stop_all(void *context)
+{
+    attached_sources *self = context;
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (self->watching[i] != NULL && SOURCES[i]->stop != NULL) {
+            SOURCES[i]->stop(self->watching[i]);
+        }
+    }
+}
+
 static void detach_all(void *context)
 {
     attached_sources *self = context;
@@ -43,7 +54,8 @@ static void detach_all(void *context)
     free(self);
 }
 
-static const trainer_observer OBSERVER = {.on_poll = poll_all, .release = detach_all};
+static const trainer_observer OBSERVER = {
+    .on_poll = poll_all, .on_exit = stop_all, .release = detach_all};
 
 bool sources_attach(trainer *watched)
 {

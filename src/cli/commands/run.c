@@ -6,6 +6,7 @@
 #include "cli/local_cluster.h"
 #include "cli/python_site.h"
 #include "cli/supervisor.h"
+#include "sampler/sampler.h"
 #include "store/store.h"
 
 #include <inttypes.h>
@@ -69,6 +70,9 @@ static stepscope_status set_environment(const cli_call *call, const local_cluste
     }
     is_set = is_set && set_port("STEPSCOPE_HTTP_PORT", replicas->http_port, replicas) &&
              set_port("STEPSCOPE_PROFILER_PORT", replicas->profiler_port, replicas);
+    /* See record/reader_permit.h. */
+    is_set = is_set && (sampler_rate(NULL) == 0 ||
+                        set_variable("STEPSCOPE_RUN_PID", text_format("%d", getpid()), true));
     if (!is_set) {
         return error_no_memory(error);
     }

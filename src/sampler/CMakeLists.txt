@@ -1,0 +1,1 @@
+stepscope_module(sampler stepscope_model stepscope_ring Threads::Threads)
