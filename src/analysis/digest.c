@@ -16,6 +16,7 @@ stepscope_status digest_make(const profile *capture, const tool_options *options
         add_top_scopes(&input, &out->tables);
         add_cut_steps(&input, &out->tables);
         add_counter_totals(&input, &out->tables);
+        note_missing_stacks(&input, &out->tables);
         status = tool_run_on(tool_named("verdict"), &input, &out->verdict, error);
     }
     tool_input_release(&input);

@@ -26,6 +26,10 @@ const tool TOOLS[] = {
      "The profile has no events. Capture while the job is training.", events_run},
     {"call_tree", "Call tree", " tree ", HAS_EVENTS, true,
      "The profile has no events. Capture while the job is training.", call_tree_run},
+    {"stacks", "Python stacks", " python flame ", HAS_STACKS, false,
+     "The profile has no Python stacks. Captures of a Python job have them, under `stepscope run` "
+     "or `stepscope attach`; if not, `report` and `stepscope doctor` say why.",
+     stacks_run},
     {"kernel_stats", "Kernel statistics", " kernels ", HAS_DEVICES, true, RECORD_DEVICE,
      kernel_stats_run},
     {"devices", "Devices", " device ", HAS_DEVICES, false, RECORD_DEVICE, devices_run},

@@ -14,12 +14,19 @@
 #define STACKS_MAIN_THREAD "main thread"
 #define STACKS_CHILD "child "
 
-/* A line's id is this plus the thread's. */
-enum { STACKS_LINE_ID_BASE = 3 << 23, STACKS_THREAD_ID_MASK = (1 << 22) - 1 };
+/* A line's id is one of these plus the thread's. They are above every thread id, which is what JAX
+ * numbers its own lines by. */
+enum {
+    SCOPES_LINE_ID_BASE = 1 << 23,
+    STACKS_LINE_ID_BASE = 3 << 23,
+    STACKS_THREAD_ID_MASK = (1 << 22) - 1
+};
 
-/* Facts of a host: why it has no stacks, and whether its trainer has a GPU or TPU open. */
+/* Facts of a host: why it has no stacks, whether its trainer has a GPU or TPU open, and the
+ * framework that it uses, which a capture without ops does not show. */
 #define FACT_NO_STACKS "no_python_stacks"
 #define FACT_ACCELERATOR "uses_accelerator"
+#define FACT_FRAMEWORK "uses_framework"
 
 typedef enum thread_state {
     THREAD_IN_PYTHON, /* Running, with the GIL. */
@@ -58,12 +65,20 @@ static inline span function_plain_name(span qualified)
 }
 
 typedef enum frame_trait {
-    FRAME_USERS = 1, /* A function of the user's own, and no library's. */
-    FRAME_GENERATOR = 2,
-    FRAME_MODEL = 4,   /* A framework runs the model: forward, backward or the update. */
-    FRAME_FORWARD = 8, /* The forward pass, in particular. */
-    FRAME_WAIT = 16,   /* The standard library waits for another thread or process. */
-    FRAME_LOADER = 32, /* A data loader's own code. */
+    FRAME_USERS = 1 << 0, /* A function of the user's own, and no library's. */
+    FRAME_GENERATOR = 1 << 1,
+    FRAME_COMPREHENSION = 1 << 2,
+    FRAME_MODEL = 1 << 3,  /* A framework runs ops, or waits for them. */
+    FRAME_TRAINS = 1 << 4, /* It runs the forward pass, the backward pass or the update. */
+    FRAME_FORWARD = 1 << 5,
+    FRAME_UPDATE = 1 << 6,
+    FRAME_LOADER = 1 << 7,       /* A data loader's own code. */
+    FRAME_HOST_LIBRARY = 1 << 8, /* A library that never runs the model. */
+    FRAME_WAIT = 1 << 9,         /* Where the standard library waits for a thread or a process. */
+    FRAME_CONTEXT = 1 << 10,     /* Runs a generator as a context manager. */
+    /* These two come from the training thread's samples. */
+    FRAME_CALLS_MODEL = 1 << 11, /* FRAME_TRAINS is seen below it. */
+    FRAME_LOOP = 1 << 12,        /* That, or it is on nearly every stack. */
 } frame_trait;
 
 /* A node of the tree of all stacks. */

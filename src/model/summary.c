@@ -2,6 +2,7 @@
 #include "model/order.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 static void free_part(host_summary *part)
 {
@@ -42,6 +43,22 @@ span summary_fact_value(const host_summary *summary, const char *key)
     return SPAN("");
 }
 
+framework summary_framework(const host_summary *summary)
+{
+    span name = summary_fact_value(summary, FACT_FRAMEWORK);
+    framework found = summary->facts.framework;
+    for (framework which = FRAMEWORK_TENSORFLOW; which < FRAMEWORK_COUNT; which++) {
+        bool is_named = name.size > 0 && strcasecmp(name.data, framework_name(which)) == 0;
+        found = found == FRAMEWORK_UNKNOWN && is_named ? which : found;
+    }
+    return found;
+}
+
+bool summary_has_accelerator(const host_summary *summary)
+{
+    return summary->devices.count > 0 || summary_fact_value(summary, FACT_ACCELERATOR).size > 0;
+}
+
 const host_summary *summary_for_split(const host_summary *summary)
 {
     if (summary->with_ops == NULL) {
@@ -61,8 +78,20 @@ size_t summary_first_step_from(const host_summary *summary, int64_t time_ps)
     return lower_bound(summary->steps.items, summary->steps.count, &time_ps, starts_earlier);
 }
 
+static bool has_whole_step(const host_summary *summary)
+{
+    size_t index = 0;
+    while (index < summary->steps.count && summary->steps.items[index].cut != 0) {
+        index++;
+    }
+    return index < summary->steps.count;
+}
+
 uint32_t host_summary_main_series(const host_summary *summary)
 {
+    if (summary->series.count == 1) {
+        return has_whole_step(summary) ? 0 : NO_INDEX;
+    }
     /* A job has a few series. Where a file has thousands, the first ones will do. */
     double total_ps[64] = {0};
     size_t count[ARRAY_COUNT(total_ps)] = {0};
@@ -79,6 +108,11 @@ uint32_t host_summary_main_series(const host_summary *summary)
         bool wins =
             best == NO_INDEX || (count[i] > count[best] ? total_ps[i] * 1.5 > total_ps[best]
                                                         : total_ps[i] > total_ps[best] * 1.5);
+        if (count[i] > 0 && best != NO_INDEX &&
+            summary_series_is_evaluation(summary, i) !=
+                summary_series_is_evaluation(summary, best)) {
+            wins = summary_series_is_evaluation(summary, best);
+        }
         best = count[i] > 0 && wins ? i : best;
     }
     return best;

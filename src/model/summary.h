@@ -6,6 +6,7 @@
 #include "model/collectives.h"
 #include "model/host.h"
 #include "model/stacks.h"
+#include "model/step_name.h"
 
 typedef struct summary_series {
     name_id name;
@@ -143,7 +144,18 @@ void host_summary_release(host_summary *summary);
 /* The value of a fact about the host, or the empty span. */
 span summary_fact_value(const host_summary *summary, const char *key);
 
-/* The series whose whole steps take the most time, or NO_INDEX. */
+/* By its ops, or else by what the agent saw. */
+framework summary_framework(const host_summary *summary);
+
+bool summary_has_accelerator(const host_summary *summary);
+
+static inline bool summary_series_is_evaluation(const host_summary *summary, uint32_t series)
+{
+    return step_name_is_evaluation(names_get(&summary->names, summary->series.items[series].name));
+}
+
+/* The series whose whole steps take the most time, or NO_INDEX. One of evaluation is taken only if
+ * there is no other. */
 uint32_t host_summary_main_series(const host_summary *summary);
 
 /* The summary whose steps can be split and compared: itself, or else one of its two parts. */

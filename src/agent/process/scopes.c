@@ -1,23 +1,10 @@
 #include "agent/process/scopes.h"
 
-#include <ctype.h>
+#include "model/step_name.h"
 
-/* The Python package goes by the same words, in _steps.py. */
 bool scope_name_is_evaluation(const trainer *source, uint32_t name)
 {
-    static const char *const BEGINNINGS[] = {" eval", " valid",   " val ",
-                                             " test", " predict", " infer"};
-    span text = segment_view_name(&source->view, name);
-    char words[128] = " ";
-    size_t size = MIN_OF(text.size, sizeof words - 3);
-    for (size_t i = 0; i <= size; i++) {
-        words[i + 1] = i < size && isalpha((unsigned char)text.data[i]) ? text.data[i] : ' ';
-    }
-    bool is_found = false;
-    for (size_t i = 0; i < ARRAY_COUNT(BEGINNINGS); i++) {
-        is_found = is_found || strcasestr(words, BEGINNINGS[i]) != NULL;
-    }
-    return is_found;
+    return step_name_is_evaluation(segment_view_name(&source->view, name));
 }
 
 static bool is_slow_work(const trainer *source, uint32_t name)

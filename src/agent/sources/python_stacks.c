@@ -106,6 +106,9 @@ static void close_window(window *capture, void *own, void *watching)
     }
     copy_samples(capture, self);
     stacks->facts = sampler_get_facts(self->sampler);
+    const python_plugin *recorder = trainer_recorder(capture->trainer);
+    text_copy(stacks->framework, sizeof stacks->framework,
+              span_of(recorder == NULL ? "" : recorder->name));
     capture->has_data |= stacks->log.samples.count > 0;
 }
 

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Above every thread id, which is what JAX numbers its own lines by. */
-enum { LINE_ID_BASE = 1 << 23, COUNTERS_LINE_ID = LINE_ID_BASE, ANY_THREAD = LINE_ID_BASE };
+enum { COUNTERS_LINE_ID = SCOPES_LINE_ID_BASE, ANY_THREAD = SCOPES_LINE_ID_BASE };
 
 enum {
     USUAL_EVENT_BYTES = 20,
@@ -277,7 +276,8 @@ static size_t write_line(writer *self, const ring_record *records, size_t count,
     enum { BATCH = 512 };
     uint32_t tid = label_tid(records[0].label);
     uint64_t line = spool_begin(self->spool, XPLANE_LINES);
-    proto_write_varint(self->out, XLINE_ID, is_counters ? COUNTERS_LINE_ID : LINE_ID_BASE + tid);
+    proto_write_varint(self->out, XLINE_ID,
+                       is_counters ? COUNTERS_LINE_ID : SCOPES_LINE_ID_BASE + tid);
     buffer name = {0};
     span thread = is_counters ? SPAN(XLINE_COUNTERS) : ring_snapshot_thread_name(self->source, tid);
     buffer_printf(&name, "%.*s%s", SPAN_PRINT(thread),

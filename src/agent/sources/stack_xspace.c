@@ -169,6 +169,9 @@ void stack_xspace_write(const window_stacks *stacks, const timescale *scale, uin
     if (stacks->facts.has_accelerator) {
         write_fact(&out->tail, last_id + 1, FACT_ACCELERATOR, "yes");
     }
+    if (stacks->framework[0] != '\0') {
+        write_fact(&out->tail, last_id + 3, FACT_FRAMEWORK, stacks->framework);
+    }
     if (log->samples.count == 0) {
         if (stacks->facts.failure.status != STEPSCOPE_OK) {
             write_fact(&out->tail, last_id + 2, FACT_NO_STACKS, stacks->facts.failure.message);

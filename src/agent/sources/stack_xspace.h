@@ -9,6 +9,7 @@ typedef struct window_stacks {
     int pid; /* The trainer's; 0 if it is not sampled. */
     stack_log log;
     sampler_facts facts;
+    char framework[64]; /* Or empty. */
 } window_stacks;
 
 /* Puts each thread's samples together, in order of time. */

@@ -2,8 +2,10 @@
 
 #include "analysis/summary/collectives.h"
 #include "analysis/summary/devices.h"
+#include "analysis/summary/stack_totals.h"
 #include "analysis/summary/steps_inferred.h"
 #include "analysis/summary/steps_marked.h"
+#include "analysis/summary/steps_sampled.h"
 #include "analysis/summary/steps_split.h"
 #include "analysis/summary/totals.h"
 #include "base/parallel.h"
@@ -66,7 +68,7 @@ static bool add_counters(const host_trace *trace, time_window window, host_summa
     return true;
 }
 
-static bool copy_notes(const host_trace *trace, host_summary *out)
+static bool copy_facts(const host_trace *trace, host_summary *out)
 {
     bool done = true;
     fact_range facts = host_facts_of(trace, NO_INDEX);
@@ -75,6 +77,12 @@ static bool copy_notes(const host_trace *trace, host_summary *out)
         copy.value = summary_adopt(out, trace, facts.items[i].value);
         done = column_push(&out->environment, copy);
     }
+    return done;
+}
+
+static bool copy_warnings(const host_trace *trace, host_summary *out)
+{
+    bool done = true;
     for (size_t i = 0; i < trace->warnings.count && done; i++) {
         done = column_push(&out->warnings, summary_adopt(out, trace, trace->warnings.items[i]));
     }
@@ -184,8 +192,12 @@ static bool summarize(const host_trace *trace, step_range range, summary_extent 
     *out = (host_summary){.facts = trace->facts};
     bool *runs_steps = calloc(trace->tracks.count + 1, sizeof *runs_steps);
     summarizing work = {trace, runs_steps, ALL_TIME, .out = out};
+    stack_tree stacks = {0};
     bool done = runs_steps != NULL && steps_find(trace, out, runs_steps) &&
-                (out->steps.count > 0 || steps_infer(trace, out, runs_steps));
+                (out->steps.count > 0 || steps_infer(trace, out, runs_steps)) &&
+                stack_tree_read(&stacks, trace, runs_steps, out) &&
+                (out->steps.count > 0 || stacks.training == NULL ||
+                 steps_from_samples(stacks.training, out));
     const tracer_ends *ends = &trace->tracer_ends;
     if (done && extent == WHILE_OPS_LAST) {
         work.window = keep_steps_before(out, time_of_tracer_end(trace, ends->first_unix_ns));
@@ -204,8 +216,10 @@ static bool summarize(const host_trace *trace, step_range range, summary_extent 
         parallel_for(ARRAY_COUNT(work.done), run_pass, &work);
     }
     free(runs_steps);
-    if (!work.done[0] || !work.done[1] || (extent == WHOLE_CAPTURE && !copy_notes(trace, out)) ||
-        out->names.failed) {
+    done = work.done[0] && work.done[1] && stacks_add_up(&stacks, trace, work.window, out) &&
+           copy_facts(trace, out) && (extent != WHOLE_CAPTURE || copy_warnings(trace, out));
+    stack_tree_release(&stacks);
+    if (!done || out->names.failed) {
         return false;
     }
     out->content = content_of(trace, out);

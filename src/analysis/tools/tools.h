@@ -12,6 +12,7 @@ tool_function input_pipeline_run;
 tool_function op_stats_run;
 tool_function events_run;
 tool_function call_tree_run;
+tool_function stacks_run;
 tool_function kernel_stats_run;
 tool_function devices_run;
 tool_function op_profile_run;
@@ -27,6 +28,7 @@ void add_cut_steps(const tool_input *input, table_set *out);
 void add_top_scopes(const tool_input *input, table_set *out);
 void add_device_times(const tool_input *input, table_set *out);
 void add_counter_totals(const tool_input *input, table_set *out);
+void note_missing_stacks(const tool_input *input, table_set *out);
 
 /* Without ops, where a step's time went is not measured. */
 #define CELL_IF_OPS(summary, one, ps) (summary_step_has_ops(summary, one) ? CELL_US(ps) : CELL_NONE)

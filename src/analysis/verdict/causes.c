@@ -2,8 +2,11 @@
 
 #include "analysis/verdict/communication.h"
 #include "analysis/verdict/compile.h"
+#include "analysis/verdict/evaluation.h"
 #include "analysis/verdict/failure.h"
+#include "analysis/verdict/locate.h"
 #include "analysis/verdict/parts.h"
+#include "analysis/verdict/slow_function.h"
 #include "analysis/verdict/straggler.h"
 
 #define HOST_REMEDIES                                                                              \
@@ -37,7 +40,8 @@ const cause CAUSES[] = {
      straggler_test,
      straggler_evidence,
      {"Look at that host: other load on it, throttling, a slow disk, or a larger share of the "
-      "data. If the work is even, replace the machine."}},
+      "data. If the work is even, replace the machine."},
+     locate_straggler},
     {"input",
      BASIS_WAITS,
      input_test,
@@ -49,7 +53,8 @@ const cause CAUSES[] = {
       "Prefetch batches on a background thread (Grain or tf.data), and call jax.device_put on the "
       "next batch while this step runs.",
       "Raise the DataLoader's num_workers, set persistent_workers=True and pin_memory=True, and "
-      "move costly transforms out of __getitem__."}},
+      "move costly transforms out of __getitem__."},
+     locate_input},
     {"checkpoint",
      BASIS_SCOPES,
      checkpoint_test,
@@ -57,7 +62,8 @@ const cause CAUSES[] = {
      {"Copy the state and write it on another thread, or save less often.",
       "Save with tf.train.CheckpointOptions(enable_async=True), or less often (save_freq).",
       "Save with Orbax's AsyncCheckpointer, or less often.",
-      "Save with torch.distributed.checkpoint.async_save, or less often."}},
+      "Save with torch.distributed.checkpoint.async_save, or less often."},
+     locate_checkpoint},
     {"communication",
      BASIS_WAITS,
      communication_test,
@@ -80,7 +86,25 @@ const cause CAUSES[] = {
       "Pad inputs to fixed shapes, keep changing values out of static_argnums, and call jax.jit "
       "once, outside the loop. jax_explain_cache_misses=True says what changed.",
       "Pad inputs to fixed shapes or pass dynamic=True to torch.compile. TORCH_LOGS=recompiles "
-      "says what changed."}},
+      "says what changed."},
+     locate_compile},
+    {"evaluation",
+     BASIS_SCOPES,
+     evaluation_test,
+     evaluation_evidence,
+     {"Evaluate less often or on fewer batches, or let another job evaluate the checkpoints."},
+     locate_evaluation},
+    {"host",
+     BASIS_WAITS,
+     slow_function_test,
+     slow_function_evidence,
+     {"Run that code less often, make it faster, or move it to another thread or process. The "
+      "stacks tool has its lines."}},
+    {"host",
+     BASIS_WAITS,
+     gil_test,
+     gil_evidence,
+     {"Move that thread's work to another process, or into a library that releases the GIL."}},
     {"host", BASIS_OPS, starved_device_test, starved_device_evidence, HOST_REMEDIES},
     {"host",
      BASIS_WAITS,

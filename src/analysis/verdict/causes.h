@@ -18,6 +18,7 @@ typedef struct cause {
     cause_test *test;
     cause_evidence *evidence;
     const char *remedies[FRAMEWORK_COUNT]; /* The first serves where a framework has none. */
+    cause_evidence *locate;                /* Finds the user's line in the samples. May be NULL. */
 } cause;
 
 /* In the order in which they are tested. Ends with a NULL name. */

@@ -1,5 +1,6 @@
 #include "analysis/verdict/no_cause.h"
 
+#include "analysis/verdict/slow_function.h"
 #include "analysis/verdict/stuck_step.h"
 
 /* It takes a few steps to rule a fault out. */
@@ -105,7 +106,7 @@ static finding explain_later_slowdown(const verdict_search *search, const verdic
     return found;
 }
 
-finding explain_no_cause(const verdict_search *search, const verdict_search *later)
+finding explain_no_cause(verdict_search *search, const verdict_search *later)
 {
     stuck_step stuck = longest_cut_step(search->input);
     double whole_steps_ps = search->period_ps * (double)search->step_count +
@@ -130,6 +131,12 @@ finding explain_no_cause(const verdict_search *search, const verdict_search *lat
     }
     if (later->period_ps > LATER_SLOWDOWN * search->period_ps) {
         return explain_later_slowdown(search, later);
+    }
+    finding doubt = unknown("Much of the time is in one function, and samples cannot tell whether "
+                            "it is the model's work.",
+                            "If it is not, that is the place to mend. A capture with ops tells.");
+    if (describe_doubtful_function(search, &doubt)) {
+        return doubt;
     }
     if (search->measured_parts == 0) {
         return unknown(

@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
-static void add_step(period *sum, const step *one, double weight)
+static void add_step(period *sum, const step *one, bool is_evaluation, double weight)
 {
-    sum->length_ps += weight * (double)(one->duration_ps + step_after_total_ps(one));
+    double length_ps = weight * (double)(one->duration_ps + step_after_total_ps(one));
+    sum->length_ps += length_ps;
+    sum->evaluation_ps += is_evaluation ? length_ps : 0;
     sum->collective_ps += weight * (double)one->collective_ps;
     for (size_t part = 0; part < PART_COUNT; part++) {
         sum->part_ps[part] += weight * (double)(one->part_ps[part] + one->after_ps[part]);
@@ -34,8 +36,9 @@ static bool find_periods(host_periods *out)
         if (starts_period && !column_push(&out->periods, (period){.number = one->number})) {
             return false;
         }
-        add_step(&out->periods.items[out->periods.count - 1], one, 1);
-        add_step(&out->mean, one, 1 / count);
+        bool is_evaluation = !starts_period && summary_series_is_evaluation(summary, one->series);
+        add_step(&out->periods.items[out->periods.count - 1], one, is_evaluation, 1);
+        add_step(&out->mean, one, is_evaluation, 1 / count);
         covered_ps = end_ps;
     }
     return true;

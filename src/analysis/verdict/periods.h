@@ -9,6 +9,7 @@ typedef struct period {
     double length_ps;
     double part_ps[PART_COUNT];
     double collective_ps;
+    double evaluation_ps; /* Also among the parts. */
 } period;
 
 typedef struct host_periods {

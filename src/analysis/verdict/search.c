@@ -27,7 +27,7 @@ verdict_search search_begin(const tool_input *input, search_extent extent)
     for (size_t i = 0; i < search.hosts.count; i++) {
         const host_periods *one = &search.hosts.items[i];
         search.period_ps += one->mean.length_ps / (double)search.hosts.count;
-        search.maker = MAX_OF(search.maker, (framework)one->view->summary->facts.framework);
+        search.maker = MAX_OF(search.maker, summary_framework(one->view->summary));
         search.has_device |= one->view->summary->devices.count > 0;
         search.step_count = MAX_OF(search.step_count, one->periods.count);
         search.measured_parts |= one->view->summary->measured_parts;

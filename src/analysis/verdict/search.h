@@ -16,6 +16,9 @@
 #define STARVED_DEVICE_SHARE 0.4
 #define UNEXPLAINED_SHARE 0.7
 #define GARBAGE_COLLECTION_SHARE 0.25
+#define EVALUATION_SHARE 0.25
+#define FUNCTION_SHARE 0.15
+#define DOUBTFUL_FUNCTION_SHARE 0.3
 
 /* It takes this many steps to know that one of them is out of the ordinary. */
 enum { STEPS_FOR_A_ONE_OFF = 8 };

@@ -49,6 +49,9 @@ static void test_causes(verdict_search *search, unsigned bases, const char *rema
             continue;
         }
         which->evidence(search, &found);
+        if (which->locate != NULL && found.where.file[0] == '\0') {
+            which->locate(search, &found);
+        }
         finding_write(found.evidence, "%s", remark);
         found.remedy = cause_remedy(found.remedy_of != NULL ? cause_named(found.remedy_of) : which,
                                     search->maker);

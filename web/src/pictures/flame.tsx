@@ -31,7 +31,11 @@ function framesOf(rows: readonly Row[]): Frame[] {
   });
 }
 
-export function FlameGraph({ result }: { result: Result }) {
+export const StackGraph = ({ result }: { result: Result }) => (
+  <FlameGraph result={result} counted="samples" />
+);
+
+export function FlameGraph({ result, counted = "calls" }: { result: Result; counted?: string }) {
   const frames = useMemo(() => framesOf(rowsOf(result, "tree")), [result]);
   const focus = frames[Number(place.use().frame ?? NaN)];
   const { left, width } = focus ?? {
@@ -71,7 +75,7 @@ export function FlameGraph({ result }: { result: Result }) {
               {...tipOn(textIn(row, "name"), () => [
                 ["total", `${microseconds(total)} · ${percent(100 * share)} of the view`],
                 ["self", cell(row.self_us, "us")],
-                ["calls", cell(row.count, "count")],
+                [counted, cell(row.count, "count")],
               ])}
             >
               {share >= LEAST_NAMED_SHARE && <span class="clipped">{row.name}</span>}

@@ -20,6 +20,7 @@ const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
   checkpoint: ["Checkpoint stalls", "checkpoint"],
   communication: ["Exposed communication", "communication", "pod_viewer"],
   compile: ["Recompilation", "compile"],
+  evaluation: ["Evaluation", "checkpoint"],
   host: ["Host overhead", "input", "devices"],
   crash: ["Crash", "bad"],
   hang: ["Hang", "bad"],
@@ -52,7 +53,7 @@ export function OverviewView({ run }: { run: Run }) {
 function Verdict({ run, findings }: { run: Run; findings: readonly Row[] }) {
   const [first, ...others] = findings;
   const [title, tint, toolName] = CAUSES[textIn(first, "cause")] ?? ["No verdict", "other"];
-  const tool = toolIn(run, toolName);
+  const tool = (first?.file ? toolIn(run, "stacks") : undefined) ?? toolIn(run, toolName);
   const cost = numberIn(first, "ms_per_step");
   const line = [first?.file, first?.file && first.line].filter(Boolean).join(":");
   const where = [first?.function, line].filter(Boolean).join(", ");

@@ -4,7 +4,7 @@ import { saved } from "../api";
 import { Choice } from "../parts/card";
 import { DataTables } from "../parts/data-table";
 import { Awaited, Notes, NotMeasured } from "../parts/states";
-import { FlameGraph } from "../pictures/flame";
+import { FlameGraph, StackGraph } from "../pictures/flame";
 import { BufferPicture, MemoryPicture } from "../pictures/memory";
 import { Neighbourhood, nodeLink } from "../pictures/neighbourhood";
 import { PodPicture } from "../pictures/pod";
@@ -27,6 +27,7 @@ const PRESENTATIONS: Record<string, Presentation | undefined> = {
   op_stats: { Picture: OpPicture, linkOf: searchLink },
   events: { linkOf: searchLink },
   call_tree: { Picture: FlameGraph, linkOf: searchLink },
+  stacks: { Picture: StackGraph },
   kernel_stats: { Picture: DevicePicture, linkOf: searchLink },
   devices: { Picture: DevicePicture },
   op_profile: { Picture: OpProfilePicture },

@@ -1,0 +1,10 @@
+/* Finds the user's line behind a cause that scopes have shown, from the samples taken meanwhile. */
+#pragma once
+
+#include "analysis/verdict/search.h"
+
+cause_evidence locate_input;
+cause_evidence locate_checkpoint;
+cause_evidence locate_compile;
+cause_evidence locate_evaluation;
+cause_evidence locate_straggler;

@@ -1,0 +1,313 @@
+#include "analysis/verdict/slow_function.h"
+
+#include "analysis/common/stack_tally.h"
+#include "analysis/verdict/blame.h"
+
+enum { LEAST_SAMPLES = 10 };
+
+#define LEAST_COST_PS (0.5 * PS_PER_MS)
+
+/* Shares of one line's samples. */
+#define MODEL_LINE_SHARE 0.05
+#define PYTHON_LINE_SHARE 0.85
+
+typedef enum suspicion { OF_THE_MODEL, IN_DOUBT, OF_THE_SCRIPT } suspicion;
+
+/* What is known of one host's training thread. */
+typedef struct host_judge {
+    stack_tally lines; /* `total_ps` is a line's time in the model. */
+    bool has_framework;
+    bool has_accelerator;
+    bool shows_forward;
+    bool shows_model;
+    suspicion wanted;
+} host_judge;
+
+/* The traits of the frames inside the user's innermost, and of those outside it. */
+typedef struct stack_traits {
+    uint32_t users;
+    uint32_t first_inside;
+    uint32_t inside;
+    uint32_t outside;
+    bool is_bare; /* No library's frame is inside. */
+} stack_traits;
+
+static stack_traits traits_around(const host_summary *summary, const stack_total *samples)
+{
+    const stack_frame *frames = summary->frames.items;
+    stack_traits found = {.users = samples->frame, .is_bare = true};
+    for (; found.users != NO_INDEX && (frames[found.users].traits & FRAME_USERS) == 0;
+         found.users = frames[found.users].parent) {
+        if ((frames[found.users].traits & FRAME_COMPREHENSION) == 0) {
+            found.inside |= found.first_inside = frames[found.users].traits;
+            found.is_bare = false;
+        }
+    }
+    for (uint32_t at = found.users; at != NO_INDEX; at = frames[at].parent) {
+        found.outside |= frames[at].traits;
+    }
+    return found;
+}
+
+static span function_at(const host_summary *summary, uint32_t frame)
+{
+    return function_plain_name(summary_name(summary, summary->frames.items[frame].function));
+}
+
+static bool is_named_as_the_model(span function)
+{
+    char name[32];
+    text_copy(name, sizeof name, function);
+    return span_list_has(SPAN("forward backward fwd bwd compute step train_step training_step "
+                              "optimizer_step update model"),
+                         ' ', name);
+}
+
+/* "contrastive_loss" may be the model's, but not "log_loss". */
+static bool may_be_named_as_the_model(span function)
+{
+    static const char *const ASIDES[] = {"log", "metric", "stat", "plot", "report", "monitor"};
+    for (size_t i = 0; i < ARRAY_COUNT(ASIDES); i++) {
+        if (span_contains(function, ASIDES[i]) && !span_contains(function, "logit") &&
+            !span_contains(function, "state")) {
+            return false;
+        }
+    }
+    return step_part_of_scope(function) == PART_COMPUTE || span_contains(function, "criterion") ||
+           is_named_as_the_model(function);
+}
+
+static bool is_in_question(const host_summary *summary, const stack_total *samples)
+{
+    return samples->role == THREAD_TRAINING && samples->part == PART_OTHER &&
+           !samples->is_evaluation && !span_is(summary_name(summary, samples->scope), "python_gc");
+}
+
+static host_judge judge_begin(const host_summary *summary)
+{
+    host_judge judge = {.has_framework = summary_framework(summary) != FRAMEWORK_UNKNOWN,
+                        .has_accelerator = summary_has_accelerator(summary)};
+    for (size_t i = 0; i < summary->stacks.count; i++) {
+        const stack_total *samples = &summary->stacks.items[i];
+        stack_traits around = traits_around(summary, samples);
+        if (samples->role != THREAD_TRAINING || around.users == NO_INDEX) {
+            continue;
+        }
+        judge.has_framework |= (around.inside & FRAME_MODEL) != 0;
+        judge.shows_forward |= ((around.inside | around.outside) & FRAME_FORWARD) != 0;
+        judge.shows_model |= samples->part == PART_COMPUTE ||
+                             is_named_as_the_model(function_at(summary, around.users));
+        if (is_in_question(summary, samples)) {
+            tally_row *line =
+                tally_row_of(&judge.lines, tally_key_of_line(summary, around.users, 0));
+            tally_add_own(line, samples);
+            line->total_ps += (around.inside & FRAME_MODEL) != 0 ? samples->time_ps : 0;
+        }
+    }
+    return judge;
+}
+
+static suspicion judge_samples(const host_judge *judge, const host_summary *summary,
+                               const stack_total *samples)
+{
+    stack_traits around = traits_around(summary, samples);
+    if (!is_in_question(summary, samples) || around.users == NO_INDEX ||
+        (around.inside & FRAME_MODEL) != 0 || samples->state == THREAD_ON_GIL) {
+        return OF_THE_MODEL;
+    }
+    span function = function_at(summary, around.users);
+    if (!judge->has_framework) {
+        return is_named_as_the_model(function) ? OF_THE_MODEL
+               : judge->shows_model            ? OF_THE_SCRIPT
+                                               : IN_DOUBT;
+    }
+    const tally_row *line = tally_find(&judge->lines, tally_key_of_line(summary, around.users, 0));
+    bool is_aside = (summary->frames.items[around.users].traits & FRAME_LOOP) == 0 &&
+                    (around.outside & FRAME_TRAINS) == 0 && !may_be_named_as_the_model(function);
+    bool is_in_host_library = (around.first_inside & FRAME_HOST_LIBRARY) != 0;
+    /* A line that calls the model, or a trainer that does, has overhead that is not the user's. */
+    if (line == NULL ||
+        (line->total_ps >= MODEL_LINE_SHARE * line->own_ps && !is_in_host_library &&
+         (!is_aside || (summary->frames.items[around.users].traits & FRAME_CALLS_MODEL)))) {
+        return OF_THE_MODEL;
+    }
+    bool is_certain = is_in_host_library;
+    if (samples->state == THREAD_ASLEEP) {
+        is_certain = true;
+    } else if (samples->state == THREAD_IN_PYTHON) {
+        is_certain |= is_aside || (around.is_bare && line->state_ps[THREAD_IN_PYTHON] >=
+                                                         PYTHON_LINE_SHARE * line->own_ps);
+    } else if (samples->state == THREAD_IN_NATIVE) {
+        is_certain |= is_aside && judge->shows_forward && !judge->has_accelerator;
+    } else {
+        is_certain &= (around.inside & FRAME_WAIT) != 0;
+    }
+    return is_certain ? OF_THE_SCRIPT : is_aside ? IN_DOUBT : OF_THE_MODEL;
+}
+
+static double weigh_suspects(const host_summary *summary, const stack_total *samples, void *context)
+{
+    const host_judge *judge = context;
+    return judge_samples(judge, summary, samples) >= judge->wanted ? samples->time_ps : 0;
+}
+
+static blame find_suspect(verdict_search *search, const host_summary *summary, suspicion wanted)
+{
+    host_judge judge = judge_begin(summary);
+    judge.wanted = wanted;
+    blame found = blame_find(search, summary, weigh_suspects, &judge);
+    search->failed |= judge.lines.failed;
+    tally_release(&judge.lines);
+    return found.sample_count >= LEAST_SAMPLES ? found : (blame){.frame = NO_INDEX};
+}
+
+static double per_step_ps(const host_periods *one, double time_ps)
+{
+    double span_ps = one->view->summary->stack_span.time_ps;
+    return span_ps > 0 ? time_ps / span_ps * one->mean.length_ps : 0;
+}
+
+/* Where the work of a device or of XLA is recorded, what it hides is no loss. */
+static double exposed_ps(const host_periods *one, double cost_ps)
+{
+    const host_summary *summary = one->view->summary;
+    double idle_ps = one->mean.part_ps[PART_OTHER] + one->mean.part_ps[PART_IDLE];
+    if (summary->devices.count > 0) {
+        return cost_ps < idle_ps / 2 ? 0 : fmin(cost_ps, idle_ps);
+    }
+    return summary->facts.framework == FRAMEWORK_JAX ? fmin(cost_ps, idle_ps) : cost_ps;
+}
+
+typedef double host_cost(verdict_search *search, const host_periods *one);
+
+/* A straggler's own function is already counted, as the reason that it is late. */
+static bool test_hosts(verdict_search *search, finding *found, host_cost *cost_of)
+{
+    const host_periods *most = NULL;
+    double most_ps = 0;
+    double second_ps = 0;
+    for (size_t i = 0; i < search->hosts.count; i++) {
+        const host_periods *one = &search->hosts.items[i];
+        double cost_ps = one == search->straggler || one->view->summary->stacks.count == 0
+                             ? 0
+                             : exposed_ps(one, cost_of(search, one));
+        second_ps = fmax(second_ps, fmin(cost_ps, most_ps));
+        most = cost_ps > most_ps ? one : most;
+        most_ps = fmax(most_ps, cost_ps);
+    }
+    bool is_alone = search->hosts.count > 1 && search->straggler == NULL && most_ps > 2 * second_ps;
+    return most != NULL && most_ps >= fmax(FUNCTION_SHARE * most->mean.length_ps, LEAST_COST_PS) &&
+           finding_set(found, search, most, is_alone ? most : NULL, most_ps);
+}
+
+static double cost_of_function(verdict_search *search, const host_periods *one)
+{
+    return per_step_ps(one, find_suspect(search, one->view->summary, OF_THE_SCRIPT).time_ps);
+}
+
+bool slow_function_test(verdict_search *search, finding *found)
+{
+    return test_hosts(search, found, cost_of_function);
+}
+
+static void describe_states(finding *found, const blame *suspect)
+{
+    const char *lead = "Of its samples: ";
+    for (thread_state state = 0; state < THREAD_STATE_COUNT; state++) {
+        span name = span_of(thread_state_name(state));
+        if (suspect->state_ps[state] >= 0.05 * suspect->time_ps) {
+            finding_write(found->evidence, "%s%.*s %.0f%%", lead, (int)name.size - 2, name.data + 1,
+                          100 * suspect->state_ps[state] / suspect->time_ps);
+            lead = ", ";
+        }
+    }
+    finding_write(found->evidence, ".");
+}
+
+void slow_function_evidence(verdict_search *search, finding *found)
+{
+    const host_summary *summary = found->subject->view->summary;
+    blame suspect = find_suspect(search, summary, OF_THE_SCRIPT);
+    if (suspect.frame == NO_INDEX) {
+        return;
+    }
+    blame_place(found, summary, suspect.frame);
+    finding_write(found->summary, "%.3g ms a step in %s (%.0f%% of the time).", found->ms_per_step,
+                  blame_describe(summary, suspect.frame).text, found->percent);
+    describe_states(found, &suspect);
+    uint32_t caller =
+        stack_users_frame(summary->frames.items, summary->frames.items[suspect.frame].parent);
+    if (caller != NO_INDEX) {
+        finding_write(found->evidence, " It is called from %s.",
+                      blame_describe(summary, caller).text);
+    }
+    if ((summary->content & HAS_OPS) == 0 &&
+        (summary_has_accelerator(summary) || summary_framework(summary) == FRAMEWORK_JAX)) {
+        finding_write(found->evidence,
+                      " Queued work may hide some of it; a capture with ops shows how much.");
+    }
+}
+
+static double cost_of_gil(verdict_search *search, const host_periods *one)
+{
+    (void)search;
+    const host_summary *summary = one->view->summary;
+    double time_ps = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < summary->stacks.count; i++) {
+        const stack_total *samples = &summary->stacks.items[i];
+        if (samples->role == THREAD_TRAINING && samples->state == THREAD_ON_GIL &&
+            samples->part != PART_INPUT) {
+            time_ps += samples->time_ps;
+            count += samples->count;
+        }
+    }
+    return count >= LEAST_SAMPLES ? per_step_ps(one, time_ps) : 0;
+}
+
+bool gil_test(verdict_search *search, finding *found)
+{
+    return test_hosts(search, found, cost_of_gil);
+}
+
+static double weigh_gil_holders(const host_summary *summary, const stack_total *samples,
+                                void *context)
+{
+    (void)summary;
+    (void)context;
+    return samples->role == THREAD_BESIDE && samples->state == THREAD_IN_PYTHON ? samples->time_ps
+                                                                                : 0;
+}
+
+void gil_evidence(verdict_search *search, finding *found)
+{
+    const host_summary *summary = found->subject->view->summary;
+    finding_write(found->summary,
+                  "The training thread waits %.3g ms a step for the GIL (%.0f%% of the time).",
+                  found->ms_per_step, found->percent);
+    blame holder = blame_find(search, summary, weigh_gil_holders, NULL);
+    if (holder.frame != NO_INDEX && holder.time_ps > holder.all_ps / 2) {
+        blame_place(found, summary, holder.frame);
+        finding_write(found->summary, " Another thread holds it in %s.",
+                      blame_describe(summary, holder.frame).text);
+    }
+    finding_write(found->evidence, "The stacks tool shows what the other threads run.");
+}
+
+bool describe_doubtful_function(verdict_search *search, finding *found)
+{
+    for (size_t i = 0; i < search->hosts.count; i++) {
+        const host_periods *one = &search->hosts.items[i];
+        const host_summary *summary = one->view->summary;
+        bool has_ops = (summary->content & HAS_OPS) != 0;
+        blame suspect = has_ops ? (blame){NO_INDEX} : find_suspect(search, summary, IN_DOUBT);
+        double cost_ps = per_step_ps(one, suspect.time_ps);
+        if (suspect.frame != NO_INDEX && cost_ps >= DOUBTFUL_FUNCTION_SHARE * one->mean.length_ps) {
+            finding_write(found->evidence, "On %.100s, %.3g ms a step (%.0f%%) are in %s.",
+                          one->view->name, in_ms(cost_ps), 100 * cost_ps / one->mean.length_ps,
+                          blame_describe(summary, suspect.frame).text);
+            return true;
+        }
+    }
+    return false;
+}
