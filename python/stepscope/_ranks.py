@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from . import _native
+from ._steps import steps
 
 
 class Group(NamedTuple):
@@ -25,6 +26,20 @@ def note(group: Group) -> None:
     if group.size > 1:
         _group = group
         announce()
+        _watch_collectives()
+
+
+def _watch_collectives() -> None:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is None or not distributed.is_available() or not distributed.is_initialized():
+        return
+    from ._frameworks import pytorch_collectives
+
+    pytorch_collectives.install(sys.modules["torch"])
+    # A rank may hang before its first step, and is certainly no launcher or loader.
+    if (join := steps.before_first) is not None:
+        steps.before_first = None
+        join()
 
 
 def announce() -> None:

@@ -1,6 +1,7 @@
 #include "model/step_part.h"
 
 #include "base/array.h"
+#include "model/collectives.h"
 
 #include <ctype.h>
 
@@ -127,6 +128,9 @@ static bool rule_matches(const part_rule *rule, const word_list *list)
 
 step_part step_part_of_scope(span name)
 {
+    if (collective_event_named(name).kind != COLLECTIVE_KIND_COUNT) {
+        return PART_COMMUNICATION;
+    }
     word_list list = split_words(name);
     for (size_t i = 0; i < ARRAY_COUNT(RULES); i++) {
         if (rule_matches(&RULES[i], &list)) {
