@@ -88,6 +88,109 @@ def test_a_hang_names_a_host_only_where_one_stands_out(hosts, blamed):
     assert "no step for 30 s" in found["summary"] and ".stacks.txt" in found["remedy"]
 
 
+def called(*calls, waits=True):
+    """A stuck step with those calls, each a kind and its arguments. It may wait for the last."""
+    events = stuck_in()
+    for index, (kind, arguments) in enumerate(calls):
+        arguments = {"group": "0", "bytes": 64, **arguments}
+        events.append(event(f"dist.{kind}", 116000 + 10 * index, 5, **arguments))
+    if waits:
+        events.append(event(f"dist.{kind}.wait", 117000, 9e6 - 2000, unfinished=1, **arguments))
+    return events
+
+
+def call(number, kind="all_reduce", **arguments):
+    return kind, {"number": number, **arguments}
+
+
+WAITING = called(call(40), call(41))
+ABSENT = called(call(40), waits=False)
+QUEUED = called(call(40), call(41), call(42), waits=False)
+BARRIER = called(call(40), call(41, "barrier"))
+IN_PAIR = called(call(40), call(7, group="1", ranks="1,2"))
+NOBODY = "does not show which host is at fault"
+
+
+@pytest.mark.parametrize(
+    ("hosts", "blamed", "said"),
+    [
+        ([WAITING, ABSENT, WAITING], "worker1", "worker1 did not arrive at all_reduce 41."),
+        ([WAITING, stuck_in()], "worker1", "worker1 did not arrive at all_reduce 41."),
+        # It was stopped within the one before.
+        ([WAITING, called(call(40))], "worker1", "worker1 did not arrive at all_reduce 41."),
+        # As on a GPU, where no host waits in the call.
+        ([QUEUED, QUEUED, ABSENT], "worker2", "worker2 did not arrive at all_reduce 41."),
+        ([BARRIER, WAITING, WAITING], "worker0", "worker0 called barrier 41 of 64 bytes where"),
+        (
+            [QUEUED, called(call(40), call(41, bytes=4)), QUEUED],
+            "worker1",
+            "all_reduce 41 of 4 bytes where the majority called all_reduce 41 of 64 bytes.",
+        ),
+        ([WAITING, IN_PAIR, WAITING], "worker1", "all_reduce 7 of 64 bytes in group 1 (ranks 1,2)"),
+        # The one that the first waits for is waiting itself.
+        ([WAITING, IN_PAIR, ABSENT], "worker2", "worker2 did not arrive"),
+        (
+            [WAITING, called(call(40), call(3, "recv", peer=2)), ABSENT],
+            "worker2",
+            "worker2 did not arrive at recv 3 from rank 2.",
+        ),
+        (
+            [
+                called(call(2, group="4", ranks="0-4/2")),
+                [],
+                called(call(2, group="4", ranks="0-4/2")),
+                [],
+                [],
+            ],
+            "worker4",
+            "worker4 did not arrive at all_reduce 2 in group 4 (ranks 0-4/2).",
+        ),
+        ([BARRIER, WAITING], None, "neither has a majority"),
+        ([BARRIER, BARRIER, WAITING, WAITING], None, "neither has a majority"),
+        ([called(call(1, "recv", peer=1)), called(call(1, "recv", peer=0))], None, "majority"),
+        ([WAITING, ABSENT, ABSENT], None, "worker1, 2 did not arrive"),
+        ([WAITING] * 3, None, NOBODY),
+        ([called(call(1, "all_to_all", bytes=size)) for size in (8, 8, 16)], None, NOBODY),
+        ([WAITING, WAITING, None], None, "part of the job is missing"),
+        ([WAITING, ABSENT, None], None, "worker1 did not arrive"),
+    ],
+)
+def test_the_collectives_say_who_holds_the_job_up(hosts, blamed, said):
+    save(HANG, *hosts)
+    found = verdict(status=3 if None in hosts else 0)
+    assert (found["cause"], found["host"]) == ("hang", blamed)
+    assert said in found["summary"] and (NOBODY in found["summary"]) == (blamed is None)
+
+
+def test_hosts_in_one_place_are_one_group_also_from_shards():
+    save(HANG, WAITING, ABSENT, WAITING, WAITING, BARRIER[:-2], *[WAITING] * 6)
+    found = verdict()
+    assert found["evidence"].startswith(
+        "worker0, 2, 3, 5-10: all_reduce 41. worker1, 4: after all_reduce 40."
+    )
+    for index in range(3):
+        stepscope("summarize", "logs", "--shard", f"{index}/3")
+    assert stepscope_json("merge", "summaries")["verdict"] == found
+
+
+@pytest.mark.parametrize(
+    ("hosts", "cause", "blamed"),
+    [
+        ([WAITING, WAITING, BARRIER], "hang", "worker2"),
+        ([stuck_in("all_reduce"), stuck_in("forward")], "hang", "worker1"),
+        ([stuck_in("forward")], "hang", "worker0"),
+        ([WAITING, stuck_in("checkpoint")], "unknown", None),
+        ([WAITING, stuck_in("compile")], "unknown", None),
+        # With no stack to show that it stands still, nine seconds are too few.
+        ([WAITING, ABSENT], "unknown", None),
+    ],
+)
+def test_a_capture_that_was_asked_for_shows_a_hang_too(hosts, cause, blamed):
+    save({"kind": "request"}, *hosts)
+    found = verdict()
+    assert (found["cause"], found["host"]) == (cause, blamed)
+
+
 def test_one_host_of_a_hung_job_is_not_blamed_for_being_shown_alone():
     save(HANG, stuck_in("forward"), stuck_in("forward"))
     for path in (["logs", "--host", "worker0"], [f"{SESSION}/worker0.xplane.pb"]):

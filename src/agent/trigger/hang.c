@@ -2,6 +2,7 @@
 
 #include "agent/process/scopes.h"
 #include "agent/trigger/recurrence.h"
+#include "model/collectives.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 enum {
     USUAL_GAPS = 3,       /* A hang is this many times the usual gap between two steps' ends. */
     AFTER_LOOP_HANGS = 5, /* After the loop, it is this many times as long, and idle. */
+    SETUP_HANGS = 5,      /* And so it is before the loop. */
     ANSWER_TIMEOUT_MS = 2000,
     CPU_PERIOD_MS = 500,
 };
@@ -28,6 +30,7 @@ typedef struct quiet_spell {
     double fired_ms; /* How long it had lasted when the trigger last fired. */
     double asked_ms; /* And when Python was last asked where it is; 0 if never. */
     loop_position position;
+    double cpu_first_read_ms;
     double cpu_read_ms;
     int64_t cpu_ns;
     double busy_ms; /* And when it last used the CPU. */
@@ -41,6 +44,8 @@ typedef struct hang_watch {
     quiet_spell quiet;
     trainer_question question;
 } hang_watch;
+
+static const trainer_observer OBSERVER;
 
 static double hang_after_ms(const hang_watch *self)
 {
@@ -94,8 +99,9 @@ static void note_cpu(hang_watch *self, double quiet_ms)
         return;
     }
     int64_t cpu_ns = process_cpu_ns(self->trainer->pid);
-    if (quiet->cpu_ns != 0 &&
-        (double)(cpu_ns - quiet->cpu_ns) / NS_PER_MS > BUSY_SHARE_OF_A_CORE * period_ms) {
+    if (quiet->cpu_ns == 0) {
+        quiet->cpu_first_read_ms = quiet_ms;
+    } else if ((double)(cpu_ns - quiet->cpu_ns) / NS_PER_MS > BUSY_SHARE_OF_A_CORE * period_ms) {
         quiet->busy_ms = quiet_ms;
     }
     quiet->cpu_ns = cpu_ns;
@@ -148,21 +154,74 @@ static bool is_saved(const trainer *watched)
            (death->monotonic_ns != 0 && death->step_count + 1 >= watched->history.count);
 }
 
+/* When the oldest collective that it is still in began, or 0. */
+static uint64_t waiting_since(trainer *watched)
+{
+    uint64_t since = 0;
+    uint32_t ring_count = trainer_has_rings(watched) ? segment_view_count_rings(&watched->view) : 0;
+    for (uint32_t ring = 0; ring < ring_count; ring++) {
+        ring_record open[RING_OPEN_SLOTS];
+        size_t count = ring_read_open(&watched->view, ring, open);
+        for (size_t i = 0; i < count; i++) {
+            span name = segment_view_name(&watched->view, label_name(open[i].label));
+            if (collective_event_named(name).kind != COLLECTIVE_KIND_COUNT) {
+                since = since == 0 ? open[i].start : MIN_OF(since, open[i].start);
+            }
+        }
+    }
+    return since;
+}
+
+static double ms_since(const trainer *watched, uint64_t ticks)
+{
+    return trainer_ms(watched, (double)(int64_t)(watched->clock.latest.ticks - ticks));
+}
+
+/* In the first steps a peer may be compiling or preparing data, and no earlier step says how long
+ * that takes. So it has far longer, unless the whole job is on this node and seen to be idle. */
+static double first_wait_allowed_ms(const hang_watch *self)
+{
+    int idle_count = 0;
+    bool has_begun = false;
+    FOR_EACH_TRAINER (each, self->captures->trainers) {
+        const hang_watch *peer = trainer_context_of(each, &OBSERVER);
+        if (each->state == TRAINER_RUNNING && peer != NULL && !trainer_is_launcher(each)) {
+            const quiet_spell *quiet = &peer->quiet;
+            double idle_ms = quiet->cpu_read_ms - MAX_OF(quiet->busy_ms, quiet->cpu_first_read_ms);
+            idle_count += waiting_since(each) != 0 || idle_ms >= hang_after_ms(self) / 4;
+            has_begun |= each->history.count > 0 || scopes_read_open(each).has_step;
+        }
+    }
+    int hangs = idle_count < self->trainer->world_size ? SLOW_WORK_HANGS
+                : has_begun                            ? 1
+                                                       : SETUP_HANGS;
+    return hangs * hang_after_ms(self);
+}
+
+/* Before the second step only a wait for another rank tells a hang from a compilation. */
+static bool waits_too_long(hang_watch *self)
+{
+    uint64_t since = waiting_since(self->trainer);
+    double waited_ms =
+        since == 0 ? 0 : ms_since(self->trainer, MAX_OF(since, self->trainer->resumed_ticks));
+    return waited_ms > hang_after_ms(self) && waited_ms > first_wait_allowed_ms(self);
+}
+
 static void on_poll(void *context)
 {
     hang_watch *self = context;
     trainer *watched = self->trainer;
-    uint64_t since = quiet_since(watched);
-    double quiet_ms = trainer_ms(watched, (double)(int64_t)(watched->clock.latest.ticks - since));
+    double quiet_ms = ms_since(watched, MAX_OF(quiet_since(watched), watched->joined_ticks));
+    bool is_early = watched->history.count < 2;
     self->quiet.is_hung = false;
-    /* Before the second step there is no telling a hang from a compilation. */
-    if (watched->history.count < 2 || quiet_ms < hang_after_ms(self) / 2) {
+    if ((is_early && watched->world_size < 2) || quiet_ms < hang_after_ms(self) / 2) {
         self->quiet.cpu_ns = 0;
         return;
     }
     note_cpu(self, quiet_ms);
-    if (quiet_ms <= hang_after_ms(self) || quiet_ms <= allowed_ms(self) ||
-        !learn_position(self, quiet_ms) || has_reason(self, quiet_ms)) {
+    if (is_early ? !waits_too_long(self)
+                 : quiet_ms <= hang_after_ms(self) || quiet_ms <= allowed_ms(self) ||
+                       !learn_position(self, quiet_ms) || has_reason(self, quiet_ms)) {
         return;
     }
     capture_request request = trigger_request(watched, TRIGGER_HANG, quiet_ms + TRIGGER_CONTEXT_MS);

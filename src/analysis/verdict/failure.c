@@ -1,6 +1,8 @@
 #include "analysis/verdict/failure.h"
 
+#include "analysis/verdict/hang_signs.h"
 #include "analysis/verdict/stuck_step.h"
+#include "analysis/verdict/whereabouts.h"
 
 #include <string.h>
 
@@ -20,23 +22,6 @@ static const host_view *host_named(const tool_input *input, const char *name)
     return NULL;
 }
 
-/* The step of the main series that began last, or NULL. */
-static const step *latest_step(const host_summary *summary)
-{
-    uint32_t series = host_summary_main_series(summary);
-    for (size_t i = summary->steps.count; i-- > 0;) {
-        if (series == NO_INDEX || summary->steps.items[i].series == series) {
-            return &summary->steps.items[i];
-        }
-    }
-    return NULL;
-}
-
-static bool is_unfinished(const step *one)
-{
-    return one != NULL && (one->cut & STEP_UNFINISHED) != 0;
-}
-
 static void say_reason(finding *found, const char *lead, const char *reason)
 {
     finding_write(found->summary, "%s%s%.700s%s", lead, reason[0] == '\0' ? "" : ": ", reason,
@@ -48,12 +33,26 @@ static void say_how_far_it_came(finding *found, const host_view *view)
     const step *last = latest_step(view->summary);
     if (last != NULL) {
         finding_write(found->evidence,
-                      is_unfinished(last) ? "%.100s was in step %lld. "
-                                          : "%.100s had finished step %lld. ",
+                      step_is_unfinished(last) ? "%.100s was in step %lld. "
+                                               : "%.100s had finished step %lld. ",
                       view->name, (long long)last->number);
     }
     describe_open_scopes(found, "Still open: ", view->summary);
     finding_write(found->evidence, "%s", view->summary->open_scopes.count > 0 ? ". " : "");
+}
+
+static void say_last_collective(verdict_search *search, finding *found, const host_view *view)
+{
+    const host_summary *summary = view->summary;
+    if (summary->collectives.count > 0) {
+        buffer text = {0};
+        write_call(&text,
+                   (host_call){view, &summary->collectives.items[summary->collectives.count - 1]},
+                   true);
+        finding_write(found->evidence, "Its last collective was %s. ", buffer_text(&text));
+        search->failed |= text.failed;
+        buffer_release(&text);
+    }
 }
 
 static void end_evidence(finding *found, const capture_trigger *trigger)
@@ -83,156 +82,128 @@ void crash_evidence(verdict_search *search, finding *found)
                   trigger->where.line);
     if (view != NULL) {
         say_how_far_it_came(found, view);
+        say_last_collective(search, found, view);
     }
     end_evidence(found, trigger);
 }
 
-static bool has_open(const host_summary *summary, step_part part)
-{
-    for (size_t i = 0; i < summary->totals.count; i++) {
-        const name_total *total = &summary->totals.items[i];
-        for (size_t j = 0; total->part == part && !total->is_step && j < summary->open_scopes.count;
-             j++) {
-            if (summary->open_scopes.items[j].name == total->name) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-/* The one host that has, or lacks, an open scope of that part, if all the others differ. */
-static const host_view *only_host(const tool_input *input, step_part part, bool is_open)
-{
-    const host_view *found = NULL;
-    size_t count = 0;
-    FOR_EACH_HOST(view, input)
-    {
-        if (has_open(view->summary, part) == is_open) {
-            found = view;
-            count++;
-        }
-    }
-    return count == 1 ? found : NULL;
-}
-
-/* One that steps without ever joining a collective, such as an evaluator, holds nobody up. */
-static const host_view *only_host_outside_collectives(const tool_input *input)
-{
-    const host_view *view = only_host(input, PART_COMMUNICATION, false);
-    bool stands_apart = view != NULL && host_summary_main_series(view->summary) != NO_INDEX &&
-                        (view->summary->measured_parts & 1U << PART_COMMUNICATION) == 0;
-    return stands_apart ? NULL : view;
-}
-
-static const host_view *only_host_waiting_for_input(const tool_input *input)
-{
-    return only_host(input, PART_INPUT, true);
-}
-
-/* All the others are in one and the same step, and this one is a step short of it. */
-static const host_view *only_host_behind(const tool_input *input)
-{
-    int64_t furthest = INT64_MIN;
-    FOR_EACH_HOST(view, input)
-    {
-        const step *last = latest_step(view->summary);
-        furthest = last == NULL ? furthest : MAX_OF(furthest, last->number);
-    }
-    const host_view *behind = NULL;
-    FOR_EACH_HOST(view, input)
-    {
-        const step *last = latest_step(view->summary);
-        if (is_unfinished(last) && last->number == furthest) {
-            continue;
-        }
-        if (behind != NULL || last == NULL || last->number == furthest ||
-            last->number + 1 != furthest) {
-            return NULL;
-        }
-        behind = view;
-    }
-    return behind;
-}
-
-/* Where hosts do not wait for each other, one may simply have gone on. */
-static bool has_left_others_behind(const tool_input *input, const host_view *suspect)
-{
-    const step *own = latest_step(suspect->summary);
-    FOR_EACH_HOST(view, input)
-    {
-        const step *last = latest_step(view->summary);
-        if (own != NULL && last != NULL && (__int128)own->number - last->number > 1) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static const struct hang_sign {
-    const host_view *(*find)(const tool_input *input);
-    const char *meaning;
-} HANG_SIGNS[] = {
-    {only_host_outside_collectives, "is the only host that is not in a collective"},
-    {only_host_waiting_for_input, "is the only host that waits for input"},
-    {only_host_behind, "never began the step that all the other hosts are in"},
-};
-
-/* A host that is missing could be the one at fault, so then none is named. Nor is one where two
- * signs disagree, or one that is itself in a collective. */
-static const host_view *hung_host(const tool_input *input, const char **meaning)
+/* A host that is missing could be the one at fault. */
+static bool has_every_host(const tool_input *input)
 {
     const profile *capture = input->capture;
-    if (capture->is_partial ||
-        input->hosts.count != MAX_OF(capture->worker_count, capture->hosts.count)) {
+    return !capture->is_partial &&
+           input->hosts.count == MAX_OF(capture->worker_count, capture->hosts.count);
+}
+
+/* `meaning` is set if it was not the collectives that told. */
+static const host_view *hung_host(const tool_input *input, const holdup *held, const char **meaning)
+{
+    if (!has_every_host(input)) {
         return NULL;
     }
-    if (input->hosts.count <= 1) {
-        return input->hosts.count == 1 ? &input->hosts.items[0] : NULL;
+    if (held->kind == HOLDUP_NONE) {
+        return host_by_signs(input, meaning);
     }
-    const host_view *suspect = NULL;
-    for (size_t i = 0; i < ARRAY_COUNT(HANG_SIGNS); i++) {
-        const host_view *found = HANG_SIGNS[i].find(input);
-        if (found != NULL && suspect != NULL && found != suspect) {
-            return NULL;
-        }
-        if (found != NULL && suspect == NULL) {
-            suspect = found;
-            *meaning = HANG_SIGNS[i].meaning;
+    for (size_t i = 0; i < input->hosts.count; i++) {
+        if (held->is_suspect[i] && held->suspect_count == 1 && held->kind != HOLDUP_DISPUTED) {
+            return &input->hosts.items[i];
         }
     }
-    bool is_cleared = suspect != NULL && (has_open(suspect->summary, PART_COMMUNICATION) ||
-                                          has_left_others_behind(input, suspect));
-    return is_cleared ? NULL : suspect;
+    return NULL;
 }
 
 bool hang_test(verdict_search *search, finding *found)
 {
-    if (!failed_by(search, "hang")) {
+    if (!failed_by(search, "hang") && (failed_by(search, "crash") || standstill_ps(search) == 0)) {
         return false;
     }
     const char *meaning = NULL;
-    const host_view *view = hung_host(search->input, &meaning);
+    holdup held = holdup_find(search->input);
+    const host_view *view = hung_host(search->input, &held, &meaning);
     found->host_name = view == NULL ? NULL : view->name;
+    search->failed |= held.failed;
+    holdup_release(&held);
     return true;
+}
+
+static void write_holdup(buffer *out, const tool_input *input, const holdup *held)
+{
+    bool is_one = held->suspect_count == 1;
+    if (held->kind == HOLDUP_DISPUTED) {
+        buffer_printf(out, "%.100s", held->actual.view->name);
+    } else {
+        write_hosts(out, input, held->is_suspect);
+    }
+    if (held->kind == HOLDUP_ABSENT || held->actual.call == NULL) {
+        buffer_printf(out, is_one ? " did not arrive at " : " did not arrive, the first at ");
+        write_call(out, held->expected, false);
+        buffer_printf(out, ".");
+        return;
+    }
+    buffer_printf(out, is_one || held->kind == HOLDUP_DISPUTED ? " called "
+                                                               : " called others, the first ");
+    write_call(out, held->actual, true);
+    if (held->kind == HOLDUP_DISPUTED) {
+        buffer_printf(out, " and %.100s ", held->expected.view->name);
+    } else {
+        buffer_printf(out, " where the majority called ");
+    }
+    write_call(out, held->expected, true);
+    buffer_printf(out, held->kind == HOLDUP_DISPUTED ? ", and neither has a majority." : ".");
+}
+
+static void say_who(verdict_search *search, finding *found)
+{
+    const tool_input *input = search->input;
+    const char *meaning = NULL;
+    holdup held = holdup_find(input);
+    const host_view *view = hung_host(input, &held, &meaning);
+    buffer text = {0};
+    if (held.kind != HOLDUP_NONE) {
+        write_holdup(&text, input, &held);
+        finding_write(found->summary, " %s", buffer_text(&text));
+    } else if (view != NULL && meaning != NULL) {
+        finding_write(found->summary, " %.100s %s.", view->name, meaning);
+    }
+    if (view == NULL) {
+        finding_write(found->summary, " The capture does not show which host is at fault%s.",
+                      has_every_host(input) ? "" : ", since part of the job is missing from it");
+    }
+    search->failed |= held.failed || text.failed;
+    buffer_release(&text);
+    holdup_release(&held);
+}
+
+static void place_hang(finding *found, const tool_input *input, const host_view *view)
+{
+    const capture_trigger *trigger = &input->capture->trigger;
+    const stack_frame *frame = last_users_frame(view->summary);
+    if (frame != NULL) {
+        finding_place(found, function_plain_name(summary_name(view->summary, frame->function)),
+                      summary_name(view->summary, frame->file), frame->line);
+    } else if (view == host_named(input, trigger->worker)) {
+        /* The trigger's line is on the worker that noticed. */
+        finding_place(found, span_of(trigger->where.function), span_of(trigger->where.file),
+                      trigger->where.line);
+    }
 }
 
 void hang_evidence(verdict_search *search, finding *found)
 {
     const tool_input *input = search->input;
     const capture_trigger *trigger = &input->capture->trigger;
-    const char *meaning = NULL;
-    const host_view *view = hung_host(input, &meaning);
-    say_reason(found, "The job hangs", trigger->reason);
-    if (view != NULL && meaning != NULL) {
-        finding_write(found->summary, " %.100s %s.", view->name, meaning);
-    } else if (view == NULL) {
-        finding_write(found->summary, " The capture does not show which host is at fault.");
+    if (failed_by(search, "hang")) {
+        say_reason(found, "The job hangs", trigger->reason);
+    } else {
+        finding_write(found->summary,
+                      "The job hangs: it stood still for the capture's last %.1f s.",
+                      standstill_ps(search) / (double)PS_PER_SECOND);
     }
-    /* The trigger's line is on the worker that noticed, which may only be waiting. */
-    if (view != NULL && view == host_named(input, trigger->worker)) {
-        finding_place(found, span_of(trigger->where.function), span_of(trigger->where.file),
-                      trigger->where.line);
+    say_who(search, found);
+    search->failed |= !describe_whereabouts(found, input);
+    const host_view *view = host_named(input, found->host_name);
+    if (view != NULL) {
+        place_hang(found, input, view);
     }
     view = view != NULL ? view : longest_cut_step(input).view;
     view = view != NULL ? view : host_named(input, trigger->worker);

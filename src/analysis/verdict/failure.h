@@ -1,6 +1,7 @@
 /* A crash or a hang. The trigger that took the capture says that there was one, so these hold with
- * no steps at all. Who failed first is the agent's word. Who hangs is not: the trigger's worker is
- * only the first to notice, and usually one that waits. */
+ * no steps at all. A hang may also show in a capture that was asked for. Who failed first is the
+ * agent's word. Who hangs is not: the trigger's worker is only the first to notice, and usually one
+ * that waits. */
 #pragma once
 
 #include "analysis/verdict/search.h"
