@@ -2,6 +2,8 @@
  * handler's exception could be lost. */
 #include "native.h"
 
+#include "record/python_channel.h"
+
 #include <malloc.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -133,5 +135,6 @@ bool native_add_process(PyObject *module)
         {"keep_for_ever", keep_for_ever, METH_O, NULL},
         {"skip_destructors_at_exit", skip_destructors_at_exit, METH_NOARGS, NULL},
         {NULL}};
+    stepscope_channel_permit_reading();
     return PyModule_AddFunctions(module, functions) == 0;
 }

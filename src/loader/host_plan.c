@@ -1,6 +1,7 @@
 #include "loader/host_plan.h"
 
 #include "analysis/summary/summarize.h"
+#include "formats/idle_threads.h"
 #include "formats/reader.h"
 #include "formats/table/profile_file.h"
 #include "loader/cache.h"
@@ -221,6 +222,9 @@ static stepscope_status read_files(const host_plan *plan, load_progress *progres
     stepscope_status status = read_count == 0 || failure == STEPSCOPE_NO_MEMORY
                                   ? failure
                                   : host_builder_finish(&builder, error);
+    if (status == STEPSCOPE_OK) {
+        idle_threads_find(trace);
+    }
     host_builder_release(&builder);
     return status;
 }

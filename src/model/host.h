@@ -63,9 +63,10 @@ typedef enum track_role {
     TRACK_COPY_STREAM,  /* Device work that is all copies. */
     TRACK_PROGRAMS,     /* The XLA programs that a device ran. */
     TRACK_DEVICE_STEPS,
-    TRACK_DERIVED, /* Repeats time that is on other tracks. */
-    TRACK_SAMPLES, /* XSpace events that are also in `counters`. */
-    TRACK_STACKS,  /* Samples of Python's stacks. See stacks.h. */
+    TRACK_DERIVED,     /* Repeats time that is on other tracks. */
+    TRACK_SAMPLES,     /* XSpace events that are also in `counters`. */
+    TRACK_STACKS,      /* Samples of Python's stacks. See stacks.h. */
+    TRACK_IDLE_THREAD, /* A Python tracer's record of a thread that only waits, or is ours. */
     /* These two are left out of the count of events. */
     TRACK_INSTANTS,
     TRACK_ASYNC,
@@ -270,7 +271,7 @@ static inline span event_name(const host_trace *trace, const track *line, size_t
 static inline event_role event_role_of(const host_trace *trace, const track *line, size_t index)
 {
     event_role role = event_kind_of(trace, line, index)->role;
-    if (line->role == TRACK_STACKS) {
+    if (line->role == TRACK_STACKS || line->role == TRACK_IDLE_THREAD) {
         return ROLE_BOOKKEEPING;
     }
     if (role == ROLE_KERNEL || role == ROLE_COPY) {

@@ -288,6 +288,12 @@ void stepscope_channel_enable(void)
 {
     pthread_mutex_lock(&lock);
     recorder.is_python = true;
+    pthread_mutex_unlock(&lock);
+}
+
+void stepscope_channel_permit_reading(void)
+{
+    pthread_mutex_lock(&lock);
     reader_permit_grant_to_run();
     pthread_mutex_unlock(&lock);
 }

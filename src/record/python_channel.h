@@ -8,6 +8,9 @@
 /* Call before stepscope_init(): this process will read and answer the agent's messages. */
 STEPSCOPE_API void stepscope_channel_enable(void);
 
+/* Call as early as may be. See record/reader_permit.h. */
+STEPSCOPE_API void stepscope_channel_permit_reading(void);
+
 /* Waits up to `timeout_ms` for a message. Returns its size; 0 on a timeout; -1 once there is no
  * agent, which is also at once after stepscope_shutdown() and in a forked child. */
 STEPSCOPE_API long stepscope_channel_receive(char *bytes, size_t capacity, int timeout_ms);

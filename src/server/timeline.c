@@ -107,9 +107,9 @@ static const char *kind_of(const timeline_track *shown)
     if (shown->series != NULL || timeline_track_is_steps(shown)) {
         return shown->series != NULL ? "counter" : "steps";
     }
-    return track_is_thread(shown->line)   ? "thread"
-           : track_is_stream(shown->line) ? "stream"
-                                          : "other";
+    return track_is_thread(shown->line) || shown->line->role == TRACK_IDLE_THREAD ? "thread"
+           : track_is_stream(shown->line)                                         ? "stream"
+                                                                                  : "other";
 }
 
 /* Whether one of the host's steps starts with an event here that is as long. */

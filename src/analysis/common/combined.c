@@ -35,16 +35,29 @@ void combined_add(combined_totals *all, combined_total more)
     }
 }
 
-void combine_events(const tool_input *input, combined_totals *out)
+static void combine(const tool_input *input, bool wants_bookkeeping, combined_totals *out)
 {
     FOR_EACH_HOST(view, input)
     {
         for (size_t i = 0; i < view->summary->totals.count; i++) {
             const name_total *total = &view->summary->totals.items[i];
+            if (total->role == ROLE_BOOKKEEPING && !wants_bookkeeping) {
+                continue;
+            }
             combined_add(out, (combined_total){summary_name(view->summary, total->name), SPAN(""),
                                                total->is_uncounted, total->time, total});
         }
     }
+}
+
+void combine_events(const tool_input *input, combined_totals *out)
+{
+    combine(input, true, out);
+}
+
+void combine_work(const tool_input *input, combined_totals *out)
+{
+    combine(input, false, out);
 }
 
 void combine_ops(const tool_input *input, combined_totals *out)

@@ -19,6 +19,8 @@ typedef struct combined_totals {
 } combined_totals;
 
 void combine_events(const tool_input *input, combined_totals *out);
+/* The same without bookkeeping, idle threads and samples. */
+void combine_work(const tool_input *input, combined_totals *out);
 void combine_ops(const tool_input *input, combined_totals *out);
 
 /* Adds to the row with the same name, type and `apart`. */

@@ -261,8 +261,17 @@ static bool fold_kind(adding *work, id_map *places, uint32_t index, bool is_unco
     return op != NULL;
 }
 
-/* Tracks that count as events and tracks that do not are added up apart. */
-static bool add_tracks(adding *work, bool counted)
+/* These are added up apart, even where their events share a name. */
+typedef enum track_group { GROUP_WORKING, GROUP_IDLE, GROUP_UNCOUNTED } track_group;
+
+static track_group group_of(const track *line)
+{
+    return !track_is_counted(line)           ? GROUP_UNCOUNTED
+           : line->role == TRACK_IDLE_THREAD ? GROUP_IDLE
+                                             : GROUP_WORKING;
+}
+
+static bool add_tracks(adding *work, track_group group)
 {
     const host_trace *trace = work->trace;
     id_map places = {0};
@@ -270,7 +279,7 @@ static bool add_tracks(adding *work, bool counted)
     bool any = false;
     for (size_t i = 0; i < trace->tracks.count && done; i++) {
         const track *line = &trace->tracks.items[i];
-        if (track_is_counted(line) == counted) {
+        if (group_of(line) == group) {
             if (!any) {
                 memset(work->by_kind, 0, trace->kinds.count * sizeof *work->by_kind);
             }
@@ -279,7 +288,8 @@ static bool add_tracks(adding *work, bool counted)
         }
     }
     for (uint32_t i = 0; i < trace->kinds.count && done && any; i++) {
-        done = work->by_kind[i].all.count == 0 || fold_kind(work, &places, i, !counted);
+        done = work->by_kind[i].all.count == 0 ||
+               fold_kind(work, &places, i, group == GROUP_UNCOUNTED);
     }
     id_map_release(&places);
     return done;
@@ -289,7 +299,8 @@ bool totals_add_up(const host_trace *trace, time_window window, host_summary *ou
 {
     adding work = {trace, window, out,
                    storage_resize(NULL, 0, trace->kinds.count * sizeof(kind_total))};
-    bool done = work.by_kind != NULL && add_tracks(&work, true) && add_tracks(&work, false) &&
+    bool done = work.by_kind != NULL && add_tracks(&work, GROUP_WORKING) &&
+                add_tracks(&work, GROUP_IDLE) && add_tracks(&work, GROUP_UNCOUNTED) &&
                 !work.args.failed;
     storage_free(work.by_kind);
     column_release(&work.open);

@@ -122,7 +122,7 @@ stepscope_status input_pipeline_run(const tool_input *input, table_set *out, ste
     table *hosts = table_set_add(out, "input", "Wait for input", INPUT_SUMMARY_COLUMNS);
     table *waits = table_set_add(out, "waits", "Events that stand for input", WAIT_COLUMNS);
     combined_totals events = {0};
-    combine_events(input, &events);
+    combine_work(input, &events);
     for (size_t i = 0; i < events.rows.count; i++) {
         const combined_total *one = &events.rows.items[i];
         if (one->first->part == PART_INPUT) {

@@ -245,7 +245,7 @@ void add_top_scopes(const tool_input *input, table_set *out)
                                            {NULL}};
     table *rows = table_set_add(out, "scopes", "Time by scope", COLUMNS);
     combined_totals all = {0};
-    combine_events(input, &all);
+    combine_work(input, &all);
     out->failed |= all.failed;
     for (size_t i = 0; i < all.rows.count; i++) {
         const combined_total *one = &all.rows.items[i];

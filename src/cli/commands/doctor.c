@@ -1,8 +1,10 @@
 /* Looks at what a job started from this shell would meet. It contacts nothing. */
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/doctor_stacks.h"
 #include "cli/python_site.h"
 #include "cluster/cluster.h"
+#include "sampler/sampler.h"
 #include "wire/json_writer.h"
 
 #include <errno.h>
@@ -217,6 +219,29 @@ static void check_python(checkup *report, const char *named)
     buffer_release(&answer);
 }
 
+/* A job runs on without stacks, so this is no problem. */
+static void check_stacks(checkup *report, const char *python)
+{
+    buffer problem = {0};
+    int rate_hz = sampler_rate(&problem);
+    stepscope_error error;
+    stepscope_status status = rate_hz == 0 ? STEPSCOPE_OK : doctor_try_stacks(python, &error);
+    if (problem.size > 0 || rate_hz == 0) {
+        note(report, "warning", "stacks", "unset STEPSCOPE_SAMPLE_HZ", "%s",
+             rate_hz == 0 ? "STEPSCOPE_SAMPLE_HZ is 0, so there will be none"
+                          : buffer_text(&problem));
+    } else if (status == STEPSCOPE_OK) {
+        note(report, "ok", "stacks", NULL, "Python's can be read, %d times a second", rate_hz);
+    } else if (status != STEPSCOPE_UNAVAILABLE) {
+        note(report, "warning", "stacks",
+             status == STEPSCOPE_DENIED
+                 ? "set kernel.yama.ptrace_scope to 1, or give the job CAP_SYS_PTRACE"
+                 : "use CPython 3.10 to 3.14, with the GIL",
+             "a job will have none: %s", error.message);
+    }
+    buffer_release(&problem);
+}
+
 static int run(const cli_call *call)
 {
     cluster place;
@@ -239,6 +264,7 @@ static int run(const cli_call *call)
     }
     check_logdir(&report, place.logdir);
     check_python(&report, cli_value(call, "python", NULL));
+    check_stacks(&report, cli_value(call, "python", "python3"));
     if (report.json.out != NULL) {
         json_end_array(&report.json);
         json_write_int(&report.json, "problems", report.problems);

@@ -1,0 +1,6 @@
+.PHONY: bench-sampler
+
+bench: bench-sampler
+
+bench-sampler: all framework-envs
+	scripts/offline python3 bench/sampler.py $(BENCH_ARGS)
