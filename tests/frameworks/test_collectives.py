@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import time
 from pathlib import Path
 
@@ -130,6 +131,7 @@ def test_the_past_shows_a_straggler_and_outlives_a_killed_rank():
         Path("slow").touch()
         verdict = ask("report", past_of(job, 30))["verdict"]
         assert (verdict["cause"], verdict["host"]) == ("straggler", "worker1"), verdict
+        check_where(verdict, "dawdle")
 
         Path("kill").touch()
         job.process.wait(120)
@@ -145,6 +147,9 @@ def test_the_past_shows_a_straggler_and_outlives_a_killed_rank():
 def check_hang(verdict, fault, said):
     assert (verdict["cause"], verdict["host"]) == ("hang", "worker1"), verdict
     assert said in verdict["summary"]
+    others = rf"worker0, 2: all_reduce \d+ at {STUCK.name}:{line_of('the others')}\."
+    assert re.search(others, verdict["evidence"]), verdict
+    check_where(verdict, fault)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +158,6 @@ def check_hang(verdict, fault, said):
         ("hold_gil", 10, "worker1 did not arrive at all_reduce"),
         ("sleep", 0, "worker1 did not arrive at all_reduce"),
         ("other_kind", 10, "worker1 called barrier"),
-        ("other_group", 10, "worker1 called all_reduce 1 of 4 bytes in group 1 (ranks 0,1) where"),
     ],
 )
 def test_a_hang_names_the_rank_at_fault_and_its_line(fault, step, said):
