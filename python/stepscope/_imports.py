@@ -15,10 +15,15 @@ _waiting: dict[str, list[Hook]] = {}
 
 
 def when_imported(name: str, hook: Hook) -> None:
-    if (module := sys.modules.get(name)) is not None:
+    module = sys.modules.get(name)
+    spec = getattr(module, "__spec__", None)
+    is_running = type(spec) in (ModuleSpec, _RunningSpec) and getattr(spec, "_initializing", False)
+    if module is not None and not is_running:
         _run(hook, module)
         return
     _waiting.setdefault(name, []).append(hook)
+    if is_running:
+        spec.__class__ = _RunningSpec
     if watcher not in sys.meta_path:
         # A new list, because an import in progress may be walking the old one.
         sys.meta_path = [watcher, *sys.meta_path]
@@ -30,6 +35,25 @@ def _run(hook: Hook, module: ModuleType) -> None:
     except Exception as error:
         pass_on_if_scripts(error)
         warn(f"cannot hook {module.__name__}, so captures may lack detail: {describe(error)}")
+
+
+def _run_waiting(name: str, module: ModuleType) -> None:
+    for hook in _waiting.pop(name, ()):
+        _run(hook, module)
+
+
+class _RunningSpec(ModuleSpec):
+    """Tells of the end of an import that began before we were loaded.
+
+    We are loaded by the first import of a framework, which may be a library's.
+    """
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        if name == "_initializing" and not value:
+            self.__class__ = ModuleSpec  # type: ignore[assignment]
+            if (module := sys.modules.get(self.name)) is not None:
+                _run_waiting(self.name, module)
 
 
 class _Loader:
@@ -45,8 +69,7 @@ class _Loader:
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        for hook in _waiting.pop(self._spec.name, ()):
-            _run(hook, sys.modules.get(self._spec.name, module))
+        _run_waiting(self._spec.name, sys.modules.get(self._spec.name, module))
 
 
 class _Watcher:

@@ -10,6 +10,7 @@ from typing import Any
 from .._imports import when_imported
 from .._log import warn
 from .._steps import steps
+from . import checkpoints
 from .base import Framework, guarded, version_of
 
 # A plugin's name and its framework's module. Of several in use, the first is taken to train:
@@ -29,6 +30,7 @@ def watch(on_import: Callable[[], None]) -> None:
         when_imported(module, partial(_hook, name, on_import))
     for module in ("keras", "tf_keras"):
         when_imported(module, _hook_keras)
+    checkpoints.watch()
 
 
 def choose(name: str | None) -> Framework | None:

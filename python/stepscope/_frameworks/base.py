@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
+from threading import get_ident
+from time import perf_counter
 from typing import Any, ClassVar
 
-from .. import _native
+from .. import _loop_position, _native
 from .._log import describe, warn
 from .._plugins import Options, Plugin
 from .._recording import recorder
@@ -111,16 +113,44 @@ def replace(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, replacement)
 
 
-def record_calls(owner: Any, name: str, category: str) -> None:
-    """Makes each call of owner.name a scope, named by its category."""
+def record_calls(
+    owner: Any, name: str, category: str, counts: Callable[[Any, float], bool] | None = None
+) -> None:
+    """Makes each call of owner.name a scope, named by its category, unless it is inside another.
+
+    A call beside the training thread is none, since no step waits for it.
+    `counts` gets the call's result and its seconds, and says whether to keep the scope.
+    """
     original = getattr(owner, name)
+    inside = _threads_inside.setdefault(category, set())
 
     @functools.wraps(original)
     def recorded(*args: Any, **kwargs: Any) -> Any:
-        with _native.Trace(category):
+        if (thread := get_ident()) in inside or is_in_background(thread):
             return original(*args, **kwargs)
+        try:
+            inside.add(thread)
+            with _native.Trace(category) as scope:
+                if counts is None:
+                    return original(*args, **kwargs)
+                start = perf_counter()
+                result = original(*args, **kwargs)
+                if not counts(result, perf_counter() - start):
+                    scope.cancel()
+                return result
+        finally:
+            inside.discard(thread)
 
     setattr(owner, name, recorded)
+
+
+_threads_inside: dict[str, set[int]] = {}
+
+
+def is_in_background(thread: int) -> bool:
+    """Whether it is another thread that takes the steps."""
+    position = _loop_position._at_a_step
+    return position is not None and position[0] != thread
 
 
 def give_way(start: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _native
 from .._steps import EVAL, TRAIN, steps
+from . import keras_input
 from .base import record_calls, replace, version_of
 
 _FRAMEWORKS = {"tensorflow": "tensorflow", "jax": "jax", "torch": "pytorch"}
@@ -30,6 +31,7 @@ def install(keras: Any) -> None:
         replace(callbacks, f"on_{moment}", _cancel_step_first)
     for method in ("fit", "evaluate", "predict"):
         replace(keras.Model, method, _pause_inference)
+    keras_input.watch(framework)
 
 
 def _mark_batches(callbacks: Any, mode: str, name: str, framework: str | None) -> None:
@@ -41,7 +43,10 @@ def _mark_batches(callbacks: Any, mode: str, name: str, framework: str | None) -
     def on_begin(this: Any, batch: Any, logs: Any = None) -> Any:
         if steps.name != name:  # A call costs much, with the caches cold.
             steps.ensure(name, framework)
-        return begin(this, batch, logs)
+        result = begin(this, batch, logs)
+        if keras_input.about_to_read is not None:
+            keras_input.about_to_read.begin_wait()
+        return result
 
     @functools.wraps(end)
     def on_end(this: Any, batch: Any, logs: Any = None) -> Any:

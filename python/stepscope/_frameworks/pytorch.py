@@ -12,6 +12,7 @@ from .. import _failure, _native, _ranks
 from .._imports import when_imported
 from .._plugins import Options
 from .._recording import recorder
+from . import pytorch_input
 from .base import Framework, guarded, record_calls, replace
 from .pytorch_cuda import Cuda
 from .pytorch_loop import Loop
@@ -46,6 +47,7 @@ class PyTorch(Framework):
         record_calls(torch.serialization, "save", "checkpoint")
         torch.save = torch.serialization.save
         self._cuda.install()
+        pytorch_input.watch()
         if torch.distributed.is_available():
             _watch_process_group(torch.distributed)
 
