@@ -1,5 +1,7 @@
 #include "analysis/summary/totals.h"
 
+#include "analysis/summary/recompiles.h"
+
 #include <stdlib.h>
 
 enum { MAX_OPEN_SCOPES = 200 };
@@ -301,7 +303,7 @@ bool totals_add_up(const host_trace *trace, time_window window, host_summary *ou
                    storage_resize(NULL, 0, trace->kinds.count * sizeof(kind_total))};
     bool done = work.by_kind != NULL && add_tracks(&work, GROUP_WORKING) &&
                 add_tracks(&work, GROUP_IDLE) && add_tracks(&work, GROUP_UNCOUNTED) &&
-                !work.args.failed;
+                !work.args.failed && recompiles_note(trace, window, out);
     storage_free(work.by_kind);
     column_release(&work.open);
     id_map_release(&work.op_places);

@@ -1,5 +1,6 @@
 #include "analysis/verdict/compile.h"
 
+#include "analysis/summary/recompiles.h"
 #include "analysis/verdict/parts.h"
 
 bool compile_test(verdict_search *search, finding *found)
@@ -20,6 +21,45 @@ bool compile_test(verdict_search *search, finding *found)
                        most->mean.part_ps[PART_COMPILE]);
 }
 
+/* Empty if there is none. */
+static span fact_of(const host_summary *summary, const char *key)
+{
+    for (size_t i = 0; i < summary->environment.count; i++) {
+        if (span_is(summary_name(summary, summary->environment.items[i].key), key)) {
+            return summary_name(summary, summary->environment.items[i].value);
+        }
+    }
+    return SPAN("");
+}
+
+static void give_reason(finding *found, const host_summary *summary)
+{
+    enum { REASON_BYTES = 400, PATH_BYTES = 300 };
+    span reason = fact_of(summary, FACT_RECOMPILE_REASON);
+    if (reason.size == 0) {
+        return;
+    }
+    span function = fact_of(summary, FACT_RECOMPILE_FUNCTION);
+    span file = fact_of(summary, FACT_RECOMPILE_FILE);
+    span called_at = fact_of(summary, FACT_RECOMPILE_CALLED_AT);
+    finding_write(found->summary, " The commonest reason");
+    if (file.size > 0) {
+        int64_t line = 0;
+        (void)text_to_int(fact_of(summary, FACT_RECOMPILE_LINE), &line);
+        finding_place(found, function, file, line);
+        const char *slash = strrchr(file.data, '/');
+        finding_write(found->summary, ", in %.*s, %.100s:%lld", NAME_PRINT(function),
+                      slash == NULL ? file.data : slash + 1, (long long)line);
+    }
+    finding_write(found->summary, ": %.*s.", REASON_BYTES, reason.data);
+    finding_write(found->evidence, " That reason is given by %.*s recompiles.",
+                  NAME_PRINT(fact_of(summary, FACT_RECOMPILE_COUNT)));
+    if (called_at.size > 0) {
+        finding_write(found->evidence, " The function was called at %.*s.", PATH_BYTES,
+                      called_at.data);
+    }
+}
+
 void compile_evidence(verdict_search *search, finding *found)
 {
     (void)search;
@@ -28,4 +68,5 @@ void compile_evidence(verdict_search *search, finding *found)
         "Steps after the first are compiled again: %.3g ms a step on average (%.0f%% of the time).",
         found->ms_per_step, found->percent);
     give_evidence(found, found->subject, PART_COMPILE);
+    give_reason(found, found->subject->view->summary);
 }
