@@ -1,5 +1,7 @@
 #include "agent/trigger/slow_step.h"
 
+#include "agent/process/scopes.h"
+#include "agent/trigger/idle.h"
 #include "agent/trigger/recurrence.h"
 
 #include <inttypes.h>
@@ -193,11 +195,24 @@ static void check_slowdown(slow_steps *self, const history_step *step, const ste
     }
 }
 
+/* The last step of an evaluation also computes its metrics. */
+static bool may_end_evaluation(const slow_steps *self)
+{
+    const held_step *held = &self->held;
+    return held->series != NULL && held->series->count == held->count &&
+           scope_name_is_evaluation(self->trainer, held->series->name);
+}
+
 static void on_step(void *context, history_step *step, step_series *series)
 {
     slow_steps *self = context;
     const trainer *watched = self->trainer;
-    if (series == NULL || step->record.start < watched->disturbed_until_ticks) {
+    if (self->held.series != series && may_end_evaluation(self)) {
+        self->held.series = NULL;
+    }
+    /* Requests differ in size, so a long call of a model is no fault. */
+    if (series == NULL || step->record.start < watched->disturbed_until_ticks ||
+        step_name_is_inference(watched, series->name)) {
         return;
     }
     series_watch *watch = &self->series[series - watched->history.series];
@@ -218,7 +233,7 @@ static void on_poll(void *context)
 {
     slow_steps *self = context;
     const held_step *held = &self->held;
-    if (held->series == NULL) {
+    if (held->series == NULL || may_end_evaluation(self)) {
         return;
     }
     double held_ms = ms_since(self->trainer, held->record.end);
@@ -233,7 +248,8 @@ static void on_poll(void *context)
 static void on_departure(void *context)
 {
     slow_steps *self = context;
-    if (self->held.series != NULL && self->trainer->state != TRAINER_DIED) {
+    if (self->held.series != NULL && self->trainer->state != TRAINER_DIED &&
+        !may_end_evaluation(self)) {
         report_held(self);
     }
 }
@@ -248,5 +264,5 @@ bool slow_steps_attach(trainer *watched, trigger_captures *captures)
     }
     self->trainer = watched;
     self->captures = captures;
-    return trainer_observe(watched, &OBSERVER, self);
+    return trainer_observe(watched, &OBSERVER, self) && idle_watch_attach(watched);
 }
