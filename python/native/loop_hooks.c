@@ -12,6 +12,7 @@ static struct {
     PyObject *next_batch;
     PyObject *is_training;
     PyObject *before;
+    PyObject *after;
     PyObject *after_last;
 } loader;
 
@@ -81,8 +82,9 @@ static void note_last_batch(void)
 static PyObject *next_batch(PyObject *iterator, PyObject *Py_UNUSED(nothing))
 {
     bool is_usual = false;
+    bool wants_after = false;
     if ((routine.step != NULL && !call(loader.is_training, &is_usual)) ||
-        (!is_usual && !call(loader.before, &is_usual))) {
+        (!is_usual && !call(loader.before, &wants_after))) {
         return NULL;
     }
     stepscope_scope input;
@@ -91,6 +93,8 @@ static PyObject *next_batch(PyObject *iterator, PyObject *Py_UNUSED(nothing))
     stepscope_scope_end(&input);
     if (batch == NULL && PyErr_ExceptionMatches(PyExc_StopIteration)) {
         note_last_batch();
+    } else if (batch != NULL && wants_after && !call(loader.after, &wants_after)) {
+        Py_CLEAR(batch);
     }
     return batch;
 }
@@ -99,8 +103,8 @@ static PyObject *batch_hook(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     static PyMethodDef method = {"__next__", next_batch, METH_NOARGS};
     PyTypeObject *type = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!OOOO", &PyType_Type, &type, &loader.next_batch,
-                          &loader.is_training, &loader.before, &loader.after_last)) {
+    if (!PyArg_ParseTuple(arguments, "O!OOOOO", &PyType_Type, &type, &loader.next_batch,
+                          &loader.is_training, &loader.before, &loader.after, &loader.after_last)) {
         return NULL;
     }
     /* The method needs them for as long as the process lives. */

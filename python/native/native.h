@@ -28,4 +28,5 @@ void native_next_step(PyObject *scope);
 bool native_add_scopes(PyObject *module);
 bool native_add_pauses(PyObject *module);
 bool native_add_loop_hooks(PyObject *module);
+bool native_add_lookup_hooks(PyObject *module);
 bool native_add_process(PyObject *module);

@@ -16,7 +16,7 @@ Stack = list[tuple[CodeType, int]]
 _at_a_step: tuple[int, Stack] | None = None
 
 
-def _stack_of(frame: FrameType | None) -> Stack:
+def stack_of(frame: FrameType | None) -> Stack:
     """Outermost first, from the script or the notebook's cell. It keeps no frame's locals alive."""
     stack: Stack = []
     while frame is not None:
@@ -31,7 +31,7 @@ def _stack_of(frame: FrameType | None) -> Stack:
 
 def note_step() -> None:
     global _at_a_step
-    _at_a_step = (threading.get_ident(), _stack_of(sys._getframe(1)))
+    _at_a_step = (threading.get_ident(), stack_of(sys._getframe(1)))
 
 
 @functools.lru_cache(maxsize=64)
@@ -53,7 +53,7 @@ def is_in_loop() -> bool | None:
     if _at_a_step is None:
         return None
     thread, earlier = _at_a_step
-    present = _stack_of(sys._current_frames().get(thread))
+    present = stack_of(sys._current_frames().get(thread))
     if not present or present[0][0] is not earlier[0][0]:
         return False
     for (code, then), (other_code, now) in zip(earlier, present, strict=False):

@@ -33,14 +33,30 @@ def end_routine() -> None: ...
 def optimizer_hook(otherwise: Callable[[object], None], /) -> Callable[..., None]: ...
 
 # A `__next__` for the class that records `next_batch` as input. There is only one at a time.
+# `after` follows a batch for which `before` gave True.
 def batch_hook(
     iterator: type,
     next_batch: object,
     is_training: Callable[[], bool],
-    before: Callable[[], None],
+    before: Callable[[], bool],
+    after: Callable[[], None],
     after_last: Callable[[], None],
     /,
 ) -> object: ...
+@final
+class LookupHook:
+    is_paused: bool
+
+# For a class, in place of `method`. Looking it up on an object gives what `otherwise` makes of the
+# bound method. With `quiet_sites`, that also gets a number for the caller's instruction and one for
+# its stack, and is not asked if either is in the set. Nor is it under torch.compile.
+def lookup_hook(
+    method: object,
+    otherwise: Callable[..., object],
+    quiet_sites: set[int] | None,
+    set_eval_frame: Callable[[object], object],
+    /,
+) -> LookupHook: ...
 
 # The listener gets (name, True) before a marked step begins, and (name, False) after it ends.
 def listen_to_steps(listener: Callable[[str, bool], None] | None, /) -> None: ...

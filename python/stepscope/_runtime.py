@@ -1,6 +1,7 @@
 """Joins the agent, and leaves it."""
 
 import atexit
+import functools
 import gc
 import os
 import re
@@ -10,6 +11,7 @@ import warnings
 
 from . import _channel, _failure, _frameworks, _native, _ranks
 from ._calls import in_data_loader
+from ._frameworks import keras_loops
 from ._host import Host, live_threads
 from ._log import describe, warn
 from ._plugins import FRAMEWORK_NAMES, NATIVE, Plugin, WsgiApplication, find_registered
@@ -45,7 +47,7 @@ def init(plugin: str | None = None, *, logdir: str | os.PathLike[str] | None = N
         if plugin is not None and registered is None:
             _state.chosen = plugin
         if _state.chosen != NATIVE:
-            _frameworks.watch(on_import=_announce_framework)
+            _watch_frameworks()
         if plugin in FRAMEWORK_NAMES:
             _frameworks.warn_unless_installed(plugin)
         host = _state.host or _join(logdir)
@@ -107,13 +109,20 @@ def _leave(is_exiting: bool) -> None:
 def arm() -> None:
     """Under `stepscope run`: hooks the frameworks now, and joins the agent at the first step.
 
-    A launcher or a data loader may import a framework too, but it takes no step.
+    A launcher or a data loader may import a framework too, but it takes no step and does not keep
+    running a model.
     """
     if not is_disabled():
         steps.before_first = init
         steps.listen()
-        _frameworks.watch(on_import=_announce_framework)
+        _watch_frameworks()
         _shut_down_first()
+
+
+@functools.cache
+def _watch_frameworks() -> None:
+    _frameworks.watch(on_import=_announce_framework)
+    keras_loops.watch()
 
 
 def is_disabled() -> bool:

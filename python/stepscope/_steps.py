@@ -6,13 +6,16 @@ cancels one that turns out to be none, such as the tail of an epoch. A marked st
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from . import _loop_position, _native
 
 TRAIN = "train"
 EVAL = "eval"
+# In a job that does not train. The agent knows these two names, in trigger/idle.c.
+INFERENCE = "inference"
+FORWARD = "forward"
 
 
 @functools.lru_cache(maxsize=256)
@@ -20,6 +23,10 @@ def is_evaluation(name: str) -> bool:
     return (
         re.search(r"(?<![a-z])(eval|val(id|(?![a-z]))|test|predict|infer)", name, re.I) is not None
     )
+
+
+def words_of(names: Iterable[str]) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", " ".join(names))}
 
 
 class Observer(Protocol):
@@ -43,7 +50,7 @@ class Steps:
         self.before_first: Callable[[], object] | None = None
         self.name: str | None = None
         self._scope: _native.Scope | None = None
-        self._counts = {TRAIN: 0, EVAL: 0}
+        self._counts = {TRAIN: 0, EVAL: 0, INFERENCE: 0, FORWARD: 0}
         self._observer: Observer | None = None
         self._wants_position = True
 
@@ -69,9 +76,10 @@ class Steps:
         if name == TRAIN:
             self.framework = framework or self.framework
         if not _native.in_marked_step():
-            self._announce_first()
+            self.join()
             self.listen()
-            self._note_position()
+            if name == TRAIN or self._wants_position:
+                self._note_position()
             self._begin(name)
 
     def advance(self) -> None:
@@ -91,6 +99,28 @@ class Steps:
         observer.step_ended(name)
         self._begin(name)
 
+    def end(self) -> None:
+        """The open step is whole, and none follows at once."""
+        if (name := self._end()) is not None and (observer := self._observer) is not None:
+            observer.step_ended(name)
+
+    def switch_unobserved(self, name: str | None) -> None:
+        """As end() and ensure(), for where no profiler may start or stop."""
+        self._end()
+        if name is not None and not _native.in_marked_step():
+            self._scope, self.name = _native.hook_step(name, self._counts[name]), name
+
+    def count(self, name: str) -> int:
+        """Of those that have ended."""
+        scope = self._scope
+        return _native.number_of(scope) if scope and self.name == name else self._counts[name]
+
+    def join(self) -> None:
+        """This process is one of the job's workers."""
+        if (before_first := self.before_first) is not None:
+            self.before_first = None
+            before_first()
+
     def leave_to(self, optimizer: object) -> None:
         """Until something changes, its hook in C advances the open step."""
         if self._scope is not None:
@@ -107,6 +137,16 @@ class Steps:
             scope.cancel()
         self._scope = self.name = None
 
+    def _end(self) -> str | None:
+        _native.end_routine()
+        scope, name = self._scope, self.name
+        self._scope = self.name = None
+        if scope is not None and name is not None:
+            self.has_trained |= name == TRAIN
+            self._counts[name] = _native.number_of(scope) + 1
+            scope.end()
+        return name
+
     def _begin(self, name: str) -> None:
         if (observer := self._observer) is not None:
             observer.step_begins(name)
@@ -117,16 +157,11 @@ class Steps:
         self._wants_position = False
         _loop_position.note_step()
 
-    def _announce_first(self) -> None:
-        if (before_first := self.before_first) is not None:
-            self.before_first = None
-            before_first()
-
     def _on_marked_step(self, label: object, begins: bool) -> None:
         name = str(label)
         if begins:
             self.cancel()
-            self._announce_first()
+            self.join()
             if self._wants_position:
                 self._note_position()
             if not is_evaluation(name):

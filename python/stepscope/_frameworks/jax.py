@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .. import _ranks
+from .. import _ranks, _recompiles
 from .._plugins import Options
 from .._trace_budget import compiles
 from . import jax_calls
@@ -75,8 +75,43 @@ def _initialize_distributed(
 def _time_compile(timer: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Iterator[None]:
     """JAX puts its timer around tracing, lowering and compiling."""
     function = args[1] if len(args) > 1 else kwargs.get("fun_name", "")
-    with compiles.scope(function=function), timer(*args, **kwargs):
+    with compiles.scope(**{"function": function, **_explain()}), timer(*args, **kwargs):
         yield
+
+
+def _explain() -> dict[str, object]:
+    """A jitted call that finds nothing compiled goes to Python, to cache_miss()."""
+    if compiles.begun != compiles.ended:
+        return {}
+    with guarded("cannot tell why JAX compiles again"):
+        for frame in _recompiles.callers():
+            if frame.f_code.co_name == "cache_miss" and "jit_info" in (call := frame.f_locals):
+                named = _recompiles.by_name(call["fun"], call["args"], call["kwargs"])
+                signature = _signature_of(named, len(call["args"]), call["jit_info"])
+                return _recompiles.explain(call["fun"], call["fun"], signature)
+    return {}
+
+
+def _signature_of(named: dict[str, Any], positional: int, options: Any) -> _recompiles.Signature:
+    trees = sys.modules["jax"].tree_util
+    static = {index % positional for index in options.static_argnums if positional}
+    signature = {}
+    for index, (name, value) in enumerate(named.items()):
+        if (index < positional and index in static) or name in options.static_argnames:
+            signature[name] = _recompiles.describe_constant(value)
+            continue
+        for path, leaf in trees.tree_flatten_with_path(value)[0]:
+            signature[name + trees.keystr(path)] = _describe_leaf(leaf)
+    return signature
+
+
+def _describe_leaf(leaf: Any) -> dict[str, str]:
+    if not hasattr(leaf, "shape"):
+        return {"type": type(leaf).__name__}
+    found = _recompiles.describe_array(leaf)
+    if hasattr(leaf, "weak_type") and not isinstance(leaf, sys.modules["jax"].core.Tracer):
+        found |= {"weak type": str(leaf.weak_type), "sharding": str(leaf.sharding)}
+    return found
 
 
 PLUGIN = Jax

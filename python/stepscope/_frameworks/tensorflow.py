@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .. import _ranks
+from .. import _ranks, _recompiles
 from .._calls import Calls
 from .._imports import when_imported
 from .._plugins import Options
@@ -82,8 +82,35 @@ def _watch_calls(function_type: Any) -> None:
 
 
 def _time_compile(trace: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    with compiles.scope():
+    with compiles.scope(**_explain()):
         return trace(*args, **kwargs)
+
+
+def _explain() -> dict[str, object]:
+    if compiles.begun != compiles.ended:
+        return {}
+    with guarded("cannot tell why TensorFlow traces again"):
+        for frame in _recompiles.callers():
+            if frame.f_code.co_name == "__call__" and frame.f_globals is globals():
+                call = frame.f_locals
+                function = call["function"].python_function
+                signature: _recompiles.Signature = {}
+                for pair in _recompiles.by_name(function, call["args"], call["kwargs"]).items():
+                    _describe(*pair, signature)
+                return _recompiles.explain(function, call["function"], signature)
+    return {}
+
+
+def _describe(path: str, value: Any, signature: _recompiles.Signature) -> None:
+    if isinstance(value, dict | list | tuple):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            _describe(f"{path}[{key!r}]", part, signature)
+    elif hasattr(value, "dtype") and hasattr(value, "shape") and value.shape != None:  # noqa: E711
+        signature[path] = _recompiles.describe_array(value)
+    elif hasattr(value, "_type_spec"):
+        signature[path] = {"type": str(value._type_spec)}
+    else:
+        signature[path] = _recompiles.describe_constant(value)
 
 
 def _watch_ranks(module: Any) -> None:
