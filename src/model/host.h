@@ -1,7 +1,7 @@
 /* Everything that one host recorded, whatever wrote it.
  *
  * A host has processes (an XSpace plane, or a Chrome pid), which have tracks, which hold events in
- * columns. An event takes 29 bytes: what events share is in their kind, and arguments stay in the
+ * columns. An event takes 34 bytes: what events share is in their kind, and arguments stay in the
  * source file until asked for. Times are picoseconds from the host's origin.
  * Readers fill a host through host_builder.h. After that it never changes, and threads may share
  * it. */

@@ -2,7 +2,7 @@
  *
  * A sample does not show native frames, so a line that runs without the GIL may be NumPy, an op of
  * the model, or a wait for the device. Such time is blamed only where the rest of the profile rules
- * the last two out. docs/stacks.md has the rules. */
+ * the last two out. docs/metrics.md has the rules. */
 #pragma once
 
 #include "analysis/verdict/search.h"
