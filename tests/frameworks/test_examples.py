@@ -53,6 +53,7 @@ def test_jax(env):
         past = job.capture("--last", "5m")["path"]
     assert float(re.search(r"epoch 2:.* ([\d.]+)%", job.output()).group(1)) > 80
     assert training_steps(path) == {"worker0": 25}
+    assert not names_like([row["name"] for row in ask("report", traced)["scopes"]], "receive")
     events = event_counts(path)
     assert events["PjitFunction(train_step)"] == 2 * 25
     assert not names_like(events, r"fashion\.py") and names_like(
@@ -82,6 +83,8 @@ def test_pytorch_under_torchrun():
     assert training_steps(subset) == {"worker1": 2}
     trace = json.loads((Path(subset) / "worker1.pt.trace.json").read_text())
     assert trace["record_shapes"] and trace["profile_memory"] and trace["with_stack"]
+    scopes = [row["name"] for row in ask("report", subset, "--limit", 1000)["scopes"]]
+    assert names_like(scopes, "pytorch_ddp.py") and not names_like(scopes, "receive|stepscope/_")
     assert step_counts(past)["worker1", "eval"] >= 78 and event_counts(past)["input"] >= 2 * 234
 
 

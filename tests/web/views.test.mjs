@@ -12,6 +12,21 @@ const { addRecordings, checker, DATA, scratch, serve, shows, span, tourViews, wr
   support;
 const MARKUP = '</script><!--<img src=x onerror="document.title=1">';
 
+function writeSampledTrace(path) {
+  const thread = { name: "main thread (Python stacks)" };
+  const sample = (frame, ts, dur) =>
+    ["<module> (train.py:9)", frame, "[asleep]"].map((name) => span(name, ts, dur, { tid: 2 }));
+  const steps = Array.from({ length: 12 }, (_, n) => [
+    span("train", 40_000 * n, 40_000, { args: { step_num: n } }),
+    ...sample("forward (train.py:3)", 40_000 * n, 10_000),
+    ...sample("log_metrics (train.py:88)", 40_000 * n + 10_000, 30_000),
+  ]);
+  writeTrace(path, [
+    { ph: "M", name: "thread_name", pid: 1, tid: 2, args: thread },
+    ...steps.flat(),
+  ]);
+}
+
 function writeGpuTrace(path) {
   const kernel = (name, ts, dur, tid) =>
     span(name, ts, dur, { cat: "kernel", pid: 0, tid, args: { stream: tid } });
@@ -57,8 +72,18 @@ test("views", async (context) => {
     rows: [{ c: [{ v: "Chile" }, { v: 30 }] }],
   };
   write(join(logdir, "old/plugins/profile/s/google_chart_demo.json"), JSON.stringify(chart));
+  writeSampledTrace(join(logdir, "sampled/worker0.trace.json"));
   const check = await checker(context);
   const url = await serve(context, logdir);
+
+  await check("the verdict names a line, and leads to the stacks", async ({ page, open, card }) => {
+    await open(url, { run: "sampled" });
+    await shows(card("Verdict"), /30 ms a step in log_metrics, train\.py:88/);
+    await card("Verdict").getByRole("link", { name: "Python stacks" }).click();
+    await page.getByRole("button", { name: "log_metrics (train.py)" }).click();
+    await shows(card("Flame graph"), /360 ms/);
+    await tourViews(page);
+  });
 
   await check(
     "the overview names the cause, and a bar opens its step",

@@ -1,0 +1,100 @@
+"""Which samples count against the user's function, on profiles whose answers are known."""
+
+import pytest
+from harness import stepscope_json
+from traces import event, plane, span, training, write, write_chrome
+
+SITE = "/env/lib/python3.12/site-packages"
+MAIN = "<module> (train.py:9)"
+FORWARD = f"Module._call_impl ({SITE}/torch/nn/modules/module.py:1)"
+BACKWARD = f"backward ({SITE}/torch/autograd/__init__.py:1)"
+LOGGER = "log_metrics (train.py:88)"
+PYTHON, NATIVE, ASLEEP = "[running Python]", "[running native code]", "[asleep]"
+MODEL = [["<module> (train.py:7)", FORWARD, NATIVE], ["<module> (train.py:8)", BACKWARD, NATIVE]]
+
+
+def verdict_of(*stacks, model=MODEL, **facts):
+    """Twenty steps, each with one sample of 10 ms of every stack."""
+    stacks = [*model, *stacks]
+    samples = [
+        event(name, 10_000 * index, 10_000)
+        for index, stack in enumerate(20 * stacks)
+        for name in stack
+    ]
+    steps = training(20, {"input": 1, "": 10_000 * len(stacks) - 1})
+    lines = {"main": steps, "main thread (Python stacks)": samples}
+    write("w.xplane.pb", plane("/host:CPU", lines, **{"uses_framework": "pytorch", **facts}))
+    return stepscope_json("report", "w.xplane.pb")["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("stack", "facts", "cause", "function"),
+    [
+        ([MAIN, LOGGER, PYTHON], {}, "host", "log_metrics"),
+        ([MAIN, LOGGER, NATIVE], {}, "host", "log_metrics"),
+        # It may be `loss.item()`, which waits for a busy device.
+        ([MAIN, LOGGER, NATIVE], {"uses_accelerator": "yes"}, "unknown", None),
+        ([MAIN, LOGGER, ASLEEP], {"uses_accelerator": "yes"}, "host", "log_metrics"),
+        (
+            [MAIN, LOGGER, f"sort ({SITE}/numpy/a.py:1)", NATIVE],
+            {"uses_accelerator": "yes"},
+            "host",
+            "log_metrics",
+        ),
+        ([MAIN, LOGGER, f"_value ({SITE}/jax/_src/array.py:1)", PYTHON], {}, "none", None),
+        ([MAIN, LOGGER, "f.<locals>.<listcomp> (train.py:88)", PYTHON], {}, "host", "log_metrics"),
+        ([MAIN, "contrastive_loss (train.py:3)", NATIVE], {}, "none", None),
+        ([MAIN, FORWARD, "Net.forward (net.py:3)", NATIVE], {}, "none", None),
+        ([MAIN, FORWARD, "Net.forward (net.py:3)", ASLEEP], {}, "host", "forward"),
+        ([MAIN, NATIVE], {}, "none", None),
+        ([MAIN, PYTHON], {}, "host", "<module>"),
+        ([MAIN, "get_batch (train.py:3)", NATIVE], {}, "input", "get_batch"),
+    ],
+)
+def test_only_what_cannot_be_the_models_work_is_blamed(stack, facts, cause, function):
+    verdict = verdict_of(stack, stack, **facts)
+    assert (verdict["cause"], (verdict["where"] or {}).get("function")) == (cause, function)
+    assert function is None or verdict["ms_per_step"] == pytest.approx(20, abs=0.01)
+
+
+def test_a_model_written_without_modules_is_not_blamed():
+    verdict = verdict_of([MAIN, "network (train.py:3)", NATIVE], model=MODEL[1:])
+    assert (verdict["cause"], verdict["where"]) == ("unknown", None)
+
+
+def test_a_trainers_own_overhead_is_not_the_line_that_starts_it():
+    fit = f"fit ({SITE}/some_trainer/loop.py:1)"
+    model = [[MAIN, fit, BACKWARD, NATIVE]]
+    assert verdict_of([MAIN, fit, PYTHON], [MAIN, fit, ASLEEP], model=model)["cause"] == "none"
+
+
+def test_a_package_that_is_run_with_dash_m_is_the_users_own():
+    start = ["_run_code (<frozen runpy>:88)", f"<module> ({SITE}/trainer/task.py:9)"]
+    stack = [*start, f"upload ({SITE}/trainer/util.py:4)", ASLEEP]
+    where = verdict_of(stack, model=[[*start, BACKWARD, NATIVE]])["where"]
+    assert where == {"function": "upload", "file": f"{SITE}/trainer/util.py", "line": 4}
+
+
+def test_evaluation_is_a_cause_even_where_it_outweighs_training():
+    steps = [event("train", 1000 * n + 9000 * (n // 3), 1000, step_num=n) for n in range(12)]
+    steps += [event("eval", 12_000 * n + 3000, 9000, step_num=n) for n in range(4)]
+    write("w.xplane.pb", plane("/host:CPU", {"main": steps}))
+    verdict = stepscope_json("report", "w.xplane.pb")["verdict"]
+    assert (verdict["cause"], verdict["ms_per_step"], verdict["percent"]) == ("evaluation", 3, 75)
+
+
+def test_a_python_tracers_idle_threads_and_ours_are_no_scopes():
+    wait = "threading.py(359): wait"
+    entries = [
+        span("train.py(3): work", 0, 600, "python_function"),
+        span(wait, 600, 400, "python_function"),
+        span(wait, 0, 1000, "python_function", tid=2),
+        span("site/stepscope/_channel.py(30): receive", 0, 900, "python_function", tid=3),
+        span("json/encoder.py(1): encode", 900, 100, "python_function", tid=3),
+    ]
+    report = stepscope_json("report", write_chrome("w.pt.trace.json", entries))
+    assert [(row["name"], row["total_us"]) for row in report["scopes"]] == [
+        ("train.py(3): work", 600),
+        (wait, 400),
+    ]
+    assert report["events"] == len(entries)
