@@ -93,7 +93,9 @@ def test_a_plugin_serves_routes_and_records(script, with_package):
                 urllib.request.urlopen(f"{job.target}/mine/{route}")
 
 
-def test_a_hang_is_saved_with_pythons_stacks(script, with_package):
+@pytest.mark.parametrize(("rate", "thread"), [(100, "main thread"), (0, "MainThread")])
+def test_a_hang_is_saved_with_pythons_stacks(script, with_package, rate, thread):
+    """Without samples, Python itself is asked."""
     command = script(
         """
         import itertools, threading, stepscope
@@ -109,9 +111,10 @@ def test_a_hang_is_saved_with_pythons_stacks(script, with_package):
         """
     )
     env = {**with_package, "STEPSCOPE_TRIGGERS": "hang", "STEPSCOPE_HANG_AFTER": "1s"}
+    env["STEPSCOPE_SAMPLE_HZ"] = rate
     with start(*command, port=free_port(), env=env) as job:
         (stacks,) = job.wait_until(lambda: list(Path().glob("logs/**/2*/*.stacks.txt")), "stacks")
-    assert re.search("MainThread.*wait_for_a_lost_peer", stacks.read_text(), re.DOTALL)
+    assert re.search(f"{thread}.*wait_for_a_lost_peer", stacks.read_text(), re.DOTALL)
 
 
 @contextmanager
