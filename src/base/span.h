@@ -47,6 +47,15 @@ static inline bool span_contains(span text, const char *part)
     return text.size > 0 && memmem(text.data, text.size, part, strlen(part)) != NULL;
 }
 
+/* `parts` ends with NULL. */
+static inline bool span_contains_any(span text, const char *const *parts)
+{
+    while (*parts != NULL && !span_contains(text, *parts)) {
+        parts++;
+    }
+    return *parts != NULL;
+}
+
 /* What follows the last `separator`, or everything. */
 static inline span span_after_last(span text, char separator)
 {

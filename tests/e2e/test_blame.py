@@ -46,6 +46,10 @@ def verdict_of(*stacks, model=MODEL, **facts):
         ([MAIN, "contrastive_loss (train.py:3)", NATIVE], {}, "none", None),
         ([MAIN, FORWARD, "Net.forward (net.py:3)", NATIVE], {}, "none", None),
         ([MAIN, FORWARD, "Net.forward (net.py:3)", ASLEEP], {}, "host", "forward"),
+        ([MAIN, FORWARD, "record_sizes (net.py:3)", NATIVE], {}, "host", "record_sizes"),
+        ([MAIN, FORWARD, "Net.forward (net.py:3)", "mix (net.py:9)", NATIVE], {}, "none", None),
+        ([MAIN, "on_after_backward (a.py:3)", NATIVE], {}, "host", "on_after_backward"),
+        ([MAIN, "Muon.step (opt.py:3)", "orthogonalize (opt.py:9)", NATIVE], {}, "none", None),
         ([MAIN, NATIVE], {}, "none", None),
         ([MAIN, PYTHON], {}, "host", "<module>"),
         ([MAIN, "get_batch (train.py:3)", NATIVE], {}, "input", "get_batch"),
@@ -60,6 +64,13 @@ def test_only_what_cannot_be_the_models_work_is_blamed(stack, facts, cause, func
 def test_a_model_written_without_modules_is_not_blamed():
     verdict = verdict_of([MAIN, "network (train.py:3)", NATIVE], model=MODEL[1:])
     assert (verdict["cause"], verdict["where"]) == ("unknown", None)
+
+
+def test_an_update_is_the_models_unless_an_optimizer_is_seen():
+    update = [MAIN, "update_ema (train.py:3)", NATIVE]
+    optimizer = ["<module> (train.py:6)", f"SGD.step ({SITE}/torch/optim/sgd.py:1)", NATIVE]
+    assert verdict_of(update, update)["cause"] == "none"
+    assert verdict_of(update, update, optimizer)["where"]["function"] == "update_ema"
 
 
 def test_a_trainers_own_overhead_is_not_the_line_that_starts_it():

@@ -20,12 +20,14 @@ static const struct {
     {"/torch/autograd/", NULL, FRAME_MODEL | FRAME_TRAINS},
     {"/torch/optim/lr_scheduler.py", NULL, FRAME_MODEL},
     {"/torch/optim/", "step", FRAME_MODEL | FRAME_TRAINS | FRAME_UPDATE},
+    {"/torch/optim/optimizer.py", "wrapper", FRAME_MODEL | FRAME_TRAINS | FRAME_UPDATE},
     {"/torch/optim/", NULL, FRAME_MODEL},
     {"/torch/utils/data/", NULL, FRAME_LOADER},
-    {"/torch/_dynamo/", NULL, FRAME_MODEL | FRAME_TRAINS},
+    {"/torch/_dynamo/eval_frame.py", NULL, 0}, /* Also wraps what is kept from the compiler. */
+    {"/torch/_dynamo/", NULL, FRAME_MODEL},
     {"/torch/_inductor/", NULL, FRAME_MODEL},
     {"/torchinductor_", NULL, FRAME_MODEL | FRAME_TRAINS | FRAME_FORWARD},
-    {"/torch/_functorch/", NULL, FRAME_MODEL},
+    {"/torch/_functorch/", NULL, FRAME_MODEL | FRAME_TRAINS},
     {"/torch/nn/", NULL, FRAME_MODEL},
     {"/torch/_ops.py", NULL, FRAME_MODEL},
     {"/torch/amp/", NULL, FRAME_MODEL},
@@ -65,14 +67,6 @@ static const char *const HOST_PACKAGES[] = {
     "/matplotlib/", "/tensorboard/", "/tensorboardX/", "/wandb/",   "/yaml/", "/requests/",
     "/urllib3/",    "/mlflow/",      "/tqdm/",         NULL};
 
-static bool contains_any(span text, const char *const *parts)
-{
-    while (*parts != NULL && !span_contains(text, *parts)) {
-        parts++;
-    }
-    return *parts != NULL;
-}
-
 span package_folder_of(span file)
 {
     static const char MARK[] = "-packages/";
@@ -87,7 +81,7 @@ span package_folder_of(span file)
 static bool is_librarys(span file, span function)
 {
     if (!span_starts_with(file, "<")) {
-        return contains_any(file, LIBRARY_FOLDERS);
+        return span_contains_any(file, LIBRARY_FOLDERS);
     }
     return !span_is(file, "<stdin>") && !span_starts_with(file, "<ipython-input") &&
            !span_starts_with(file, "<python-input") &&
@@ -103,7 +97,7 @@ static uint32_t traits_of_library(span file, span function)
         }
     }
     bool is_standard = package_folder_of(file).size == 0 && span_contains(file, "/python3");
-    return is_standard || contains_any(file, HOST_PACKAGES) ? FRAME_HOST_LIBRARY : 0;
+    return is_standard || span_contains_any(file, HOST_PACKAGES) ? FRAME_HOST_LIBRARY : 0;
 }
 
 uint32_t frame_traits_of(const frame_name *frame, span package)

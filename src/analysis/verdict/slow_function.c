@@ -19,6 +19,7 @@ typedef struct host_judge {
     bool has_framework;
     bool has_accelerator;
     bool shows_forward;
+    bool shows_update;
     bool shows_model;
     suspicion wanted;
 } host_judge;
@@ -63,18 +64,48 @@ static bool is_named_as_the_model(span function)
                          ' ', name);
 }
 
-/* "contrastive_loss" may be the model's, but not "log_loss". */
-static bool may_be_named_as_the_model(span function)
+/* "contrastive_loss" may be the model's, but not "log_loss" or "on_after_backward". An update is
+ * the model's only where no optimizer is seen. */
+static bool may_be_named_as_the_model(const host_judge *judge, span function)
 {
-    static const char *const ASIDES[] = {"log", "metric", "stat", "plot", "report", "monitor"};
-    for (size_t i = 0; i < ARRAY_COUNT(ASIDES); i++) {
-        if (span_contains(function, ASIDES[i]) && !span_contains(function, "logit") &&
-            !span_contains(function, "state")) {
+    static const char *const ASIDES[] = {"log_", "_log",   "metric", "stats",
+                                         "plot", "report", "hook",   NULL};
+    static const char *const PARTS[] = {"loss",    "criterion", "objective", "penalty",
+                                        "forward", "backward",  NULL};
+    static const char *const UPDATES[] = {"update", "optim", "sgd", "adam", "grad", NULL};
+    if (span_starts_with(function, "on_") ||
+        (span_contains_any(function, ASIDES) && !span_contains(function, "logit"))) {
+        return false;
+    }
+    return is_named_as_the_model(function) || span_contains_any(function, PARTS) ||
+           (!judge->shows_update && span_contains_any(function, UPDATES));
+}
+
+/* A module calls nothing but its `forward` and its hooks. */
+static bool is_called_by_a_module(const host_summary *summary, uint32_t frame)
+{
+    uint32_t caller = summary->frames.items[frame].parent;
+    return caller != NO_INDEX &&
+           span_ends_with(summary_name(summary, summary->frames.items[caller].file),
+                          "/torch/nn/modules/module.py");
+}
+
+/* Whether the function is neither the loop nor a part of the model. */
+static bool stands_aside(const host_judge *judge, const host_summary *summary,
+                         const stack_traits *around)
+{
+    const stack_frame *frames = summary->frames.items;
+    uint32_t at = around->users;
+    for (; at != NO_INDEX && (frames[at].traits & FRAME_LOOP) == 0;
+         at = stack_users_frame(frames, frames[at].parent)) {
+        if (may_be_named_as_the_model(judge, function_at(summary, at))) {
             return false;
         }
+        if (is_called_by_a_module(summary, at)) {
+            return true;
+        }
     }
-    return step_part_of_scope(function) == PART_COMPUTE || span_contains(function, "criterion") ||
-           is_named_as_the_model(function);
+    return at != around->users && (around->outside & FRAME_FORWARD) == 0;
 }
 
 static bool is_in_question(const host_summary *summary, const stack_total *samples)
@@ -95,6 +126,7 @@ static host_judge judge_begin(const host_summary *summary)
         }
         judge.has_framework |= (around.inside & FRAME_MODEL) != 0;
         judge.shows_forward |= ((around.inside | around.outside) & FRAME_FORWARD) != 0;
+        judge.shows_update |= (around.inside & FRAME_UPDATE) != 0;
         judge.shows_model |= samples->part == PART_COMPUTE ||
                              is_named_as_the_model(function_at(summary, around.users));
         if (is_in_question(summary, samples)) {
@@ -122,13 +154,11 @@ static suspicion judge_samples(const host_judge *judge, const host_summary *summ
                                                : IN_DOUBT;
     }
     const tally_row *line = tally_find(&judge->lines, tally_key_of_line(summary, around.users, 0));
-    bool is_aside = (summary->frames.items[around.users].traits & FRAME_LOOP) == 0 &&
-                    (around.outside & FRAME_TRAINS) == 0 && !may_be_named_as_the_model(function);
+    bool is_aside = stands_aside(judge, summary, &around);
     bool is_in_host_library = (around.first_inside & FRAME_HOST_LIBRARY) != 0;
     /* A line that calls the model, or a trainer that does, has overhead that is not the user's. */
     if (line == NULL ||
-        (line->total_ps >= MODEL_LINE_SHARE * line->own_ps && !is_in_host_library &&
-         (!is_aside || (summary->frames.items[around.users].traits & FRAME_CALLS_MODEL)))) {
+        (line->total_ps >= MODEL_LINE_SHARE * line->own_ps && !is_in_host_library && !is_aside)) {
         return OF_THE_MODEL;
     }
     bool is_certain = is_in_host_library;
@@ -202,7 +232,11 @@ static bool test_hosts(verdict_search *search, finding *found, host_cost *cost_o
 
 static double cost_of_function(verdict_search *search, const host_periods *one)
 {
-    return per_step_ps(one, find_suspect(search, one->view->summary, OF_THE_SCRIPT).time_ps);
+    blame suspect = find_suspect(search, one->view->summary, OF_THE_SCRIPT);
+    double cost_ps = per_step_ps(one, suspect.time_ps);
+    /* Ops in a function of any name may still be a loss function's, which is seldom this large. */
+    bool is_native = suspect.state_ps[THREAD_IN_NATIVE] > suspect.time_ps / 2;
+    return is_native && cost_ps < NATIVE_FUNCTION_SHARE * one->mean.length_ps ? 0 : cost_ps;
 }
 
 bool slow_function_test(verdict_search *search, finding *found)
