@@ -122,7 +122,7 @@ class Calls:
     def _enter_before_training(self, candidate: _Candidate, thread: int) -> None:
         if candidate.acts:
             self._rollouts_thread = thread
-        is_alone = steps.name is None and not steps.has_trained and not in_data_loader()
+        is_alone = steps.name in (None, TRAIN) and not steps.has_trained and not in_data_loader()
         repeats = candidate.calls >= _CALLS_BEFORE_LEADING
         if candidate.inference is not None and is_alone and repeats and _inference.note_work():
             steps.ensure(candidate.inference, None)

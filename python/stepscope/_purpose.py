@@ -78,6 +78,13 @@ def _loops_around(code: CodeType, line: int) -> list[_Loop]:
     return [loop for loop in loops if loop.lineno >= code.co_firstlineno and _holds(loop, line)]
 
 
+def _parting_statements(outer: ast.stmt, *lines: int) -> list[ast.stmt]:
+    """Those of the innermost statement, such as a `with`, that holds all the lines."""
+    body = [one for one in ast.iter_child_nodes(outer) if isinstance(one, ast.stmt)]
+    inner = next((one for one in body if all(_holds(one, line) for line in lines)), None)
+    return (_parting_statements(inner, *lines) if inner else []) or body
+
+
 def _identifiers(statement: ast.stmt) -> Iterator[str]:
     for node in ast.walk(statement):
         if isinstance(node, ast.Name):
@@ -119,7 +126,7 @@ def purpose_of(block: Stack, update: Stack) -> Purpose:
 
     loops = _loops_around(code, update_line)
     shared = [loop for loop in loops if _holds(loop, line)]
-    body = shared[-1].body if shared else []
+    body = _parting_statements(shared[-1], line, update_line) if shared else []
     own = [one for one in body if _holds(one, line)]
     between = [one for one in body if line < one.lineno <= update_line]
     feeds = any(_is_read(set(_written_by(one)), between) for one in own)
@@ -132,10 +139,13 @@ def purpose_of(block: Stack, update: Stack) -> Purpose:
     near = words_of([*names, *(one.co_name for one in calls)])
     words = near | words_of(name for one in calls for name in one.co_names + one.co_varnames)
     evaluates = _has(_EVALUATION, near) and not feeds
-    if not _has(_ROLLOUTS, words) or evaluates:
-        is_hinted = _has(_EVALUATION, near) or _has(_OTHER_EVALUATION, near)
-        kind = Kind.TRAINING if feeds and not is_hinted else Kind.MAYBE_EVALUATION
-        return Purpose(kind, holder, is_hinted=is_hinted or "eval" in words)
+    is_hinted = _has(_EVALUATION, near) or _has(_OTHER_EVALUATION, near)
+    if evaluates or not (_has(_ROLLOUTS, words) or (feeds and not is_hinted)):
+        return Purpose(Kind.MAYBE_EVALUATION, holder, is_hinted=is_hinted or "eval" in words)
+    # With no telling word, only what a loop has gathered passes for rollouts.
+    gathers = any(isinstance(node, _Loop) for one in own for node in ast.walk(one))
+    if not (_has(_ROLLOUTS, words) or gathers):
+        return Purpose(Kind.TRAINING)
     is_repeated = shared or any(_loops_around(*frame) for frame in block[:at])
     updates_loop = len(loops) > len(shared) or any(_loops_around(*one) for one in update[at + 1 :])
     if line < update_line and is_repeated and updates_loop:

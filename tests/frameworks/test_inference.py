@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from native_jobs import captures, manifest_of
-from python_jobs import PROGRAM, event_counts, finish, python_with, run, step_counts
+from python_jobs import PROGRAM, SITE, event_counts, finish, python_with, run, step_counts
 
 SCRIPTS = Path(__file__).parent / "scripts"
 
@@ -43,6 +43,17 @@ def test_each_call_of_the_model_is_a_step(framework, model, op):
         Path("finish").touch()
         Path("rest").unlink()
         assert "stepscope: cannot" not in job.wait()
+
+
+def test_a_loaders_batches_stay_the_steps():
+    source = (
+        "import stepscope, torch\n"
+        "model = torch.nn.Linear(4, 4)\n"
+        "with stepscope.profile('logs'), torch.no_grad():\n"
+        "    for x in torch.utils.data.DataLoader(torch.ones(30, 4)): model(x)"
+    )
+    finish(python_with("pytorch"), "-c", source, env={"PYTHONPATH": SITE})
+    assert step_counts("logs") == {("worker0", "eval"): 30}
 
 
 def hangs():

@@ -57,6 +57,7 @@ PYTORCH_LOOPS = {
     "two_together": 1,
     "accumulation": 1,
     "ppo": 2,
+    "unnamed_rollouts": 2,
     "actor_critic": 2,
     "teacher_and_average": 2,
     "dqn": 1,

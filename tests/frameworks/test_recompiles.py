@@ -27,8 +27,9 @@ def test_the_commonest_reason_and_its_line(framework, fault, reason):
         job.tell("")
         assert "stepscope: cannot" not in job.wait()
     print(verdict)
-    assert verdict["cause"] == "compile" and re.search(reason, verdict["summary"])
-    where = verdict["where"]
+    (cause,) = (one for one in verdict["causes"] if one["cause"] == "compile")
+    assert re.search(reason, cause["summary"])
+    where = cause["where"]
     definition = SCRIPT.read_text().splitlines().index("def train_step(batch, scale):") + 1
     assert (where["function"], Path(where["file"]).name) == ("train_step", SCRIPT.name)
     assert where["line"] in (definition, definition + 1)

@@ -152,7 +152,8 @@ class Loop:
         self._blocks.confirm()
         if self._evaluation.holder is not None:
             return True
-        if self._has_rollouts or self._inference.has_steps() or in_data_loader():
+        is_inference = has_gradients and self._inference.has_steps()
+        if self._has_rollouts or is_inference or in_data_loader():
             return False
         if self._between_epochs:
             self._between_epochs = False

@@ -98,6 +98,18 @@ def ppo():
                     descend(optimizer, agent(batch))
 
 
+def unnamed_rollouts():
+    net, optimizer = make()
+    for _ in range(25):
+        with timed("train"):
+            rows = []
+            with torch.no_grad():
+                for row in DATA[:3]:
+                    rows.append(net(row))
+            for _ in range(3):
+                descend(optimizer, net(torch.stack(rows)))
+
+
 @torch.no_grad()
 def choose(policy, state):
     return policy(state)
