@@ -4,6 +4,7 @@ import json
 import math
 import re
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,17 @@ def torchrun(*script):
     launcher = ("-m", "torch.distributed.run", f"--nproc-per-node={RANKS}")
     address = ("--master-addr=127.0.0.1", f"--master-port={free_port()}")
     return python_with("pytorch"), *launcher, *address, *script
+
+
+@contextmanager
+def running(*script, env=None):
+    """The ranks have sessions of their own, so only torchrun can end those that hang."""
+    with run(*torchrun(*script), env=env) as job:
+        try:
+            yield job
+        finally:
+            job.process.terminate()
+            job.process.wait(120)
 
 
 def events_of(capture, rank):
@@ -68,7 +80,7 @@ def check_part(part, entries, calls, waits):
 def test_every_collective_is_recorded_and_none_is_changed():
     script = SCRIPTS / "collectives.py"
     finish(*torchrun(script, "alone"), env={"PYTHONPATH": SITE, "STEPSCOPE_DISABLE": 1})
-    with run(*torchrun(script, "watched")) as job:
+    with running(script, "watched") as job:
         job.wait_for_text("finished", RANKS)
         capture = job.capture("--last", "10m")["path"]
         assert "stepscope:" not in job.output()
@@ -117,7 +129,7 @@ def past_of(job, steps):
 
 
 def test_the_past_shows_a_straggler_and_outlives_a_killed_rank():
-    with run(*torchrun(STUCK, "none", -1), env={"STEPSCOPE_TRIGGERS": "death"}) as job:
+    with running(STUCK, "none", -1, env={"STEPSCOPE_TRIGGERS": "death"}) as job:
         job.wait_for_text("step 5")
         healthy = ask("report", past_of(job, 40))["verdict"]
         assert not {"straggler", "communication"} & {one["cause"] for one in healthy["causes"]}
@@ -162,7 +174,7 @@ def check_hang(verdict, fault, said):
 )
 def test_a_hang_names_the_rank_at_fault_and_its_line(fault, step, said):
     env = {"STEPSCOPE_TRIGGERS": "hang", "STEPSCOPE_HANG_AFTER": "1s" if step == 0 else "3s"}
-    with run(*torchrun(STUCK, fault, step), env=env) as job:
+    with running(STUCK, fault, step, env=env) as job:
         job.wait_for_text("stuck")
 
         def triggered():
