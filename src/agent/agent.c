@@ -10,6 +10,7 @@
 #include "agent/sources/sources.h"
 #include "agent/trigger/death.h"
 #include "agent/trigger/hang.h"
+#include "agent/trigger/idle.h"
 #include "agent/trigger/slow_step.h"
 #include "base/log.h"
 #include "store/store.h"
@@ -104,7 +105,7 @@ static stepscope_status admit(trainer *arrival, const control_message *hello, vo
     self->members.next_registration_ns = 0;
     bool is_attached =
         sources_attach(arrival) && in_process_captures_attach(arrival, &self->node, &self->saver) &&
-        slow_steps_attach(arrival, &self->triggers) &&
+        slow_steps_attach(arrival, &self->triggers) && idle_watch_attach(arrival) &&
         hang_watch_attach(arrival, &self->triggers) && death_watch_attach(arrival, &self->triggers);
     return is_attached ? STEPSCOPE_OK : error_no_memory(error);
 }

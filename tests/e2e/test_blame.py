@@ -10,6 +10,7 @@ FORWARD = f"Module._call_impl ({SITE}/torch/nn/modules/module.py:1)"
 BACKWARD = f"backward ({SITE}/torch/autograd/__init__.py:1)"
 LOGGER = "log_metrics (train.py:88)"
 PYTHON, NATIVE, ASLEEP = "[running Python]", "[running native code]", "[asleep]"
+ON_LOCK, JAX = "[waiting on a lock]", {"uses_framework": "jax"}
 MODEL = [["<module> (train.py:7)", FORWARD, NATIVE], ["<module> (train.py:8)", BACKWARD, NATIVE]]
 
 
@@ -41,7 +42,22 @@ def verdict_of(*stacks, model=MODEL, **facts):
             "host",
             "log_metrics",
         ),
-        ([MAIN, LOGGER, f"_value ({SITE}/jax/_src/array.py:1)", PYTHON], {}, "none", None),
+        ([MAIN, LOGGER, f"_value ({SITE}/jax/_src/array.py:1)", ON_LOCK], JAX, "none", None),
+        ([MAIN, LOGGER, f"bind ({SITE}/jax/_src/core.py:1)", PYTHON], JAX, "host", "log_metrics"),
+        (
+            [
+                MAIN,
+                f"grad ({SITE}/jax/_src/api.py:1)",
+                "net (a.py:1)",
+                f"bind ({SITE}/jax/_src/core.py:1)",
+                PYTHON,
+            ],
+            JAX,
+            "none",
+            None,
+        ),
+        ([MAIN, "advance (train.py:3)", ON_LOCK], JAX, "none", None),
+        ([MAIN, "Queue.get (/usr/lib/python3.12/queue.py:1)", ON_LOCK], {}, "input", None),
         ([MAIN, LOGGER, "f.<locals>.<listcomp> (train.py:88)", PYTHON], {}, "host", "log_metrics"),
         ([MAIN, "contrastive_loss (train.py:3)", NATIVE], {}, "none", None),
         ([MAIN, FORWARD, "Net.forward (net.py:3)", NATIVE], {}, "none", None),
@@ -50,9 +66,10 @@ def verdict_of(*stacks, model=MODEL, **facts):
         ([MAIN, FORWARD, "Net.forward (net.py:3)", "mix (net.py:9)", NATIVE], {}, "none", None),
         ([MAIN, "on_after_backward (a.py:3)", NATIVE], {}, "host", "on_after_backward"),
         ([MAIN, "Muon.step (opt.py:3)", "orthogonalize (opt.py:9)", NATIVE], {}, "none", None),
-        ([MAIN, NATIVE], {}, "none", None),
+        ([MAIN, NATIVE], {}, "unknown", None),
         ([MAIN, PYTHON], {}, "host", "<module>"),
         ([MAIN, "get_batch (train.py:3)", NATIVE], {}, "input", "get_batch"),
+        ([MAIN, "get_batch (a.py:3)", NATIVE], {"uses_accelerator": "yes"}, "unknown", None),
     ],
 )
 def test_only_what_cannot_be_the_models_work_is_blamed(stack, facts, cause, function):

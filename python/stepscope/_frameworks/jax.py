@@ -109,7 +109,8 @@ def _describe_leaf(leaf: Any) -> dict[str, str]:
     if not hasattr(leaf, "shape"):
         return {"type": type(leaf).__name__}
     found = _recompiles.describe_array(leaf)
-    if hasattr(leaf, "weak_type") and not isinstance(leaf, sys.modules["jax"].core.Tracer):
+    jax = sys.modules["jax"]
+    if isinstance(leaf, jax.Array) and not isinstance(leaf, jax.core.Tracer):
         found |= {"weak type": str(leaf.weak_type), "sharding": str(leaf.sharding)}
     return found
 

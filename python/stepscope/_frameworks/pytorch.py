@@ -213,6 +213,9 @@ def _watch_process_group(distributed: Any) -> None:
     for name, wrapper in (("init_process_group", initialize), ("destroy_process_group", destroy)):
         replace(distributed.distributed_c10d, name, wrapper)
         setattr(distributed, name, getattr(distributed.distributed_c10d, name))
+    # init_device_mesh() makes the group under a name that it imported earlier.
+    if (mesh := sys.modules.get("torch.distributed.device_mesh")) is not None:
+        vars(mesh)["init_process_group"] = distributed.init_process_group
     note_rank(None)
 
 

@@ -264,5 +264,5 @@ bool slow_steps_attach(trainer *watched, trigger_captures *captures)
     }
     self->trainer = watched;
     self->captures = captures;
-    return trainer_observe(watched, &OBSERVER, self) && idle_watch_attach(watched);
+    return trainer_observe(watched, &OBSERVER, self);
 }

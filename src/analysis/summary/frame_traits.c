@@ -120,7 +120,10 @@ step_part frame_part_of(span function, span file, uint32_t traits)
     if ((traits & FRAME_USERS) == 0) {
         bool fetches = span_is(function, "__next__") || span_is(function, "__iter__") ||
                        span_is(function, "fetch");
-        return (traits & FRAME_LOADER) != 0 && fetches ? PART_INPUT
+        /* A loop that takes something from a queue takes its next batch. */
+        bool dequeues = span_is(function, "get") &&
+                        (span_ends_with(file, "/queue.py") || span_ends_with(file, "/queues.py"));
+        return ((traits & FRAME_LOADER) != 0 && fetches) || dequeues ? PART_INPUT
                : span_ends_with(file, "/torch/serialization.py") && span_is(function, "save")
                    ? PART_CHECKPOINT
                    : PART_OTHER;

@@ -15,6 +15,8 @@ typedef struct adding {
     host_summary *out;
     uint32_t series;
     time_window covered;
+    bool has_accelerator;
+    bool is_jax;
     ARRAY_OF(int64_t) period_starts; /* A column. The last period ends where `covered` does. */
     int64_t slow_from_ps;
     uint8_t *part_of_frame;
@@ -158,6 +160,17 @@ static bool is_waiting(const adding *work, const read_sample *sample)
            (work->out->frames.items[sample->frame].traits & FRAME_WAIT) != 0;
 }
 
+/* A copy in `get_batch` waits for all that is queued. Without the device's events, that cannot be
+ * told from the function's own work. JAX waits so on a CPU too. */
+static bool may_wait_for_device(const adding *work, const read_sample *sample)
+{
+    bool is_in_host_library =
+        (work->out->frames.items[sample->frame].traits & FRAME_HOST_LIBRARY) != 0;
+    return work->out->devices.count == 0 && !is_in_host_library &&
+           ((sample->state == THREAD_IN_NATIVE && work->has_accelerator) ||
+            (sample->state == THREAD_ON_LOCK && (work->has_accelerator || work->is_jax)));
+}
+
 /* A loader's worker that sleeps at one line is slow, and not idle. */
 static bool is_idle_thread(const adding *work, const read_thread *thread)
 {
@@ -257,7 +270,8 @@ static bool add_thread(adding *work, const read_thread *thread)
                              .state = sample->state,
                              .is_evaluation = is_evaluating(work, time_ps)};
         find_scope(work, scopes, time_ps, &total);
-        step_part sampled = work->part_of_frame[sample->frame];
+        step_part sampled =
+            may_wait_for_device(work, sample) ? PART_OTHER : work->part_of_frame[sample->frame];
         if (is_training && total.part == PART_OTHER && sampled != PART_OTHER &&
             !total.is_evaluation) {
             total.part = sampled;
@@ -293,7 +307,12 @@ bool stacks_add_up(const stack_tree *tree, const host_trace *trace, time_window 
     if (tree->training == NULL) {
         return true;
     }
-    adding work = {trace, out, host_summary_main_series(out), window};
+    adding work = {trace,
+                   out,
+                   host_summary_main_series(out),
+                   window,
+                   summary_has_accelerator(out),
+                   summary_framework(out) == FRAMEWORK_JAX};
     bool done = find_parts(&work) && find_periods(&work, tree->training);
     for (size_t i = 0; i < tree->threads.count && done; i++) {
         done = add_thread(&work, &tree->threads.items[i]);

@@ -216,8 +216,9 @@ static bool summarize(const host_trace *trace, step_range range, summary_extent 
         parallel_for(ARRAY_COUNT(work.done), run_pass, &work);
     }
     free(runs_steps);
-    done = work.done[0] && work.done[1] && stacks_add_up(&stacks, trace, work.window, out) &&
-           copy_facts(trace, out) && (extent != WHOLE_CAPTURE || copy_warnings(trace, out));
+    done = work.done[0] && work.done[1] && copy_facts(trace, out) &&
+           stacks_add_up(&stacks, trace, work.window, out) &&
+           (extent != WHOLE_CAPTURE || copy_warnings(trace, out));
     stack_tree_release(&stacks);
     if (!done || out->names.failed) {
         return false;

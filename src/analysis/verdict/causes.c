@@ -84,9 +84,8 @@ const cause CAUSES[] = {
       "Pass tensors instead of Python values, give tf.function an input_signature or "
       "reduce_retracing=True, and batch with drop_remainder=True.",
       "Pad inputs to fixed shapes, keep changing values out of static_argnums, and call jax.jit "
-      "once, outside the loop. jax_explain_cache_misses=True says what changed.",
-      "Pad inputs to fixed shapes or pass dynamic=True to torch.compile. TORCH_LOGS=recompiles "
-      "says what changed."},
+      "once, outside the loop.",
+      "Pad inputs to fixed shapes or pass dynamic=True to torch.compile."},
      locate_compile},
     {"evaluation",
      BASIS_SCOPES,

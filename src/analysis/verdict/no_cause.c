@@ -138,6 +138,12 @@ finding explain_no_cause(verdict_search *search, const verdict_search *later)
     if (describe_doubtful_function(search, &doubt)) {
         return doubt;
     }
+    if (search->measured_parts == 0 &&
+        (search->hosts.items[0].view->summary->content & HAS_STACKS) != 0) {
+        return unknown(
+            "No function of your own stands out, and the steps have no ops or scopes to say more.",
+            "Capture with ops (--steps or --duration), or look at the stacks tool.");
+    }
     if (search->measured_parts == 0) {
         return unknown(
             "The steps have nothing in them that says what the time goes on.",

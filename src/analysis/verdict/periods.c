@@ -6,7 +6,10 @@ static void add_step(period *sum, const step *one, bool is_evaluation, double we
 {
     double length_ps = weight * (double)(one->duration_ps + step_after_total_ps(one));
     sum->length_ps += length_ps;
-    sum->evaluation_ps += is_evaluation ? length_ps : 0;
+    sum->evaluation_ps += is_evaluation
+                              ? length_ps - weight * (double)(one->part_ps[PART_CHECKPOINT] +
+                                                              one->after_ps[PART_CHECKPOINT])
+                              : 0;
     sum->collective_ps += weight * (double)one->collective_ps;
     for (size_t part = 0; part < PART_COUNT; part++) {
         sum->part_ps[part] += weight * (double)(one->part_ps[part] + one->after_ps[part]);

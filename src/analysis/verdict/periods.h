@@ -9,7 +9,7 @@ typedef struct period {
     double length_ps;
     double part_ps[PART_COUNT];
     double collective_ps;
-    double evaluation_ps; /* Also among the parts. */
+    double evaluation_ps; /* Also among the parts. Without its checkpoints. */
 } period;
 
 typedef struct host_periods {

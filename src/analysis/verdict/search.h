@@ -18,7 +18,7 @@
 #define GARBAGE_COLLECTION_SHARE 0.25
 #define EVALUATION_SHARE 0.25
 #define FUNCTION_SHARE 0.15
-#define NATIVE_FUNCTION_SHARE 0.25
+#define LIKELY_FUNCTION_SHARE 0.25
 #define DOUBTFUL_FUNCTION_SHARE 0.3
 
 /* It takes this many steps to know that one of them is out of the ordinary. */

@@ -11,12 +11,13 @@ enum { LEAST_SAMPLES = 10 };
 #define MODEL_LINE_SHARE 0.05
 #define PYTHON_LINE_SHARE 0.85
 
-typedef enum suspicion { OF_THE_MODEL, IN_DOUBT, OF_THE_SCRIPT } suspicion;
+typedef enum suspicion { OF_THE_MODEL, IN_DOUBT, LIKELY_OF_THE_SCRIPT, OF_THE_SCRIPT } suspicion;
 
 /* What is known of one host's training thread. */
 typedef struct host_judge {
     stack_tally lines; /* `total_ps` is a line's time in the model. */
     bool has_framework;
+    bool is_jax;
     bool has_accelerator;
     bool shows_forward;
     bool shows_update;
@@ -117,6 +118,7 @@ static bool is_in_question(const host_summary *summary, const stack_total *sampl
 static host_judge judge_begin(const host_summary *summary)
 {
     host_judge judge = {.has_framework = summary_framework(summary) != FRAMEWORK_UNKNOWN,
+                        .is_jax = summary_framework(summary) == FRAMEWORK_JAX,
                         .has_accelerator = summary_has_accelerator(summary)};
     for (size_t i = 0; i < summary->stacks.count; i++) {
         const stack_total *samples = &summary->stacks.items[i];
@@ -139,40 +141,59 @@ static host_judge judge_begin(const host_summary *summary)
     return judge;
 }
 
+/* For a line that runs ops or native code. XLA runs JAX's programs on threads of its own, and the
+ * forward pass of other frameworks has frames. A device, though, is waited for by spinning. */
+static suspicion judge_ops(const host_judge *judge, const stack_total *samples, bool is_aside)
+{
+    if (!thread_state_runs(samples->state) || !is_aside) {
+        return OF_THE_MODEL;
+    }
+    bool shows_model = judge->shows_forward || judge->is_jax;
+    bool may_wait = judge->has_accelerator && samples->state == THREAD_IN_NATIVE;
+    return shows_model && !may_wait ? LIKELY_OF_THE_SCRIPT : IN_DOUBT;
+}
+
 static suspicion judge_samples(const host_judge *judge, const host_summary *summary,
                                const stack_total *samples)
 {
     stack_traits around = traits_around(summary, samples);
     if (!is_in_question(summary, samples) || around.users == NO_INDEX ||
-        (around.inside & FRAME_MODEL) != 0 || samples->state == THREAD_ON_GIL) {
+        (around.inside & FRAME_TRAINS) != 0 || samples->state == THREAD_ON_GIL) {
         return OF_THE_MODEL;
     }
-    span function = function_at(summary, around.users);
     if (!judge->has_framework) {
-        return is_named_as_the_model(function) ? OF_THE_MODEL
-               : judge->shows_model            ? OF_THE_SCRIPT
-                                               : IN_DOUBT;
+        return is_named_as_the_model(function_at(summary, around.users)) ? OF_THE_MODEL
+               : judge->shows_model                                      ? OF_THE_SCRIPT
+                                                                         : IN_DOUBT;
     }
-    const tally_row *line = tally_find(&judge->lines, tally_key_of_line(summary, around.users, 0));
     bool is_aside = stands_aside(judge, summary, &around);
+    if ((around.inside & FRAME_MODEL) != 0) {
+        /* Under jax.grad or the like, it is the model, whatever its name. */
+        return judge_ops(judge, samples,
+                         is_aside && !(judge->is_jax && (around.outside & FRAME_MODEL) != 0));
+    }
     bool is_in_host_library = (around.first_inside & FRAME_HOST_LIBRARY) != 0;
+    const tally_row *line = tally_find(&judge->lines, tally_key_of_line(summary, around.users, 0));
     /* A line that calls the model, or a trainer that does, has overhead that is not the user's. */
     if (line == NULL ||
         (line->total_ps >= MODEL_LINE_SHARE * line->own_ps && !is_in_host_library && !is_aside)) {
         return OF_THE_MODEL;
     }
-    bool is_certain = is_in_host_library;
-    if (samples->state == THREAD_ASLEEP) {
-        is_certain = true;
-    } else if (samples->state == THREAD_IN_PYTHON) {
-        is_certain |= is_aside || (around.is_bare && line->state_ps[THREAD_IN_PYTHON] >=
-                                                         PYTHON_LINE_SHARE * line->own_ps);
-    } else if (samples->state == THREAD_IN_NATIVE) {
-        is_certain |= is_aside && judge->shows_forward && !judge->has_accelerator;
-    } else {
-        is_certain &= (around.inside & FRAME_WAIT) != 0;
+    if (samples->state == THREAD_ON_LOCK) {
+        return is_in_host_library && (around.inside & FRAME_WAIT) != 0 ? OF_THE_SCRIPT
+                                                                       : OF_THE_MODEL;
     }
-    return is_certain ? OF_THE_SCRIPT : is_aside ? IN_DOUBT : OF_THE_MODEL;
+    bool is_all_python =
+        around.is_bare && line->state_ps[THREAD_IN_PYTHON] >= PYTHON_LINE_SHARE * line->own_ps;
+    if (is_in_host_library || samples->state == THREAD_ASLEEP ||
+        (samples->state == THREAD_IN_PYTHON && (is_aside || is_all_python))) {
+        return OF_THE_SCRIPT;
+    }
+    bool is_in_the_loop = !is_aside && around.is_bare && (around.outside & FRAME_FORWARD) == 0 &&
+                          (summary->frames.items[around.users].traits & FRAME_LOOP) != 0;
+    return is_in_the_loop && judge->shows_forward && !judge->has_accelerator
+               ? IN_DOUBT
+               : judge_ops(judge, samples, is_aside);
 }
 
 static double weigh_suspects(const host_summary *summary, const stack_total *samples, void *context)
@@ -230,13 +251,18 @@ static bool test_hosts(verdict_search *search, finding *found, host_cost *cost_o
            finding_set(found, search, most, is_alone ? most : NULL, most_ps);
 }
 
+/* Ops in a function of any name may still be a loss function's, which is seldom this large. */
+static blame find_slow_function(verdict_search *search, const host_summary *summary)
+{
+    blame likely = find_suspect(search, summary, LIKELY_OF_THE_SCRIPT);
+    return likely.time_ps >= LIKELY_FUNCTION_SHARE * summary->stack_span.time_ps
+               ? likely
+               : find_suspect(search, summary, OF_THE_SCRIPT);
+}
+
 static double cost_of_function(verdict_search *search, const host_periods *one)
 {
-    blame suspect = find_suspect(search, one->view->summary, OF_THE_SCRIPT);
-    double cost_ps = per_step_ps(one, suspect.time_ps);
-    /* Ops in a function of any name may still be a loss function's, which is seldom this large. */
-    bool is_native = suspect.state_ps[THREAD_IN_NATIVE] > suspect.time_ps / 2;
-    return is_native && cost_ps < NATIVE_FUNCTION_SHARE * one->mean.length_ps ? 0 : cost_ps;
+    return per_step_ps(one, find_slow_function(search, one->view->summary).time_ps);
 }
 
 bool slow_function_test(verdict_search *search, finding *found)
@@ -261,7 +287,7 @@ static void describe_states(finding *found, const blame *suspect)
 void slow_function_evidence(verdict_search *search, finding *found)
 {
     const host_summary *summary = found->subject->view->summary;
-    blame suspect = find_suspect(search, summary, OF_THE_SCRIPT);
+    blame suspect = find_slow_function(search, summary);
     if (suspect.frame == NO_INDEX) {
         return;
     }

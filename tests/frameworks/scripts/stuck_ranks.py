@@ -14,7 +14,10 @@ import torch
 from torch import distributed
 
 FAULT, STEP = sys.argv[1], int(sys.argv[2])
-distributed.init_process_group("gloo")
+if FAULT == "other_kind":  # A script may also make its group this way.
+    distributed.device_mesh.init_device_mesh("cpu", (int(os.environ["WORLD_SIZE"]),))
+else:
+    distributed.init_process_group("gloo")
 RANK = distributed.get_rank()
 pair = distributed.new_group([0, 1])
 
