@@ -15,6 +15,7 @@ from measure import print_table
 
 TRAINERS = Path(__file__).resolve().parent / "trainers"
 CAPTURED_SECONDS = 4
+CAPTURED_STEPS = 6  # At the least, for a slow machine.
 PATIENCE_SECONDS = 300
 
 # The environment and the script.
@@ -130,12 +131,18 @@ def read_stopwatch(readings: Path) -> list[list[float]]:
     return [[float(word) for word in line.split()] for line in lines]
 
 
-def wait_for_a_warm_past(job: "subprocess.Popen[str]", readings: Path, log: Path) -> None:
+def wait_for_a_warm_past(job: "subprocess.Popen[str]", readings: Path, log: Path) -> float:
+    """Returns its length in seconds."""
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (rows := read_stopwatch(readings)) or rows[-1][0] - rows[0][0] < CAPTURED_SECONDS:
+    while (
+        not (rows := read_stopwatch(readings))
+        or rows[-1][0] - rows[0][0] < CAPTURED_SECONDS
+        or rows[-1][1] - rows[0][1] < CAPTURED_STEPS
+    ):
         if job.poll() is not None or time.monotonic() > deadline:
             raise SystemExit(f"{job.args!r} did not warm up:\n{log.read_text()[-4000:]}")
         time.sleep(0.2)
+    return rows[-1][0] - rows[0][0]
 
 
 def try_case(case: Case, keep: Path | None) -> Outcome:
@@ -143,13 +150,13 @@ def try_case(case: Case, keep: Path | None) -> Outcome:
     with tempfile.TemporaryDirectory() as scratch:
         readings, log, logdir = (Path(scratch, name) for name in ("readings", "log", "logs"))
         with running(command_for(case, port), environment_for(case, readings), log) as job:
-            wait_for_a_warm_past(job, readings, log)
+            length = wait_for_a_warm_past(job, readings, log)
             end = time.time()
-            reply = ask("capture", f"http://127.0.0.1:{port}", "--last", f"{CAPTURED_SECONDS}s")
+            reply = ask("capture", f"http://127.0.0.1:{port}", "--last", f"{length:.1f}s")
             if "path" not in reply:
                 raise SystemExit(f"{case.name} gave no capture:\n{log.read_text()[-4000:]}")
             shutil.copytree(reply["path"], logdir)
-        rows = [row for row in read_stopwatch(readings) if 0 <= end - row[0] <= CAPTURED_SECONDS]
+        rows = [row for row in read_stopwatch(readings) if 0 <= end - row[0] <= length]
         seconds, steps, lost = (last - first for first, last in zip(rows[0], rows[-1], strict=True))
         outcome = Outcome(
             ask("report", logdir)["verdict"], 1e3 * seconds / steps, 1e3 * lost / steps

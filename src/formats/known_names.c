@@ -54,6 +54,7 @@ static const name_rule HOST_NAMES[] = {
     {"IteratorGetNextOp::DoCompute", ROLE_RUNTIME, PART_INPUT, FRAMEWORK_TENSORFLOW, true},
     {"IteratorGetNextAsOptionalOp::DoCompute", ROLE_RUNTIME, PART_INPUT, FRAMEWORK_TENSORFLOW,
      true},
+    {"input_wait", ROLE_SCOPE, PART_INPUT, FRAMEWORK_UNKNOWN, true},
     {"Iterator::*", ROLE_DATASET, PART_OTHER, FRAMEWORK_TENSORFLOW},
     {"EagerLocalExecute: __inference__traced_save*", ROLE_RUNTIME, PART_CHECKPOINT},
     {"Eager*", ROLE_RUNTIME, PART_OTHER, FRAMEWORK_TENSORFLOW},

@@ -152,6 +152,19 @@ def test_a_generator_that_a_logger_uses_is_no_input(profile_of):
     assert "called from log_weights" in verdict["evidence"]
 
 
+def test_a_background_threads_input_is_no_loss(profile_of):
+    _, path, _ = profile_of("""
+    def prefetch():
+        while True:
+            with stepscope.Trace("input"):
+                time.sleep(0.01)
+
+    threading.Thread(target=prefetch, daemon=True).start()
+    train(lambda number: None)
+    """)
+    assert stepscope_json("report", path)["verdict"]["causes"] == []
+
+
 def test_a_thread_that_keeps_the_gil_is_named(profile_of):
     _, path, _ = profile_of("""
     def compress_logs():
@@ -262,7 +275,8 @@ def test_a_container_that_bans_the_system_call_is_read_through_proc(profile_of):
 
 
 def test_under_yama_the_trainer_and_its_workers_let_the_agent_in():
-    finish("cc", "-shared", "-fPIC", Path(__file__).with_name("yama_standin.c"), "-o", "yama.so")
+    standin = Path(__file__).with_name("yama_standin.c")
+    finish("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", standin, "-o", "yama.so")
     script = write_script(
         LOOP
         + """

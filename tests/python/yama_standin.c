@@ -1,6 +1,5 @@
 /* Preloaded, it stands in for Yama at scope 1, which a test cannot switch on. A process's memory
  * can be read by its ancestors, and by the one that it named with that one's descendants. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -50,6 +49,7 @@ int prctl(int option, ...)
 }
 
 /* ESRCH would end the attempts, and EPERM would lead to /proc, which this does not guard. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
                          const struct iovec *remote, unsigned long count, unsigned long flags)
 {

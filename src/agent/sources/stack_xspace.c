@@ -70,6 +70,10 @@ static void place_samples(stack_writer *self, const stack_sample *samples, size_
 {
     const timescale *scale = self->scale;
     self->placed.count = 0;
+    if (!array_reserve(&self->placed, count) || self->placed.items == NULL) {
+        self->spool->tail.failed = true;
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         const stack_sample *sample = &samples[i];
         double longest_ps = 1.5e9 * sample->interval_ms + LONGEST_DELAY_PS;
@@ -86,7 +90,7 @@ static void place_samples(stack_writer *self, const stack_sample *samples, size_
         if (before != NULL && before->end_ps == placed.start_ps) {
             placed.shared_depth = count_shared_frames(self->log, before->node, placed.node);
         }
-        self->spool->tail.failed |= !array_push(&self->placed, placed);
+        self->placed.items[self->placed.count++] = placed;
     }
 }
 

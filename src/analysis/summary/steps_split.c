@@ -143,14 +143,17 @@ static void choose_parts(splitting *work, bool has_device)
                         ACTIVITY_BIT(ACTIVITY_BACKGROUND_COMMUNICATION);
 }
 
-/* A thread has a track from each profiler that watched it, under the same id or as "python". */
+/* A thread has a track from each profiler that watched it, under the same id or as "python".
+ * Among our own tracks, every Python thread has that name. */
 static bool is_training_thread(const host_trace *trace, const id_map *step_threads,
                                const track *line)
 {
     span name = names_get(&trace->names, line->name);
+    bool is_ours =
+        line->id >= SCOPES_LINE_ID_BASE && line->id <= SCOPES_LINE_ID_BASE + STACKS_THREAD_ID_MASK;
     return line->role == TRACK_THREAD &&
-           (id_map_get(step_threads, (uint64_t)line->id) != NO_INDEX || span_is(name, "python") ||
-            span_is(name, "python3"));
+           (id_map_get(step_threads, (uint64_t)line->id) != NO_INDEX ||
+            (!is_ours && (span_is(name, "python") || span_is(name, "python3"))));
 }
 
 /* Leaves out the tracks on which nothing starts from `from_ps` on. */
