@@ -72,7 +72,8 @@ def py_spy(*flags: str) -> Profiler:
             stack, count = line.rsplit(" ", 1)
             if stack.startswith("<module>"):
                 total += int(count)
-                counts.update({frame.split()[0]: int(count) for frame in stack.split(";")})
+                names = (frame.split()[0].split(".")[-1] for frame in stack.split(";"))
+                counts.update(dict.fromkeys(names, int(count)))
         shares = {name: 100 * count / total for name, count in counts.items()}
         return Run(cost.cpu_seconds, round(seconds * RATE), shares)
 
@@ -81,8 +82,8 @@ def py_spy(*flags: str) -> Profiler:
 
 def measure(profiler: Profiler, pid: int, seconds: int) -> tuple[float, dict[str, float]]:
     """Microseconds of CPU for a sample, without starting up, and the shares."""
-    with tempfile.TemporaryDirectory() as folder:
-        short, long = (profiler(pid, length, Path(folder)) for length in (1, seconds))
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+        short, long = profiler(pid, 1, Path(first)), profiler(pid, seconds, Path(second))
     return 1e6 * (long.cpu_seconds - short.cpu_seconds) / (
         long.samples - short.samples
     ), long.shares

@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define TICK_NS (50 * NS_PER_MS)
+#define TICK_NS (250 * NS_PER_MS)
 
 typedef struct attachment {
     const attach_plan *plan;

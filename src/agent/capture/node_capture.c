@@ -7,6 +7,7 @@
 /* A thread that does nothing but record fills a default ring in about 4 ms. */
 #define CALM_DRAIN_NS (3 * NS_PER_MS)
 #define BUSY_DRAIN_NS (500 * NS_PER_US)
+#define RINGLESS_DRAIN_NS (200 * NS_PER_MS)
 #define BUSY_FULLNESS 0.02
 
 struct node_capture {
@@ -55,9 +56,11 @@ static void advance(void *context)
     node_capture *self = context;
     window_phase earliest = WINDOW_CLOSED;
     bool is_busy = false;
+    bool has_rings = false;
     for (size_t i = 0; i < self->worker_count; i++) {
         worker_capture_advance(&self->workers[i], self->should_stop);
         is_busy |= self->workers[i].window.fullness > BUSY_FULLNESS;
+        has_rings |= trainer_has_rings(self->workers[i].window.trainer);
         earliest = MIN_OF(earliest, self->workers[i].window.phase);
     }
     if (earliest > WINDOW_STARTING && self->plan.has_started != NULL) {
@@ -68,7 +71,9 @@ static void advance(void *context)
         self->encode = (net_work){.run = encode, .done = finish, .context = self};
         net_loop_submit(self->core->loop, &self->encode);
     } else {
-        net_timer_set(&self->drain, is_busy ? BUSY_DRAIN_NS : CALM_DRAIN_NS);
+        net_timer_set(&self->drain, is_busy     ? BUSY_DRAIN_NS
+                                    : has_rings ? CALM_DRAIN_NS
+                                                : RINGLESS_DRAIN_NS);
     }
 }
 
