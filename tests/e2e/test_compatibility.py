@@ -57,3 +57,10 @@ def test_a_shard_names_its_capture_as_release_0_1_did():
     stepscope("summarize", STORED / "plugins/profile/2026_12_25_04_38_27", "--shard", "0/1")
     shard, identity = Path("summaries/shard-00000-of-00001.summary"), slice(32, 40)
     assert shard.read_bytes()[identity] == (RELEASE_0_1 / shard).read_bytes()[identity]
+
+
+def test_stacks_open_from_a_capture_and_from_a_summary_of_format_2():
+    folder = ROOT / "tests/compatibility/shard-2"
+    for command, name in (("report", "capture"), ("merge", "summaries")):
+        where = stepscope_json(command, folder / name)["verdict"]["where"]
+        assert (where["function"], where["line"]) == ("log_metrics", 3)
