@@ -23,9 +23,13 @@ def test_from_an_empty_project_to_a_profile_and_back(emulator, vertex):
     trainer = [BUILD / "examples/mnist", "--steps", 100000, "--slow-input-ms", 20]
     job = stepscope("job", "submit", *options.split(), "--", *trainer).stdout.strip()
     assert "RUNNING" in stepscope("job", "status", job).stdout
-    wait_until(
-        lambda: "worker1" in stepscope("status", vertex.chief_url, status=None).stdout, "workers"
-    )
+
+    def both_train():
+        reply = stepscope("status", vertex.chief_url, "--format", "json", status=None).stdout
+        workers = json.loads(reply or "{}").get("workers", [])
+        return sum(bool(one.get("steps")) for one in workers) == 2
+
+    wait_until(both_train, "steps on both workers")
 
     # The route that the hosted TensorBoard calls.
     route = f"{vertex.chief_url}/profile/capture_profile?duration=500"
