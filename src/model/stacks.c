@@ -46,9 +46,9 @@ bool frame_name_parse(span name, frame_name *out)
     return true;
 }
 
-uint32_t stack_users_frame(const stack_frame *frames, uint32_t frame)
+uint32_t stack_frame_with(const stack_frame *frames, uint32_t frame, frame_trait trait)
 {
-    while (frame != NO_INDEX && (frames[frame].traits & FRAME_USERS) == 0) {
+    while (frame != NO_INDEX && (frames[frame].traits & trait) == 0) {
         frame = frames[frame].parent;
     }
     return frame;

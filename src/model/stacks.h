@@ -124,5 +124,10 @@ typedef struct last_stack {
     uint32_t state; /* thread_state */
 } last_stack;
 
-/* The innermost frame of the user's own at or above `frame`, or NO_INDEX. */
-uint32_t stack_users_frame(const stack_frame *frames, uint32_t frame);
+/* The innermost frame with that trait at or above `frame`, or NO_INDEX. */
+uint32_t stack_frame_with(const stack_frame *frames, uint32_t frame, frame_trait trait);
+
+static inline uint32_t stack_users_frame(const stack_frame *frames, uint32_t frame)
+{
+    return stack_frame_with(frames, frame, FRAME_USERS);
+}

@@ -55,14 +55,6 @@ static uint8_t turn_between(const stack_frame *frames, uint32_t before, uint32_t
     return (uint8_t)depth;
 }
 
-static bool is_updating(const stack_frame *frames, uint32_t frame)
-{
-    while (frame != NO_INDEX && (frames[frame].traits & FRAME_UPDATE) == 0) {
-        frame = frames[frame].parent;
-    }
-    return frame != NO_INDEX;
-}
-
 static int compare_lengths(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left;
@@ -98,7 +90,8 @@ static size_t cut_at_updates(const cutting *work)
 {
     bool was_updating = false;
     for (size_t i = 0; i < work->thread->samples.count; i++) {
-        bool updates = is_updating(work->frames, work->thread->samples.items[i].frame);
+        bool updates = stack_frame_with(work->frames, work->thread->samples.items[i].frame,
+                                        FRAME_UPDATE) != NO_INDEX;
         work->is_start[i] = was_updating && !updates;
         was_updating = updates;
     }

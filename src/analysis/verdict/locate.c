@@ -55,11 +55,9 @@ static double weigh_evaluation(const host_summary *summary, const stack_total *s
 {
     (void)context;
     /* The model's own functions are not what makes it run so often. */
-    for (uint32_t at = stack_users_frame(summary->frames.items, samples->frame); at != NO_INDEX;
-         at = summary->frames.items[at].parent) {
-        if ((summary->frames.items[at].traits & FRAME_FORWARD) != 0) {
-            return 0;
-        }
+    uint32_t own = stack_users_frame(summary->frames.items, samples->frame);
+    if (stack_frame_with(summary->frames.items, own, FRAME_FORWARD) != NO_INDEX) {
+        return 0;
     }
     return samples->role == THREAD_TRAINING && samples->is_evaluation ? samples->time_ps : 0;
 }
@@ -80,14 +78,6 @@ static bool waits_for_others(const host_summary *summary, const stack_total *sam
            ((traits & FRAME_WAIT) != 0 || samples->state != THREAD_ASLEEP);
 }
 
-static bool has_trait(const host_summary *summary, uint32_t frame, uint32_t trait)
-{
-    while (frame != NO_INDEX && (summary->frames.items[frame].traits & trait) == 0) {
-        frame = summary->frames.items[frame].parent;
-    }
-    return frame != NO_INDEX;
-}
-
 static double weigh_own_loading(const host_summary *summary, const stack_total *samples,
                                 void *context)
 {
@@ -98,7 +88,9 @@ static double weigh_own_loading(const host_summary *summary, const stack_total *
 static double weigh_workers(const host_summary *summary, const stack_total *samples, void *context)
 {
     return samples->role != THREAD_TRAINING && samples->state != THREAD_ON_LOCK &&
-                   (!*(const bool *)context || has_trait(summary, samples->frame, FRAME_LOADER))
+                   (!*(const bool *)context ||
+                    stack_frame_with(summary->frames.items, samples->frame, FRAME_LOADER) !=
+                        NO_INDEX)
                ? samples->time_ps
                : 0;
 }
