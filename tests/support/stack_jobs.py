@@ -22,7 +22,8 @@ class timed:
         spent[self.name] += time.perf_counter() - self.start
 
 def finish():
-    print("shares", json.dumps({name: 100 * s / sum(spent.values()) for name, s in spent.items()}))
+    shares = {name: 100 * seconds / sum(spent.values()) for name, seconds in spent.items()}
+    sys.stdout.write("shares " + json.dumps(shares) + os.linesep)  # One write, for the reader.
     sys.stdout.flush()
     sys.stdin.readline()
 """
