@@ -2,6 +2,7 @@
 
 #include "formats/xspace_schema.h"
 #include "model/op_name.h"
+#include "model/pace.h"
 #include "model/stacks.h"
 
 #include <strings.h>
@@ -49,6 +50,7 @@ static const name_rule HOST_NAMES[] = {
     {"MemoryAllocation", ROLE_ALLOCATION, PART_OTHER},
     {"MemoryDeallocation", ROLE_ALLOCATION, PART_OTHER},
     {"[memory]", ROLE_ALLOCATION, PART_OTHER},
+    {"queued: *", ROLE_BOOKKEEPING, PART_OTHER},
     {"python_gc", ROLE_RUNTIME, PART_OTHER},
 
     {"IteratorGetNextOp::DoCompute", ROLE_RUNTIME, PART_INPUT, FRAMEWORK_TENSORFLOW, true},
@@ -287,6 +289,8 @@ void known_names_place_track(host_trace *trace, track *line)
         line->role = TRACK_SAMPLES;
     } else if (span_ends_with(name, STACKS_TRACK)) {
         line->role = TRACK_STACKS;
+    } else if (span_ends_with(name, DEVICE_QUEUE_TRACK)) {
+        line->role = TRACK_DEVICE_QUEUE;
     } else if (span_ends_with(name, EXPORTED_INSTANTS)) {
         line->role = TRACK_INSTANTS;
     } else if (span_ends_with(name, EXPORTED_ASYNC)) {

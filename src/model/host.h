@@ -67,6 +67,9 @@ typedef enum track_role {
     TRACK_SAMPLES,     /* XSpace events that are also in `counters`. */
     TRACK_STACKS,      /* Samples of Python's stacks. See stacks.h. */
     TRACK_IDLE_THREAD, /* A Python tracer's record of a thread that only waits, or is ours. */
+    /* Each event starts when the host put a marker into a device's queue, and ends when the device
+     * reached it. So the device had work meanwhile. They may overlap. See pace.h. */
+    TRACK_DEVICE_QUEUE,
     /* These two are left out of the count of events. */
     TRACK_INSTANTS,
     TRACK_ASYNC,
@@ -271,7 +274,8 @@ static inline span event_name(const host_trace *trace, const track *line, size_t
 static inline event_role event_role_of(const host_trace *trace, const track *line, size_t index)
 {
     event_role role = event_kind_of(trace, line, index)->role;
-    if (line->role == TRACK_STACKS || line->role == TRACK_IDLE_THREAD) {
+    if (line->role == TRACK_STACKS || line->role == TRACK_IDLE_THREAD ||
+        line->role == TRACK_DEVICE_QUEUE) {
         return ROLE_BOOKKEEPING;
     }
     if (role == ROLE_KERNEL || role == ROLE_COPY) {

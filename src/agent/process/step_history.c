@@ -1,13 +1,19 @@
 #include "agent/process/step_history.h"
 
+#include "model/step_name.h"
+
 #include <stdlib.h>
 
 enum { MAX_SUBTREES = 256, BATCH = 512 };
+
+/* Not a part of the split, where it counts as what it holds, but a pause in the pace. */
+enum { EVALUATION_SCOPE = PART_COUNT + 1 };
 
 /* The parts within a finished scope whose parent has yet to finish. */
 typedef struct subtree {
     uint64_t start;
     float part_ticks[HISTORY_PARTS];
+    float evaluation_ticks;
 } subtree;
 
 /* A scope's `category` argument, which overrides what its name suggests. */
@@ -20,6 +26,7 @@ struct ring_follower {
     ring_cursor cursor;
     subtree subtrees[MAX_SUBTREES];
     size_t subtree_count;
+    uint64_t step_end;    /* Of the latest. */
     ring_record category; /* The argument whose text comes next, if its start is not 0. */
     stated_part stated[RING_NO_SLOT + 1];
 };
@@ -59,8 +66,8 @@ uint64_t step_series_percentile(const step_series *series, int percent)
     return count == 0 ? 0 : sorted[((count - 1) * (size_t)percent + 50) / 100];
 }
 
-static step_part part_of(step_history *history, const segment_view *view,
-                         const ring_follower *follower, const ring_record *scope)
+static unsigned part_of(step_history *history, const segment_view *view,
+                        const ring_follower *follower, const ring_record *scope)
 {
     const stated_part *stated = &follower->stated[MIN_OF(label_slot(scope->label), RING_NO_SLOT)];
     if (stated->scope_start == scope->start) {
@@ -68,7 +75,10 @@ static step_part part_of(step_history *history, const segment_view *view,
     }
     uint32_t name = label_name(scope->label) % SEGMENT_NAME_IDS;
     if (history->part_of_name[name] == 0) {
-        history->part_of_name[name] = 1 + step_part_of_scope(segment_view_name(view, name));
+        span text = segment_view_name(view, name);
+        step_part part = step_part_of_scope(text);
+        bool is_evaluation = part == PART_OTHER && step_name_is_evaluation(text);
+        history->part_of_name[name] = 1 + (is_evaluation ? EVALUATION_SCOPE : part);
     }
     return history->part_of_name[name] - 1;
 }
@@ -78,6 +88,7 @@ static void add_parts(subtree *sum, const subtree *more)
     for (size_t part = 0; part < HISTORY_PARTS; part++) {
         sum->part_ticks[part] += more->part_ticks[part];
     }
+    sum->evaluation_ticks += more->evaluation_ticks;
 }
 
 /* Children finish before their parent, so they are the subtrees on top that began inside it. */
@@ -92,14 +103,21 @@ static subtree take_children(ring_follower *follower, uint64_t start)
 }
 
 /* The innermost scope that names a part gets the time. */
-static void add_scope(ring_follower *follower, const ring_record *scope, step_part part)
+static void add_scope(ring_follower *follower, const ring_record *scope, unsigned part)
 {
     subtree sum = take_children(follower, scope->start);
     float claimed = 0;
     for (size_t each = 0; each < HISTORY_PARTS; each++) {
         claimed += sum.part_ticks[each];
     }
-    sum.part_ticks[part] += MAX_OF((float)record_ticks(scope) - claimed, 0);
+    /* Of a scope that holds steps, only the time after the last is not theirs. */
+    uint64_t end = record_end(scope);
+    float ticks = (float)(end - MIN_OF(MAX_OF(scope->start, follower->step_end), end));
+    if (part == EVALUATION_SCOPE) {
+        sum.evaluation_ticks = MAX_OF(ticks - claimed + sum.part_ticks[PART_COMPUTE], 0);
+    } else {
+        sum.part_ticks[part] += MAX_OF(ticks - claimed, 0);
+    }
     if (follower->subtree_count == MAX_SUBTREES) {
         /* Merging neighbours keeps the totals, and blurs only which parent had them. */
         for (size_t i = 0; i < MAX_SUBTREES / 2; i++) {
@@ -130,10 +148,17 @@ static void add_step(step_history *history, uint32_t ring, const ring_record *re
 {
     ring_follower *follower = history->followers.items[ring];
     history_step *step = step_history_at(history, history->count);
-    *step = (history_step){.record = *record, .ring = ring};
-    memcpy(step->part_ticks, take_children(follower, record->start).part_ticks,
-           sizeof step->part_ticks);
-    follower->subtree_count = 0;
+    subtree inside = take_children(follower, record->start);
+    subtree before = take_children(follower, 0);
+    *step = (history_step){.record = *record,
+                           .evaluation_ticks = inside.evaluation_ticks,
+                           .input_before_ticks = before.part_ticks[PART_INPUT],
+                           .pause_before_ticks = before.part_ticks[PART_CHECKPOINT] +
+                                                 before.part_ticks[PART_COMPILE] +
+                                                 before.evaluation_ticks,
+                           .ring = ring};
+    memcpy(step->part_ticks, inside.part_ticks, sizeof step->part_ticks);
+    follower->step_end = record->end;
 
     step_series *series = series_named(history, label_name(record->label));
     observe(context, step, series);
@@ -184,8 +209,8 @@ static void follow_ring(step_history *history, const segment_view *view, uint32_
             } else if (kind == RECORD_ARGUMENT || kind == RECORD_TEXT) {
                 note_argument(follower, view, record);
             } else if (kind == RECORD_SCOPE) {
-                step_part part = part_of(history, view, follower, record);
-                if (part < PART_OTHER) {
+                unsigned part = part_of(history, view, follower, record);
+                if (part < PART_OTHER || part == EVALUATION_SCOPE) {
                     add_scope(follower, record, part);
                 }
                 if (part == PART_CHECKPOINT) {

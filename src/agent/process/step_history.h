@@ -17,8 +17,13 @@ enum {
 typedef struct history_step {
     ring_record record;
     float part_ticks[HISTORY_PARTS];
-    float typical_ticks; /* Of its series at the time, if this step was slow; otherwise 0. */
+    float typical_ticks;    /* Of its series at the time, if this step was slow; otherwise 0. */
+    float evaluation_ticks; /* In scopes that are named so. */
+    /* On its thread, since the step before. Pauses are checkpoints, compiles and evaluation. */
+    float input_before_ticks;
+    float pause_before_ticks;
     uint32_t ring;
+    bool is_disturbed; /* A framework's tracer slowed it, or paused it by stopping. */
 } history_step;
 
 /* The steps of one name. */

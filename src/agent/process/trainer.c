@@ -73,7 +73,9 @@ void *trainer_context_of(const trainer *self, const trainer_observer *observer)
 
 static void on_step(void *context, history_step *step, step_series *series)
 {
-    TELL_OBSERVERS((trainer *)context, on_step, step, series)
+    trainer *self = context;
+    step->is_disturbed = step->record.start < self->disturbed_until_ticks;
+    TELL_OBSERVERS(self, on_step, step, series)
 }
 
 void trainer_update(trainer *self)

@@ -1,10 +1,12 @@
 #include "agent/sources/framework.h"
 
+#include "agent/process/pace.h"
 #include "agent/process/scopes.h"
 #include "agent/sources/framework_files.h"
 #include "base/memory_room.h"
 #include "base/setting.h"
 #include "base/text.h"
+#include "model/pace.h"
 
 #include <inttypes.h>
 
@@ -266,6 +268,26 @@ static void note_early_end(framework_window *self, int64_t ended_ns)
     buffer_release(&steps);
 }
 
+/* The tracer slows the steps that it sees, so the capture carries the pace from before it. */
+static void add_earlier_pace(window *capture)
+{
+    trainer *watched = capture->trainer;
+    trainer_update(watched);
+    const step_series *series = pace_main_series(watched, capture->start_ticks);
+    pace earlier = series == NULL ? (pace){0} : pace_lately(watched, series);
+    if (earlier.steps == 0) {
+        return;
+    }
+    ring_snapshot *out = &capture->snapshot;
+    double us = trainer_ms(watched, 1000);
+    ring_snapshot_add_fact(out, FACT_EARLIER_STEPS, "%" PRIu64, earlier.steps);
+    ring_snapshot_add_fact(out, FACT_EARLIER_STEP_US, "%.3f", earlier.step_ticks * us);
+    if (earlier.input_ticks > 0) {
+        ring_snapshot_add_fact(out, FACT_EARLIER_INPUT_US, "%.3f", earlier.input_ticks * us);
+    }
+    ring_snapshot_add_fact(out, FACT_EARLIER_PAUSES_US, "%.3f", earlier.pause_ticks * us);
+}
+
 static void close_window(window *capture, void *own, void *watching)
 {
     (void)watching;
@@ -273,6 +295,7 @@ static void close_window(window *capture, void *own, void *watching)
     if (self->stopped_ns == 0) {
         return;
     }
+    add_earlier_pace(capture);
     if (capture->request->steps == 0) {
         capture->end_ticks = MAX_OF(capture->end_ticks, window_ticks_at(capture, self->stopped_ns));
     }

@@ -3,6 +3,8 @@
 #include "formats/xspace_schema.h"
 
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { BATCH = 1024 };
@@ -28,6 +30,7 @@ void ring_snapshot_release(ring_snapshot *self)
     free(self->counters.items);
     free(self->threads.items);
     free(self->arguments.items);
+    free(self->facts.items);
     buffer_release(&self->texts);
     *self = (ring_snapshot){0};
 }
@@ -267,6 +270,16 @@ void ring_snapshot_add_counter(ring_snapshot *self, const char *name, uint64_t t
                               label_of(RECORD_COUNTER, RING_NO_SLOT, NAME_ADDED + index)};
         self->is_full |= !array_push(&self->counters, record);
     }
+}
+
+void ring_snapshot_add_fact(ring_snapshot *self, const char *key, const char *format, ...)
+{
+    snapshot_fact added = {.key = key};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(added.value, sizeof added.value, format, arguments);
+    va_end(arguments);
+    self->is_full |= !array_push(&self->facts, added);
 }
 
 uint64_t ring_snapshot_lost(const ring_snapshot *self)

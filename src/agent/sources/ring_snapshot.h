@@ -51,6 +51,11 @@ typedef struct snapshot_ring {
     size_t text_missing;
 } snapshot_ring;
 
+typedef struct snapshot_fact {
+    const char *key;
+    char value[128];
+} snapshot_fact;
+
 typedef struct ring_snapshot {
     segment_view *view;
     uint64_t from_ticks; /* What ended before this is dropped. */
@@ -62,6 +67,7 @@ typedef struct ring_snapshot {
     ARRAY_OF(uint64_t) threads; /* Labels with a thread's id and name. */
     ARRAY_OF(snapshot_argument) arguments;
     buffer texts;
+    ARRAY_OF(snapshot_fact) facts;
     const char *added_names[SNAPSHOT_MAX_ADDED_NAMES];
     size_t record_count;
     bool is_full;
@@ -86,6 +92,10 @@ uint64_t ring_snapshot_add_history(ring_snapshot *self, const step_history *hist
 
 /* `name` must be a constant. */
 void ring_snapshot_add_counter(ring_snapshot *self, const char *name, uint64_t ticks, double value);
+
+/* A fact of the host. `key` must be a constant. */
+void ring_snapshot_add_fact(ring_snapshot *self, const char *key, const char *format, ...)
+    PRINTF_LIKE(3);
 
 uint64_t ring_snapshot_lost(const ring_snapshot *self);
 

@@ -342,9 +342,14 @@ static void write_host_plane(writer *self, span framework_plane, const window_st
     write_records(self, &source->counters, true);
     write_table(self, XPLANE_EVENT_METADATA, &self->events);
     write_table(self, XPLANE_STAT_METADATA, &self->stats);
+    uint64_t last_id = self->id_base + MAX_OF(self->events.names.count, self->stats.names.count);
+    for (size_t i = 0; i < source->facts.count; i++) {
+        const snapshot_fact *added = &source->facts.items[i];
+        xspace_write_metadata(self->out, XPLANE_STAT_METADATA, ++last_id, span_of(added->key));
+        xspace_write_text_stat(self->out, XPLANE_STATS, last_id, span_of(added->value));
+    }
     if (stacks != NULL) {
-        size_t id_count = MAX_OF(self->events.names.count, self->stats.names.count);
-        stack_xspace_write(stacks, &self->scale, self->id_base + id_count, self->spool);
+        stack_xspace_write(stacks, &self->scale, last_id, self->spool);
     }
     spool_end(self->spool, plane);
 }

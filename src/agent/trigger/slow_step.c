@@ -211,8 +211,7 @@ static void on_step(void *context, history_step *step, step_series *series)
         self->held.series = NULL;
     }
     /* Requests differ in size, so a long call of a model is no fault. */
-    if (series == NULL || step->record.start < watched->disturbed_until_ticks ||
-        step_name_is_inference(watched, series->name)) {
+    if (series == NULL || step->is_disturbed || step_name_is_inference(watched, series->name)) {
         return;
     }
     series_watch *watch = &self->series[series - watched->history.series];
