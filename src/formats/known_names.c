@@ -5,6 +5,7 @@
 #include "model/pace.h"
 #include "model/stacks.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 /* In a pattern, a "*" at either end stands for any text. */
@@ -80,10 +81,15 @@ static const name_rule HOST_NAMES[] = {
     {"*Compiler::RunHloPasses*", ROLE_RUNTIME, PART_COMPILE, FRAMEWORK_UNKNOWN, true},
 
     {"enumerate(DataLoader)#*", ROLE_RUNTIME, PART_INPUT, FRAMEWORK_PYTORCH},
+    {"enumerate(DataPipe)#*", ROLE_RUNTIME, PART_INPUT, FRAMEWORK_PYTORCH},
+    {"*IterDataPipe(*", ROLE_RUNTIME, PART_INPUT, FRAMEWORK_PYTORCH},
+    {"*IterDataPipe", ROLE_RUNTIME, PART_INPUT, FRAMEWORK_PYTORCH},
     {"Optimizer.*", ROLE_SCOPE, PART_COMPUTE, FRAMEWORK_PYTORCH},
     {"*(dynamo_timed)", ROLE_RUNTIME, PART_COMPILE, FRAMEWORK_PYTORCH, true},
     {"c10d::*", ROLE_OP, PART_COMMUNICATION, FRAMEWORK_PYTORCH},
     {"_c10d_functional::*", ROLE_OP, PART_COMMUNICATION, FRAMEWORK_PYTORCH},
+    {"symm_mem::fused_*", ROLE_OP, PART_COMPUTE, FRAMEWORK_PYTORCH},
+    {"symm_mem::*", ROLE_OP, PART_COMMUNICATION, FRAMEWORK_PYTORCH},
     {"record_param_comms", ROLE_OP, PART_COMMUNICATION, FRAMEWORK_PYTORCH},
     {"gloo:*", ROLE_RUNTIME, PART_COMMUNICATION},
     {"nccl:*", ROLE_RUNTIME, PART_COMMUNICATION},
@@ -137,6 +143,10 @@ static step_part part_of_frame(span name)
     if (span_is(function, "__next__") && span_contains(name, "dataloader.py")) {
         return PART_INPUT;
     }
+    if (IS_ONE_OF(function, "wrap_next", "wrap_generator") &&
+        span_contains(name, "_hook_iterator.py")) {
+        return PART_INPUT;
+    }
     if (span_is(function, "save") &&
         IS_ONE_OF(name, "*serialization.py*", "*checkpoint*", "*sav*.py*")) {
         return PART_CHECKPOINT;
@@ -170,6 +180,27 @@ static void classify_graph_op(event_kind *kind, span type)
         kind->part == PART_CHECKPOINT || kind->part == PART_INPUT || kind->part == PART_COMPILE;
 }
 
+/* By the function's own name and namespaces, in lower case and without underscores. A kernel that
+ * also multiplies or copies, and one that a compiler named after its neighbours, is compute. */
+static bool is_library_collective(span name)
+{
+    char letters[256];
+    size_t size = 0;
+    for (size_t i = 0; i < name.size && size < sizeof letters && name.data[i] != '<'; i++) {
+        if (name.data[i] == '(' &&
+            !span_starts_with((span){name.data + i, name.size - i}, "(anon")) {
+            break;
+        }
+        letters[size] = (char)tolower((unsigned char)name.data[i]);
+        size += name.data[i] != '_';
+    }
+    span plain = {letters, size};
+    return IS_ONE_OF(plain, "*deepep*", "*allreduce*", "*allgather*", "*reducescatter*",
+                     "*alltoall*", "*crossdevicereduce*", "*symmetricmemory*", "*multimem*",
+                     "*nvshmem*", "*rocshmem*", "*mscclpp*", "*userbuffers*", "*pplx*") &&
+           !IS_ONE_OF(plain, "triton*", "*gemm*", "*matmul*", "*copy*", "*layout*");
+}
+
 static bool is_collective_kernel(span name, span category)
 {
     if (category.size > 0 || span_starts_with(name, "%")) {
@@ -178,7 +209,8 @@ static bool is_collective_kernel(span name, span category)
                          "all-to-all*", "collective-*", "send*", "recv*");
     }
     return IS_ONE_OF(name, "nccl*", "void nccl*", "rccl*", "hccl*", "msccl*", "all-reduce*",
-                     "all-gather*", "reduce-scatter*", "all-to-all*", "collective-*");
+                     "all-gather*", "reduce-scatter*", "all-to-all*", "collective-*") ||
+           is_library_collective(name);
 }
 
 void known_names_make_device_work(event_kind *kind, span name, span category)
@@ -322,6 +354,7 @@ arg_meaning known_names_arg_meaning(span name)
         {"_c", MEANS_FLOW},
         {"correlation_id", MEANS_CORRELATION},
         {"correlation", MEANS_CORRELATION},
+        {KINETO_COLLECTIVE, MEANS_COLLECTIVE},
         {"category", MEANS_CATEGORY},
         {"tf_function_call", MEANS_FUNCTION_CALL},
     };
@@ -348,6 +381,8 @@ event_marks known_names_marks(arg_meaning meaning, span text)
         return MARK_FLOW;
     case MEANS_CORRELATION:
         return MARK_LAUNCH;
+    case MEANS_COLLECTIVE:
+        return PART_COMMUNICATION + 1;
     case MEANS_CATEGORY:
         return (event_marks)((step_part_named(text) + 1) % (PART_COUNT + 1));
     case MEANS_FUNCTION_CALL:

@@ -25,6 +25,9 @@ void known_names_place_track(host_trace *trace, track *line);
  * from an XSpace. */
 void known_names_place_tracks(host_trace *trace, size_t first_track);
 
+/* Kineto gives this argument to the kernels of a collective, whatever their names. */
+#define KINETO_COLLECTIVE "Collective name"
+
 /* What an argument of this name means for its event. */
 typedef enum arg_meaning {
     MEANS_NOTHING,
@@ -34,6 +37,7 @@ typedef enum arg_meaning {
     MEANS_XLA_OP,
     MEANS_FLOW,
     MEANS_CORRELATION,
+    MEANS_COLLECTIVE,
     /* These two depend on the value: see known_names_marks(). */
     MEANS_CATEGORY,
     MEANS_FUNCTION_CALL,

@@ -2,6 +2,8 @@
 
 #include "wire/json_reader.h"
 
+#include <ctype.h>
+
 static uint32_t code_unit(span bytes, size_t at)
 {
     const unsigned char *pair = (const unsigned char *)bytes.data + at;
@@ -45,6 +47,46 @@ span text_without_mark(span bytes)
     return span_starts_with(bytes, "\xef\xbb\xbf") ? (span){bytes.data + 3, bytes.size - 3} : bytes;
 }
 
+/* "[rank0]: ..." or "[W1225 ...] ...", which no array of events starts like. */
+static bool is_log_line(span line)
+{
+    return line.size > 1 && line.data[0] == '[' && isalpha((unsigned char)line.data[1]) &&
+           (span_contains(line, "] ") || span_contains(line, "]:"));
+}
+
+static bool is_plain_text(span line)
+{
+    for (size_t i = 0; i < line.size; i++) {
+        char byte = line.data[i];
+        if ((unsigned char)byte < ' ' && byte != '\t' && byte != '\r' && byte != '\x1b') {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* How many lines of plain text come before one that starts JSON, or 0. */
+static size_t lines_before_json(span bytes)
+{
+    enum { SEARCHED_BYTES = 1 << 16 };
+    span rest = {bytes.data, MIN_OF(bytes.size, SEARCHED_BYTES)};
+    bool has_text = false;
+    for (size_t lines = 0; rest.size > 0; lines++) {
+        span line = span_take_until(&rest, '\n');
+        json_reader in = json_reader_of(line);
+        bool is_blank = json_peek(&in) == '\0';
+        bool is_list = json_take(&in, '[');
+        if (!is_blank && (json_peek(&in) == '{' || (is_list && !is_log_line(line)))) {
+            return has_text ? lines : 0;
+        }
+        if (!is_plain_text(line)) {
+            return 0;
+        }
+        has_text |= !is_blank;
+    }
+    return 0;
+}
+
 static stepscope_status refuse_other_files(span bytes, stepscope_error *error)
 {
     static const struct {
@@ -68,6 +110,14 @@ static stepscope_status refuse_other_files(span bytes, stepscope_error *error)
         if (span_starts_with(text_without_mark(bytes), OTHERS[i].start)) {
             return error_set(error, STEPSCOPE_BAD_DATA, "the file %s", OTHERS[i].meaning);
         }
+    }
+    size_t lines = lines_before_json(text_without_mark(bytes));
+    if (lines > 0) {
+        return error_set(error, STEPSCOPE_BAD_DATA,
+                         "the file has %zu %s of text before its JSON, such as a comment or a log; "
+                         "remove %s with `tail -n +%zu`",
+                         lines, lines == 1 ? "line" : "lines", lines == 1 ? "it" : "them",
+                         lines + 1);
     }
     return STEPSCOPE_OK;
 }

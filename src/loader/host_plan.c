@@ -2,6 +2,8 @@
 
 #include "analysis/summary/summarize.h"
 #include "formats/idle_threads.h"
+#include "formats/merged_ranks.h"
+#include "formats/overlong_kernels.h"
 #include "formats/reader.h"
 #include "formats/table/profile_file.h"
 #include "loader/cache.h"
@@ -118,6 +120,7 @@ static cache_key key_of(const host_plan *plan)
 {
     cache_key key = cache_key_start();
     cache_key_add(&key, (span){(const char *)&plan->tracer_ends, sizeof plan->tracer_ends});
+    cache_key_add(&key, (span){(const char *)&plan->merged_index, sizeof plan->merged_index});
     for (size_t i = 0; i < plan->files.count + plan->passed_over.count; i++) {
         const logdir_file *file = i < plan->files.count
                                       ? plan->files.items[i]
@@ -213,6 +216,10 @@ static stepscope_status read_files(const host_plan *plan, load_progress *progres
         }
     }
     warn_of_passed_over(&builder, plan);
+    builder.file_name = plan->files.items[plan->files.count - 1]->name;
+    if (plan->files.count == 1 && read_count == 1) {
+        merged_ranks_keep(&builder, plan->merged_index);
+    }
     /* Whatever a reader made of a file that changed under it, that is the reason to give. */
     if (failure != STEPSCOPE_NO_MEMORY && host_check_files(trace, error) != STEPSCOPE_OK) {
         failure = error->status;
@@ -224,6 +231,8 @@ static stepscope_status read_files(const host_plan *plan, load_progress *progres
                                   : host_builder_finish(&builder, error);
     if (status == STEPSCOPE_OK) {
         idle_threads_find(trace);
+        overlong_kernels_clip(&builder);
+        status = builder.failed || trace->names.failed ? error_no_memory(error) : status;
     }
     host_builder_release(&builder);
     return status;

@@ -10,6 +10,7 @@ typedef struct host_plan {
     ARRAY_OF(const logdir_file *) files; /* In the order of FORMATS. */
     ARRAY_OF(const logdir_file *) passed_over;
     tracer_ends tracer_ends;
+    uint32_t merged_index; /* Which rank, if its one file turns out to hold several. */
 } host_plan;
 
 typedef ARRAY_OF(host_plan) host_plans;

@@ -1,6 +1,7 @@
 #include "loader/loader.h"
 
 #include "base/parallel.h"
+#include "formats/merged_ranks.h"
 #include "loader/cache.h"
 #include "loader/host_plan.h"
 #include "loader/legacy_files.h"
@@ -10,6 +11,7 @@
 
 typedef struct host_task {
     const host_plan *plan;
+    uint32_t merged_index;
     profile_host loaded;
     bool was_cached;
     stepscope_error error;
@@ -18,14 +20,54 @@ typedef struct host_task {
 typedef struct loading {
     const loader_options *options;
     ARRAY_OF(host_task) tasks;
+    size_t done_count;
 } loading;
 
 static void load_host(void *context, size_t index)
 {
     loading *work = context;
-    host_task *task = &work->tasks.items[index];
+    host_task *task = &work->tasks.items[work->done_count + index];
+    host_plan plan = *task->plan;
+    plan.merged_index = task->merged_index;
     task->error.status =
-        host_plan_load(task->plan, work->options, &task->loaded, &task->was_cached, &task->error);
+        host_plan_load(&plan, work->options, &task->loaded, &task->was_cached, &task->error);
+}
+
+static void load_new_tasks(loading *work)
+{
+    parallel_for(work->tasks.count - work->done_count, load_host, work);
+    work->done_count = work->tasks.count;
+}
+
+/* Only reading a file shows that it holds several ranks. Gives how many hosts that added. */
+static size_t load_merged_ranks(loading *work, bool has_other_files, profile *out)
+{
+    size_t planned = work->tasks.count;
+    for (size_t i = 0; i < planned; i++) {
+        const host_plan *plan = work->tasks.items[i].plan;
+        int64_t count = 0;
+        (void)text_to_int(
+            summary_fact_value(&work->tasks.items[i].loaded.summary, FACT_MERGED_COUNT), &count);
+        for (uint32_t rank = 1; rank < MIN_OF(count, MAX_MERGED_RANKS); rank++) {
+            out->failed |= !array_push(&work->tasks, (host_task){plan, rank});
+            if (work->options->progress != NULL) {
+                work->options->progress->total_bytes += plan->files.items[0]->facts.size;
+            }
+        }
+    }
+    load_new_tasks(work);
+    for (size_t i = 0; i < work->tasks.count; i++) {
+        profile_host *one = &work->tasks.items[i].loaded;
+        span label = summary_fact_value(&one->summary, FACT_MERGED_NAME);
+        if (label.size > 0) {
+            char *name = text_format("%s%s%s", has_other_files ? one->name : "",
+                                     has_other_files ? "." : "", label.data);
+            out->failed |= name == NULL;
+            free(name == NULL ? NULL : one->name);
+            one->name = name == NULL ? one->name : name;
+        }
+    }
+    return work->tasks.count - planned;
 }
 
 static bool choose_hosts(const host_plans *plans, loading *work)
@@ -82,13 +124,13 @@ static stepscope_status load_parts(const logdir_capture *capture, const manifest
     loading work = {.options = options};
     stepscope_error failure = {0};
     out->failed |= !choose_hosts(plans, &work);
-    parallel_for(work.tasks.count, load_host, &work);
+    load_new_tasks(&work);
+    out->worker_count = plans->count + load_merged_ranks(&work, plans->count > 1, out);
     gather_hosts(&work, out, &failure);
     free(work.tasks.items);
     if (options->shard_count == 0) {
         legacy_files_load(capture, out, &failure);
     }
-    out->worker_count = plans->count;
     manifest_apply(described, capture, out);
     /* That a job crashed or hangs is worth a report, even if no file can be read. */
     bool is_empty = out->hosts.count + out->ready.count == 0 && profile_failure(out) == NULL;

@@ -85,5 +85,8 @@ static inline bool track_push(track *line, int64_t start_ps, int64_t duration_ps
 /* Sorts and nests the tracks, and links device work to its launches. */
 stepscope_status host_builder_finish(host_builder *builder, stepscope_error *error);
 
+/* For whoever has shortened events of a finished trace, leaving their order as it was. */
+void host_builder_nest_again(host_builder *builder);
+
 /* Leaves the host to its owner. */
 void host_builder_release(host_builder *builder);

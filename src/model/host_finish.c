@@ -165,6 +165,7 @@ static void measure(host_trace *trace)
 {
     int64_t begin_ps = INT64_MAX;
     int64_t end_ps = INT64_MIN;
+    trace->facts.event_count = 0;
     for (size_t i = 0; i < trace->tracks.count; i++) {
         const track *line = &trace->tracks.items[i];
         if (line->count == 0) {
@@ -205,4 +206,15 @@ stepscope_status host_builder_finish(host_builder *builder, stepscope_error *err
     measure(trace);
     id_map_release(&trace->names.by_hash);
     return STEPSCOPE_OK;
+}
+
+void host_builder_nest_again(host_builder *builder)
+{
+    host_trace *trace = builder->trace;
+    for (size_t i = 0; i < trace->tracks.count; i++) {
+        if (trace->tracks.items[i].count > 0) {
+            (void)nest(&trace->tracks.items[i]);
+        }
+    }
+    measure(trace);
 }

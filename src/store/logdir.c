@@ -1,6 +1,7 @@
 #include "store/logdir.h"
 
 #include "base/text.h"
+#include "store/rank_cycles.h"
 #include "store/session_name.h"
 
 #include <limits.h>
@@ -124,13 +125,42 @@ static size_t cycle_of(const logdir_capture *all, size_t index, size_t cycle_bef
     return follows ? cycle_before + 1 : 1;
 }
 
-static stepscope_status keep_cycles(logdir_listing *out, logdir_capture *all,
-                                    stepscope_error *error)
+static bool is_chrome_trace(const logdir_file *file)
+{
+    return file->kind == KIND_PYTORCH_TRACE || file->kind == KIND_CHROME_TRACE;
+}
+
+/* Gives each file its cycle, and its rank as its host where the names mislead. */
+static stepscope_status sort_out(logdir_capture *all, rank_trace *traces, stepscope_error *error)
+{
+    bool has_only_traces = true;
+    for (size_t i = 0; i < all->files.count; i++) {
+        traces[i] = (rank_trace){all->files.items[i].path, all->files.items[i].host};
+        has_only_traces &= is_chrome_trace(&all->files.items[i]);
+    }
+    bool names_fit = true;
+    bool by_rank = has_only_traces && rank_cycles_find(traces, all->files.count, &names_fit);
+    for (size_t i = 0; i < all->files.count; i++) {
+        logdir_file *file = &all->files.items[i];
+        if (!by_rank) {
+            traces[i].cycle = cycle_of(all, i, i == 0 ? 0 : traces[i - 1].cycle);
+        } else if (!names_fit) {
+            free(file->host);
+            file->host = text_format("rank%lld", (long long)traces[i].rank);
+        }
+        if (file->host == NULL) {
+            return error_no_memory(error);
+        }
+    }
+    return STEPSCOPE_OK;
+}
+
+static stepscope_status keep_sorted(logdir_listing *out, logdir_capture *all,
+                                    const rank_trace *traces, stepscope_error *error)
 {
     size_t cycles = 1;
-    for (size_t i = 0, cycle = 0; i < all->files.count; i++) {
-        cycle = cycle_of(all, i, cycle);
-        cycles = MAX_OF(cycles, cycle);
+    for (size_t i = 0; i < all->files.count; i++) {
+        cycles = MAX_OF(cycles, traces[i].cycle);
     }
     if (cycles == 1) {
         return keep(out, all, error);
@@ -145,16 +175,33 @@ static stepscope_status keep_cycles(logdir_listing *out, logdir_capture *all,
         TRY(status);
     }
     logdir_capture *parts = out->items + first;
-    for (size_t i = 0, cycle = 0; i < all->files.count; i++) {
-        const logdir_file *file = &all->files.items[i];
-        cycle = cycle_of(all, i, cycle);
-        TRY(add_file(&parts[cycle - 1], span_of(file->name), file->facts, error));
+    for (size_t i = 0; i < all->files.count; i++) {
+        logdir_file *file = &all->files.items[i];
+        logdir_capture *part = &parts[traces[i].cycle - 1];
+        TRY(add_file(part, span_of(file->name), file->facts, error));
+        logdir_file *added = &part->files.items[part->files.count - 1];
+        free(added->host);
+        added->host = file->host;
+        file->host = NULL;
     }
     /* Copying a folder shuffles its files' times. */
     for (size_t i = 1; i < cycles; i++) {
         parts[i].time_unix_ns = MAX_OF(parts[i].time_unix_ns, parts[i - 1].time_unix_ns);
     }
     return STEPSCOPE_OK;
+}
+
+static stepscope_status keep_cycles(logdir_listing *out, logdir_capture *all,
+                                    stepscope_error *error)
+{
+    rank_trace *traces = calloc(all->files.count + 1, sizeof *traces);
+    if (traces == NULL) {
+        return error_no_memory(error);
+    }
+    stepscope_status status = sort_out(all, traces, error);
+    status = status == STEPSCOPE_OK ? keep_sorted(out, all, traces, error) : status;
+    free(traces);
+    return status;
 }
 
 static char *name_run(span relative, span session)

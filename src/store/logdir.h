@@ -5,7 +5,8 @@
  *     <logdir>/torch/, with trace files in it      "torch"; the logdir itself is "."
  *
  * PyTorch writes one file for each worker and cycle into one folder. Where there are several
- * cycles, each is a capture: "torch@1", "torch@2". Stray files and dot-folders are ignored. */
+ * cycles, each is a capture: "torch@1", "torch@2". See rank_cycles.h.
+ * Stray files and dot-folders are ignored. */
 #pragma once
 
 #include "store/file_kind.h"

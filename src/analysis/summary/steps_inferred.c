@@ -1,5 +1,9 @@
 #include "analysis/summary/steps_inferred.h"
 
+#include "analysis/summary/optimizer_steps.h"
+
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Better evidence comes later. */
@@ -50,6 +54,61 @@ static evidence evidence_of(const host_trace *trace, const track *line, const ev
     return kind->role == ROLE_OP || kind->role == ROLE_RUNTIME ? EVIDENCE_ANY_EVENT : EVIDENCE_NONE;
 }
 
+static int compare_reals(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double median_of(const double *values, size_t count, double *scratch)
+{
+    memcpy(scratch, values, count * sizeof *values);
+    qsort(scratch, count, sizeof *scratch, compare_reals);
+    return scratch[(count - 1) / 2];
+}
+
+/* The passes of a loop are alike: from one start to the next, most take about as long and hold
+ * about as many events, and those passes are not dwarfed by the rest. Judged by the last few
+ * hundred. */
+static bool repeats_like_a_loop(const track *line, const repetition *found)
+{
+    enum { SAMPLE = 256 };
+    double lengths[SAMPLE];
+    double events[SAMPLE];
+    double scratch[SAMPLE];
+    size_t passes = 0;
+    uint32_t previous = NO_INDEX;
+    for (uint32_t i = track_first_from(line, found->first_ps); i < line->count; i++) {
+        if (line->kind[i] != found->kind ||
+            (previous != NO_INDEX && line->start_ps[i] < event_end_ps(line, previous))) {
+            continue;
+        }
+        if (previous != NO_INDEX) {
+            lengths[passes % SAMPLE] = (double)(line->start_ps[i] - line->start_ps[previous]);
+            events[passes++ % SAMPLE] = i - previous;
+        }
+        previous = i;
+    }
+    size_t count = MIN_OF(passes, SAMPLE);
+    if (count == 0) {
+        return false;
+    }
+    double usual_ps = median_of(lengths, count, scratch);
+    double usual_events = median_of(events, count, scratch);
+    size_t alike = 0;
+    double alike_ps = 0;
+    double all_ps = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_alike = fmax(lengths[i], usual_ps) <= 4 * fmin(lengths[i], usual_ps) &&
+                        fmax(events[i], usual_events) <= 2 * fmin(events[i], usual_events) + 2;
+        alike += is_alike;
+        alike_ps += is_alike ? lengths[i] : 0;
+        all_ps += lengths[i];
+    }
+    return 3 * alike >= 2 * count && alike_ps >= all_ps / 10;
+}
+
 static bool is_convincing(const repetition *found, const host_trace *trace)
 {
     if (found->count == 0 || found->strength >= EVIDENCE_OPTIMIZER) {
@@ -59,10 +118,13 @@ static bool is_convincing(const repetition *found, const host_trace *trace)
     double capture_ps = (double)(trace->facts.end_ps - trace->facts.begin_ps);
     double spanned_ps = (double)(found->end_ps - found->first_ps);
     if (found->strength >= EVIDENCE_JAX_CALL) {
-        return found->count >= 2;
+        /* These calls only queue the work, so their times say little. */
+        return found->count >= 2 &&
+               (found->strength == EVIDENCE_JAX_STEP_CALL || spanned_ps >= capture_ps / 20);
     }
     return found->strength != EVIDENCE_NONE && found->count >= 3 && spanned_ps >= capture_ps / 4 &&
-           found->total_ps >= spanned_ps / 10 && found->total_ps > 0;
+           found->total_ps >= spanned_ps / 10 && found->total_ps > 0 &&
+           repeats_like_a_loop(&trace->tracks.items[found->track], found);
 }
 
 /* `by_kind` has room for every kind, and holds what earlier tracks left there. */
@@ -169,6 +231,10 @@ static bool cut_steps(const host_trace *trace, const repetition *best, host_summ
     const char *how = "each %s is a step";
     if (best->strength == EVIDENCE_OPTIMIZER) {
         how = "a step ends with each %s";
+        if (!optimizer_steps_join(trace, line, out)) {
+            return false;
+        }
+        how = out->steps.count == best->count ? how : "a step ends with the last %s of each pass";
         stretch_from_previous_end(trace, line, out);
     } else if (best->strength != EVIDENCE_KERAS &&
                best->total_ps < 0.9 * (double)(best->end_ps - best->first_ps)) {

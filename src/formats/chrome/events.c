@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "formats/chrome/args.h"
 #include "formats/known_names.h"
+#include "formats/merged_ranks.h"
 #include "formats/reader.h"
 
 #include <stdlib.h>
@@ -94,6 +95,7 @@ static uint32_t process_of(chrome_events *reader, span pid)
     if (index == NO_INDEX) {
         index = host_add_process(reader->builder, number_of_id(pid), pid);
         remember(reader, &reader->processes, key, index);
+        merged_ranks_note_label(reader->builder, index, pid);
     }
     return index;
 }
@@ -134,7 +136,9 @@ static const arg_list *decode_args(chrome_events *reader, const chrome_event *ev
     reader->args.count = reader->args.scratch.size = 0;
     if (event->args.size > 2) {
         span rest = {event->args.data, reader->text.size - offset_of(reader, event->args.data)};
-        chrome_decode_args(rest, &reader->args);
+        if (chrome_decode_args(rest, &reader->args)) {
+            count_one(reader, &reader->decimal_commas, event);
+        }
     }
     reader->builder->failed |= reader->args.failed || reader->args.scratch.failed;
     return &reader->args;
@@ -206,7 +210,15 @@ static event_marks marks_of(chrome_events *reader, const chrome_event *event, ev
     if (reader->recent.category_is_known) {
         bool may_link =
             kind->role == ROLE_LAUNCH || kind->role == ROLE_KERNEL || kind->role == ROLE_COPY;
-        return may_link && find_correlation(event->args, correlation) ? MARK_LAUNCH : 0;
+        event_marks marks =
+            may_link && find_correlation(event->args, correlation) ? MARK_LAUNCH : 0;
+        if (kind->role == ROLE_KERNEL && event->twin_distance == 0) {
+            (void)decode_args(reader, event); /* For the warning of decimal commas. */
+        }
+        bool is_collective = kind->role == ROLE_KERNEL && kind->part != PART_COMMUNICATION &&
+                             span_contains(event->args, "\"" KINETO_COLLECTIVE "\"");
+        return is_collective ? marks_with(marks, known_names_marks(MEANS_COLLECTIVE, SPAN("")))
+                             : marks;
     }
     const arg_list *args = decode_args(reader, event);
     event_marks marks = 0;
@@ -374,12 +386,21 @@ static void add_metadata(chrome_events *reader, const chrome_event *event)
 {
     host_trace *trace = reader->builder->trace;
     bool of_thread = span_is(event->name.raw, "thread_name");
-    if (!of_thread && !span_is(event->name.raw, "process_name")) {
+    bool is_label = span_is(event->name.raw, "process_labels");
+    if (!of_thread && !is_label && !span_is(event->name.raw, "process_name")) {
         return;
     }
-    name_id name = names_add(&trace->names, args_text(decode_args(reader, event), "name"));
+    const arg_list *args = decode_args(reader, event);
+    name_id name = is_label ? 0 : names_add(&trace->names, args_text(args, "name"));
     uint32_t index =
         of_thread ? track_of(reader, event, LANE_THREAD) : process_of(reader, event->pid);
+    if (!of_thread && index != NO_INDEX && args_text(args, FACT_RANK_LABEL).size > 0) {
+        host_add_fact(reader->builder, index, SPAN(FACT_RANK_LABEL),
+                      args_text(args, FACT_RANK_LABEL));
+    } else if (!of_thread) {
+        merged_ranks_note_label(reader->builder, index,
+                                args_text(args, is_label ? "labels" : "name"));
+    }
     if (index != NO_INDEX && name != 0) {
         *(of_thread ? &trace->tracks.items[index].name : &trace->processes.items[index].name) =
             name;
@@ -390,6 +411,9 @@ void chrome_events_add(chrome_events *reader, chrome_event *event)
 {
     if (event->was_repaired) {
         count_one(reader, &reader->repaired, event);
+    }
+    if (event->had_decimal_comma) {
+        count_one(reader, &reader->decimal_commas, event);
     }
     reader->read_count += event->phase > CHROME_BROKEN;
     switch (event->phase) {

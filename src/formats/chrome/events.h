@@ -55,6 +55,7 @@ typedef struct chrome_events {
     uint64_t set_aside_count;
     tally broken;
     tally repaired;
+    tally decimal_commas; /* Not all are counted. */
     tally unescaped;
     tally raw_bytes;
     tally unmatched_ends;

@@ -118,6 +118,12 @@ static void report(const settling *work)
     warn_of(builder, reader->broken, "an event is not valid JSON and was left out");
     builder->trace->facts.is_partial |= reader->broken.count > 0;
     warn_of(builder, reader->repaired, "an event has unescaped quotes, which were read as typed");
+    if (reader->decimal_commas.count > 0) {
+        host_warn(builder,
+                  "byte %zu: numbers have a decimal comma, which was read as a point; "
+                  "LC_NUMERIC=C in the job avoids that",
+                  reader->decimal_commas.first_byte);
+    }
     warn_of(builder, reader->unescaped,
             "a name has unescaped backslashes, which were read as typed");
     warn_of(builder, reader->raw_bytes, "a name has control bytes or is not UTF-8");

@@ -146,7 +146,7 @@ static const arg_list *members_of(chrome_reader *reader, span object)
 {
     arg_list *members = &reader->events.args;
     members->count = members->scratch.size = 0;
-    chrome_decode_args(object, members);
+    (void)chrome_decode_args(object, members);
     reader->events.builder->failed |= members->failed || members->scratch.failed;
     return members;
 }

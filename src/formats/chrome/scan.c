@@ -1,5 +1,7 @@
 #include "formats/chrome/scan.h"
 
+#include "formats/chrome/args.h"
+
 enum { RECENT_NAMES = 1024 };
 
 static inline bool key_is(span key, const char *name, size_t size)
@@ -125,10 +127,37 @@ const char *chrome_find_event(const char *origin, const char *at, const char *li
     return NULL;
 }
 
+/* Apart from read_members(), which every event goes through. */
+static bool read_with_decimal_commas(json_reader *in, chrome_event *event)
+{
+    *event = (chrome_event){.at = in->at, .duration_ps = -1};
+    if (!json_take(in, '{')) {
+        return false;
+    }
+    for (json_value key, value; !json_take(in, '}');) {
+        char number[CHROME_NUMBER_BYTES];
+        if (!json_read_key(in, &key) || !json_read_value(in, &value)) {
+            return false;
+        }
+        if (KEY_IS(key.raw, "ts") || KEY_IS(key.raw, "dur")) {
+            event->had_decimal_comma |= chrome_take_decimal_comma(in, &value, number);
+        }
+        if (!json_take(in, ',') && json_peek(in) != '}') {
+            return false;
+        }
+        set_member(event, key.raw, &value);
+    }
+    return event->had_decimal_comma;
+}
+
 /* Reads the event again, leniently, or else passes over it. False if no event follows. */
 static bool recover(json_reader *in, chrome_event *event)
 {
     const char *start = event->at;
+    *in = (json_reader){start, in->end, false};
+    if (read_with_decimal_commas(in, event)) {
+        return true;
+    }
     *in = (json_reader){start, in->end, true};
     bool repaired = read_event(in, event);
     in->lenient = false;

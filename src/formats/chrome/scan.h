@@ -22,6 +22,7 @@ typedef struct chrome_event {
     char phase;             /* CHROME_BROKEN if the event could not be read. */
     bool has_time;
     bool was_repaired;
+    bool had_decimal_comma; /* In its times. */
 } chrome_event;
 
 enum { CHROME_BROKEN = '!' };

@@ -1,5 +1,6 @@
 #include "formats/chrome/sniff.h"
 
+#include "base/text.h"
 #include "formats/source_decode.h"
 #include "wire/json_reader.h"
 
@@ -17,19 +18,27 @@ bool chrome_is_json(span bytes)
     return *in.at != 0x08 && *in.at != 0x12 && *in.at != 0x1a;
 }
 
-static bool test_inflated(span start, bool (*test)(span text))
+enum { INFLATED_BYTES = 32768 };
+
+/* `text` has room for INFLATED_BYTES. */
+static span inflated(span start, char *text)
 {
     if (!gzip_has_magic(start)) {
-        return test(start);
+        return start;
     }
-    char text[32768];
     size_t size = 0;
     gzip_reader *in = gzip_reader_new(start);
     if (in != NULL) {
-        (void)gzip_read(in, text, sizeof text, &size, NULL);
+        (void)gzip_read(in, text, INFLATED_BYTES, &size, NULL);
     }
     gzip_reader_free(in);
-    return test((span){text, size});
+    return (span){text, size};
+}
+
+static bool test_inflated(span start, bool (*test)(span text))
+{
+    char text[INFLATED_BYTES];
+    return test(inflated(start, text));
 }
 
 static bool json_holds_trace(span start)
@@ -57,4 +66,38 @@ static bool has_converters_mark(span start)
 bool chrome_starts_conversion(span start)
 {
     return gzip_has_magic(start) && test_inflated(start, has_converters_mark);
+}
+
+/* What follows the first `key`, or the empty span. */
+static span text_after(span text, const char *key)
+{
+    const char *found = text.size == 0 ? NULL : memmem(text.data, text.size, key, strlen(key));
+    return found == NULL
+               ? SPAN("")
+               : (span){found + strlen(key), (size_t)(text.data + text.size - found) - strlen(key)};
+}
+
+static double number_after(span text, const char *key, double fallback)
+{
+    json_reader in = json_reader_of(text_after(text, key));
+    json_value value;
+    double number = 0;
+    return json_take(&in, ':') && json_read_value(&in, &value) && in.at < in.end &&
+                   text_to_double(value.raw, &number) && number >= 0 && number < 0x1p62
+               ? number
+               : fallback;
+}
+
+chrome_origin chrome_sniff_origin(span start)
+{
+    char room[INFLATED_BYTES];
+    span text = inflated(start, room);
+    span rest = text_after(text, "\"distributedInfo\"");
+    span info = span_take_until(&rest, '}');
+    info.size += rest.size > 0;
+    double first_us = number_after(text, "\"ts\"", 0);
+    double base_us = number_after(text, "\"baseTimeNanoseconds\"", 0) / 1000;
+    return (chrome_origin){(int64_t)number_after(info, "\"rank\"", -1),
+                           (int64_t)number_after(info, "\"world_size\"", 0),
+                           first_us == 0 ? 0 : base_us + first_us};
 }

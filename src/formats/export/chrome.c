@@ -1,6 +1,7 @@
 /* Writes hosts as one Chrome trace, an event at a time. */
 #include "formats/chrome/reader.h"
 #include "formats/export/export.h"
+#include "formats/merged_ranks.h"
 #include "model/flows.h"
 #include "wire/json_reader.h"
 #include "wire/json_writer.h"
@@ -68,6 +69,9 @@ static void write_name(chrome_writer *writer, const char *what, uint32_t owner, 
     begin_entry(writer, "M", span_of(what), owner, tid);
     json_begin_object(&writer->json, "args");
     json_write_span(&writer->json, "name", buffer_span(&writer->text));
+    if (writer->job->host_count > 1 && strcmp(what, "process_name") == 0) {
+        json_write_text(&writer->json, FACT_RANK_LABEL, writer->current->name);
+    }
     json_end_object(&writer->json);
     json_end_object(&writer->json);
 }
