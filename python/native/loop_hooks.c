@@ -43,8 +43,7 @@ static PyObject *after_optimizer(PyObject *otherwise, PyObject *const *values, P
         return NULL;
     }
     if (routine.step != NULL && values[0] == routine.optimizer) {
-        native_next_step(routine.step);
-        return NONE;
+        return native_next_step(routine.step) ? NONE : NULL;
     }
     Py_CLEAR(routine.step);
     return PyObject_CallFunctionObjArgs(otherwise, values[0], NULL);
@@ -83,8 +82,9 @@ static PyObject *next_batch(PyObject *iterator, PyObject *Py_UNUSED(nothing))
 {
     bool is_usual = false;
     bool wants_after = false;
+    bool is_marked = false;
     if ((routine.step != NULL && !call(loader.is_training, &is_usual)) ||
-        (!is_usual && !call(loader.before, &wants_after))) {
+        (!is_usual && !call(loader.before, &wants_after)) || !native_mark_input_begin(&is_marked)) {
         return NULL;
     }
     stepscope_scope input;
@@ -93,7 +93,8 @@ static PyObject *next_batch(PyObject *iterator, PyObject *Py_UNUSED(nothing))
     stepscope_scope_end(&input);
     if (batch == NULL && PyErr_ExceptionMatches(PyExc_StopIteration)) {
         note_last_batch();
-    } else if (batch != NULL && wants_after && !call(loader.after, &wants_after)) {
+    } else if (batch != NULL && ((is_marked && !native_mark_input_end()) ||
+                                 (wants_after && !call(loader.after, &wants_after)))) {
         Py_CLEAR(batch);
     }
     return batch;

@@ -116,7 +116,7 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *module = PyModule_Create(&definition);
     if (module != NULL && (!native_add_scopes(module) || !native_add_pauses(module) ||
                            !native_add_loop_hooks(module) || !native_add_process(module) ||
-                           !native_add_lookup_hooks(module) ||
+                           !native_add_lookup_hooks(module) || !native_add_device_hooks(module) ||
                            PyModule_AddStringConstant(module, "VERSION", STEPSCOPE_VERSION) != 0)) {
         Py_CLEAR(module);
     }

@@ -21,12 +21,19 @@ bool native_set_argument(const stepscope_scope *scope, stepscope_name key, PyObj
 
 extern PyTypeObject *native_scope_type;
 
-/* Ends a step that a hook found, and begins the next in its place. */
-void native_next_step(PyObject *scope);
+/* Ends a step that a hook found, and begins the next in its place. False with an exception set. */
+bool native_next_step(PyObject *scope);
+
+/* Each may put a marker into the device's queue. False with an exception set. The end of a wait for
+ * input is marked if its beginning was. */
+bool native_mark_step_end(int64_t number);
+bool native_mark_input_begin(bool *is_marked);
+bool native_mark_input_end(void);
 
 /* Each adds its part of the module. False with an exception set. */
 bool native_add_scopes(PyObject *module);
 bool native_add_pauses(PyObject *module);
 bool native_add_loop_hooks(PyObject *module);
 bool native_add_lookup_hooks(PyObject *module);
+bool native_add_device_hooks(PyObject *module);
 bool native_add_process(PyObject *module);

@@ -5,7 +5,7 @@
 typedef struct scope_object {
     PyObject_HEAD stepscope_scope scope;
     PyObject *step_name;   /* Only while a step that the script marked is open. */
-    stepscope_name series; /* These two only of a step that a hook found. */
+    stepscope_name series; /* Only of a step that a hook found. */
     int64_t number;
 } scope_object;
 
@@ -67,6 +67,7 @@ static bool begin_step(scope_object *self, PyObject *text, stepscope_name name, 
         return false;
     }
     self->step_name = Py_NewRef(text);
+    self->number = number;
     steps.open_count++;
     steps.latest = self;
     steps.latest_name = name;
@@ -198,11 +199,12 @@ static PyObject *hook_step(PyObject *Py_UNUSED(module), PyObject *const *values,
     return (PyObject *)self;
 }
 
-void native_next_step(PyObject *scope)
+bool native_next_step(PyObject *scope)
 {
     scope_object *self = (scope_object *)scope;
     stepscope_scope_end(&self->scope);
     stepscope_step_begin(&self->scope, self->series, ++self->number);
+    return native_mark_step_end(self->number - 1);
 }
 
 static bool check_step(PyObject *value)
@@ -216,11 +218,7 @@ static bool check_step(PyObject *value)
 
 static PyObject *next_hook_step(PyObject *Py_UNUSED(module), PyObject *value)
 {
-    if (!check_step(value)) {
-        return NULL;
-    }
-    native_next_step(value);
-    return NONE;
+    return check_step(value) && native_next_step(value) ? NONE : NULL;
 }
 
 static PyObject *number_of(PyObject *Py_UNUSED(module), PyObject *value)
@@ -247,12 +245,13 @@ static PyObject *scope_enter(PyObject *self, PyObject *const *Py_UNUSED(values),
     return Py_NewRef(self);
 }
 
-static PyObject *scope_end(scope_object *self, PyObject *const *Py_UNUSED(values),
-                           Py_ssize_t Py_UNUSED(count))
+static PyObject *scope_end(scope_object *self, PyObject *const *values, Py_ssize_t count)
 {
     stepscope_scope_end(&self->scope);
     PyObject *name = leave_steps(self);
-    bool told = name == NULL || tell_listener(name, Py_False);
+    bool has_failed = count > 0 && values[0] != Py_None;
+    bool told = name == NULL || ((has_failed || native_mark_step_end(self->number)) &&
+                                 tell_listener(name, Py_False));
     Py_XDECREF(name);
     return told ? NONE : NULL;
 }

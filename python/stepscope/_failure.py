@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from . import _channel
+from ._allocator import allocator
 from ._signals import pass_on_if_scripts
 
 _MAX_MESSAGE_CHARACTERS = 300
@@ -61,7 +62,7 @@ def report(error: BaseException | None, *, is_fatal: bool = False) -> None:
     if earlier is not None and is_lost_peer(error):
         report(earlier, is_fatal=is_fatal)
         return
-    text = _describe(error)
+    text = _describe(error) + allocator.explain(f"{type(error).__name__} {_text_of(error)}")
     if isinstance(earlier, Exception):
         text += f" (while handling {_describe(earlier)})"
     is_interrupt = isinstance(error, KeyboardInterrupt)

@@ -170,6 +170,10 @@ class Recorder:
 
     # On any thread.
 
+    def is_tracing(self) -> bool:
+        recording = self.current
+        return recording is not None and recording.thread is not None
+
     def cut_short(self, why: str) -> None:
         """Ends the recording, and keeps what it has."""
         with self._lock:

@@ -14,6 +14,7 @@ from ._calls import in_data_loader
 from ._frameworks import keras_loops
 from ._host import Host, live_threads
 from ._log import describe, warn
+from ._markers import Queue, markers
 from ._plugins import FRAMEWORK_NAMES, NATIVE, Plugin, WsgiApplication, find_registered
 from ._program import program_path
 from ._recording import recorder
@@ -96,7 +97,9 @@ def _leave(is_exiting: bool) -> None:
         return
     steps.cancel()
     try:
+        markers.stop()
         recorder.cut_short("the script ended")
+        _frameworks.leave_devices()
         if is_exiting:
             _frameworks.before_exit()
     finally:
@@ -196,6 +199,7 @@ def _forget_after_fork() -> None:
     live_threads.clear()
     _ranks.forget_after_fork()
     steps.cancel()
+    markers.forget_after_fork()
     recorder.forget_after_fork()
     _frameworks.forget_after_fork()
 
@@ -216,6 +220,12 @@ def _announce_framework() -> None:
     if _state.host is not None and (framework := _frameworks.choose(_state.chosen)) is not None:
         _shut_down_first()
         _channel.send("plugin", name=framework.name, records=True)
+        markers.start(_find_queue, recorder.is_tracing)
+
+
+def _find_queue() -> Queue | None:
+    framework = _frameworks.choose(_state.chosen)
+    return None if framework is None else framework.queue
 
 
 def _announce_plugin(host: Host, plugin: Plugin) -> bool:

@@ -96,13 +96,16 @@ class Steps:
             return
         self._counts[name] = _native.number_of(scope) + 1
         scope.end()
+        _native.mark_step_end(self._counts[name] - 1)
         observer.step_ended(name)
         self._begin(name)
 
     def end(self) -> None:
         """The open step is whole, and none follows at once."""
-        if (name := self._end()) is not None and (observer := self._observer) is not None:
-            observer.step_ended(name)
+        if (name := self._end()) is not None:
+            _native.mark_step_end(self._counts[name] - 1)
+            if (observer := self._observer) is not None:
+                observer.step_ended(name)
 
     def switch_unobserved(self, name: str | None) -> None:
         """As end() and ensure(), for where no profiler may start or stop."""

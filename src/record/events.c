@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "record/lifecycle.h"
 #include "record/names.h"
+#include "record/python_channel.h"
 #include "record/segment.h"
 
 #include <string.h>
@@ -181,6 +182,21 @@ void stepscope_instant(stepscope_name name)
 void stepscope_counter(stepscope_name name, double value)
 {
     append_point(RECORD_COUNTER, name, record_bits(value));
+}
+
+uint64_t stepscope_channel_ticks(void)
+{
+    thread_ring *ring = ring_for(STEPSCOPE_LEVEL_CRITICAL);
+    return ring == NULL ? 0 : ticks_read(ring->tick_source);
+}
+
+void stepscope_channel_record_marker(int kind, uint64_t ticks, uint64_t delay_ns)
+{
+    thread_ring *ring = ring_for(STEPSCOPE_LEVEL_CRITICAL);
+    if (ring != NULL && ticks != 0) {
+        ring_append(ring,
+                    (ring_record){ticks, (uint64_t)kind, delay_ns, point_label(RECORD_MARKER, 0)});
+    }
 }
 
 static void append_memory(stepscope_name allocator, const void *address, uint64_t signed_bytes)

@@ -21,6 +21,12 @@ STEPSCOPE_API int stepscope_channel_send(const char *bytes, size_t size);
 /* As stepscope_shutdown(), but the agent waits to learn the exit status. */
 STEPSCOPE_API void stepscope_channel_leave_for_exit(void);
 
+/* The recorder's clock; 0 if nothing is recorded. */
+STEPSCOPE_API uint64_t stepscope_channel_ticks(void);
+
+/* A marker of a marker_kind, put into a device's queue at `ticks`, was reached so much later. */
+STEPSCOPE_API void stepscope_channel_record_marker(int kind, uint64_t ticks, uint64_t delay_ns);
+
 typedef struct stepscope_group {
     int rank;
     int size;

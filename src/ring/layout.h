@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Raise this for any change below. */
+/* Raise this for any change below, other than a new kind of record. */
 enum { LAYOUT_VERSION = 2 };
 
 enum {
@@ -62,8 +62,18 @@ typedef enum record_kind {
     RECORD_ARGUMENT, /* start and slot: its owner's; end: argument_owner(); name: the key. */
     RECORD_TEXT,     /* 24 more bytes of the argument before it. */
     RECORD_THREAD,   /* Names a thread that has ended. */
+    RECORD_MARKER,   /* Put into a device's queue. end: a marker_kind; value: ns until reached. */
     RECORD_KIND_COUNT,
 } record_kind;
+
+typedef enum marker_kind {
+    MARKER_STEP_END,
+    MARKER_INPUT_BEGIN,
+    MARKER_INPUT_END,
+    /* No markers themselves: the steps between these two have some. */
+    MARKERS_BEGIN,
+    MARKERS_END,
+} marker_kind;
 
 typedef enum argument_type { ARGUMENT_INT, ARGUMENT_DOUBLE, ARGUMENT_TEXT } argument_type;
 
@@ -120,6 +130,13 @@ static inline uint64_t record_end(const ring_record *record)
 static inline uint64_t record_ticks(const ring_record *record)
 {
     return record_end(record) - record->start;
+}
+
+/* How long the device took to reach a marker. At most a day, whatever the record says. */
+static inline uint64_t marker_ticks(const ring_record *marker, double ns_per_tick)
+{
+    const uint64_t day_ns = UINT64_C(86400000000000);
+    return (uint64_t)((double)(marker->value < day_ns ? marker->value : day_ns) / ns_per_tick);
 }
 
 static inline uint64_t record_bits(double value)

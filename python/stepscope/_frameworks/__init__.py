@@ -59,6 +59,12 @@ def warn_unless_installed(name: str) -> None:
         warn(f"{module} is not installed, so captures hold only stepscope's own scopes")
 
 
+def leave_devices() -> None:
+    for plugin in _imported.values():
+        with guarded(f"cannot stop following {plugin.name}'s device"):
+            plugin.leave_device()
+
+
 def before_exit() -> None:
     for plugin in _imported.values():
         with guarded(f"cannot ready {plugin.name} for the exit"):

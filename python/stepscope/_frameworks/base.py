@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 from .. import _loop_position, _native
 from .._log import describe, warn
+from .._markers import Queue
 from .._plugins import Options, Plugin
 from .._recording import recorder
 from .._signals import pass_on_if_scripts
@@ -23,6 +24,7 @@ class Framework(Plugin):
     def __init__(self, module: Any) -> None:
         self.module = module
         self.session: Any = None
+        self.queue: Queue | None = None
 
     def is_in_use(self) -> bool:
         """Whether the script has done more than import it."""
@@ -31,6 +33,9 @@ class Framework(Plugin):
     def has_begun(self) -> bool:
         """Whether the script may be about to take its first step. May be slow."""
         return self.is_in_use()
+
+    def leave_device(self) -> None:
+        """Runs once the markers have stopped."""
 
     def before_exit(self) -> None:
         """Runs once any recording has stopped."""

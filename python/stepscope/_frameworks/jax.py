@@ -11,6 +11,7 @@ from .._plugins import Options
 from .._trace_budget import compiles
 from . import jax_calls
 from .base import Framework, give_way, guarded, replace
+from .jax_queue import JaxQueue
 
 
 class Jax(Framework):
@@ -19,6 +20,7 @@ class Jax(Framework):
 
     def __init__(self, module: Any) -> None:
         super().__init__(module)
+        self.queue = self._queue = JaxQueue(module)
         front = sys.modules["jax._src.profiler"]
         self._bindings = getattr(front, "_profiler", None) or front.xla_client.profiler
         # A session of our own, so that the script's stop_trace() never finds it.
@@ -32,6 +34,13 @@ class Jax(Framework):
         distributed = sys.modules["jax._src.distributed"]
         replace(distributed.State, "initialize", _initialize_distributed)
         _note_rank(distributed.global_state)
+
+    def leave_device(self) -> None:
+        self._queue.stop_waiting()
+
+    def forget_after_fork(self) -> None:
+        self._queue.forget_after_fork()
+        super().forget_after_fork()
 
     def _stop_memory_factor(self, options: Options) -> float:
         return 5.0

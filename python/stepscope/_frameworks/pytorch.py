@@ -16,6 +16,7 @@ from . import pytorch_input
 from .base import Framework, guarded, record_calls, replace
 from .pytorch_cuda import Cuda
 from .pytorch_loop import Loop
+from .pytorch_queue import CudaQueue
 
 
 class PyTorch(Framework):
@@ -47,6 +48,9 @@ class PyTorch(Framework):
         record_calls(torch.serialization, "save", "checkpoint")
         torch.save = torch.serialization.save
         self._cuda.install()
+        with guarded("cannot follow the device's pace"):
+            _native.keep_markers_uncompiled(torch._C._dynamo.eval_frame.set_eval_frame)
+            self.queue = CudaQueue(torch, self._cuda.is_capturing_graph)
         pytorch_input.watch()
         if torch.distributed.is_available():
             _watch_process_group(torch.distributed)

@@ -21,6 +21,11 @@ typedef struct recent_steps {
     double parts[HISTORY_PARTS];
 } recent_steps;
 
+static double paced_ticks(const history_step *step)
+{
+    return (double)(step->paced_end - step->paced_start);
+}
+
 static uint64_t first_searched(const step_history *history, uint64_t end)
 {
     return MAX_OF(step_history_first(history), end - MIN_OF(end, SEARCHED_STEPS));
@@ -30,14 +35,15 @@ static recent_steps find_recent(const step_history *history, const step_series *
 {
     recent_steps recent = {0};
     uint64_t first = first_searched(history, series->latest_index + 1);
-    for (uint64_t i = series->latest_index + 1; i > first && recent.count < SERIES_RECENT; i--) {
+    for (uint64_t i = series->latest_index + 1;
+         i > first && recent.count < MIN_OF(series->count, SERIES_RECENT); i--) {
         const history_step *step = step_history_at(history, i - 1);
         if (label_name(step->record.label) == series->name) {
             recent.steps[recent.count++] = step;
         }
     }
     for (size_t i = 0; i < recent.count; i++) {
-        double ticks = (double)record_ticks(&recent.steps[i]->record);
+        double ticks = paced_ticks(recent.steps[i]);
         recent.mean += ticks / (double)recent.count;
         recent.least = i == 0 ? ticks : MIN_OF(recent.least, ticks);
         recent.most = MAX_OF(recent.most, ticks);
@@ -55,25 +61,37 @@ static void write_ms(json_writer *json, const char *key, const trainer *watched,
     json_write_double(json, key, (double)(int64_t)microseconds / 1000);
 }
 
-/* Over the recent steps and the time since, so that it falls when they stop. */
+/* Over the recent steps and the time since, so that it falls when they stop. While the host steps
+ * on, that time is only the wait for the next marker. */
 static double steps_per_second(const trainer *watched, const recent_steps *recent)
 {
     uint64_t now = watched->clock.latest.ticks;
-    uint64_t since = recent->count == 0 ? now : recent->steps[recent->count - 1]->record.start;
+    uint64_t since = recent->count == 0 ? now : recent->steps[recent->count - 1]->paced_start;
+    if (recent->count > 0 && watched->paced.count < watched->history.count) {
+        const device_pace *paced = &watched->paced;
+        uint64_t expected =
+            watched->history.latest_end_ticks + paced->ahead_ticks + paced->step_ticks;
+        now = paced->done_ticks + (now > expected ? now - expected : 0);
+    }
     return now > since ? 1000 * (double)recent->count / trainer_ms(watched, (double)(now - since))
                        : 0;
 }
 
-static void write_series(json_writer *json, const trainer *watched, const step_series *series)
+/* The host has counted the steps, and their times are the device's. */
+static void write_series(json_writer *json, const trainer *watched, size_t index)
 {
+    const step_series *counted = &watched->history.series[index];
+    const step_series *series = &watched->paced.series[index];
     recent_steps recent = find_recent(&watched->history, series);
     json_begin_object(json, NULL);
-    json_write_span(json, "name", segment_view_name(&watched->view, series->name));
-    json_write_int(json, "count", (int64_t)series->count);
+    json_write_span(json, "name", segment_view_name(&watched->view, counted->name));
+    json_write_int(json, "count", (int64_t)counted->count);
     json_write_int(json, "slow_count", (int64_t)series->slow_count);
     write_ms(json, "total_ms", watched, (double)series->total_ticks);
-    if (recent.count > 0) {
-        json_write_int(json, "number", (int64_t)recent.steps[0]->record.value);
+    if (counted->latest_index >= step_history_first(&watched->history)) {
+        json_write_int(
+            json, "number",
+            (int64_t)step_history_at(&watched->history, counted->latest_index)->record.value);
     }
     json_write_double(json, "per_second", steps_per_second(watched, &recent));
     write_ms(json, "p50_ms", watched, (double)step_series_percentile(series, 50));
@@ -88,7 +106,7 @@ static void write_series(json_writer *json, const trainer *watched, const step_s
     json_end_object(json);
     json_begin_array(json, "recent_ms");
     for (size_t i = recent.count; i > 0; i--) {
-        write_ms(json, NULL, watched, (double)record_ticks(&recent.steps[i - 1]->record));
+        write_ms(json, NULL, watched, paced_ticks(recent.steps[i - 1]));
     }
     json_end_array(json);
     json_end_object(json);
@@ -110,10 +128,10 @@ static void write_slow_steps(json_writer *json, const trainer *watched)
         json_write_span(json, "name",
                         segment_view_name(&watched->view, label_name(step->record.label)));
         json_write_int(json, "number", (int64_t)step->record.value);
-        write_ms(json, "ms", watched, (double)record_ticks(&step->record));
+        write_ms(json, "ms", watched, paced_ticks(step));
         write_ms(json, "usual_ms", watched, step->typical_ticks);
         write_ms(json, "ago_ms", watched,
-                 (double)(int64_t)(watched->clock.latest.ticks - step->record.end));
+                 (double)(int64_t)(watched->clock.latest.ticks - step->paced_end));
         json_end_object(json);
     }
     json_end_array(json);
@@ -144,9 +162,12 @@ static void write_trainer(json_writer *json, const trainer *watched)
     json_write_text(json, "plugin", recorder != NULL ? recorder->name : "native");
     json_write_bool(json, "recording", watched->is_recording);
     json_write_int(json, "quiet_ms", trainer_quiet_ns(watched) / NS_PER_MS);
+    if (watched->paced.awaits_markers) {
+        write_ms(json, "ahead_ms", watched, (double)watched->paced.ahead_ticks);
+    }
     json_begin_array(json, "steps");
     for (size_t i = 0; i < watched->history.series_count; i++) {
-        write_series(json, watched, &watched->history.series[i]);
+        write_series(json, watched, i);
     }
     json_end_array(json);
     write_slow_steps(json, watched);
@@ -183,9 +204,9 @@ void node_status_write_monitor(agent_api *api, buffer *out)
     FOR_EACH_TRAINER (each, api->trainers) {
         trainer_update(each);
         for (size_t i = 0; i < each->history.series_count; i++) {
-            const step_series *series = &each->history.series[i];
+            const step_series *series = &each->paced.series[i];
             recent_steps recent = find_recent(&each->history, series);
-            span name = segment_view_name(&each->view, series->name);
+            span name = segment_view_name(&each->view, each->history.series[i].name);
             buffer_printf(
                 &text, "%s %.*s: %" PRIu64 " steps, lately %.3f ms (min %.3f, max %.3f)\n",
                 each->name, SPAN_PRINT(name), series->count, trainer_ms(each, recent.mean),

@@ -62,7 +62,7 @@ static void add_waits(pace *sum, const history_step *step, bool is_evaluation)
     sum->input_ticks += step->input_before_ticks * (float)!is_evaluation;
     sum->pause_ticks += step->pause_before_ticks + step->input_before_ticks * (float)is_evaluation;
     if (is_evaluation) {
-        sum->pause_ticks += (double)record_ticks(&step->record);
+        sum->pause_ticks += (double)(step->paced_end - step->paced_start);
     } else {
         sum->input_ticks += step->part_ticks[PART_INPUT];
         sum->pause_ticks += step->part_ticks[PART_CHECKPOINT] + step->part_ticks[PART_COMPILE] +
@@ -73,25 +73,28 @@ static void add_waits(pace *sum, const history_step *step, bool is_evaluation)
 pace pace_lately(const trainer *watched, const step_series *series)
 {
     const step_history *history = &watched->history;
+    series = &watched->paced.series[series - history->series];
     bool trains = !scope_name_is_evaluation(watched, series->name);
     uint64_t warm_up = MIN_OF(MAX_OF(series->count / 5, LEAST_WARM_UP_STEPS), MOST_WARM_UP_STEPS);
     uint64_t ordinal = series->count;
     pace sum = {0};
     pace period = {0}; /* From the step at hand until `later` ends. */
     const history_step *later = NULL;
-    for (uint64_t i = series->latest_index + 1; i > step_history_first(history); i--) {
+    for (uint64_t i = series->latest_index + 1; i > step_history_first(history) && ordinal > 0;
+         i--) {
         const history_step *step = step_history_at(history, i - 1);
         uint32_t name = label_name(step->record.label);
-        later = step->is_disturbed ? NULL : later;
+        bool is_left_out = step->is_disturbed || step->lacks_marker;
+        later = is_left_out ? NULL : later;
         if (name != series->name) {
             if (later != NULL && step->ring == later->ring) {
                 add_waits(&period, step, trains && scope_name_is_evaluation(watched, name));
             }
             continue;
         }
-        if (later != NULL && later->record.end > step->record.end) {
+        if (later != NULL && later->paced_end > step->paced_end) {
             sum.steps++;
-            sum.step_ticks += (double)(later->record.end - step->record.end);
+            sum.step_ticks += (double)(later->paced_end - step->paced_end);
             sum.input_ticks += period.input_ticks;
             sum.pause_ticks += period.pause_ticks;
         }
@@ -99,7 +102,7 @@ pace pace_lately(const trainer *watched, const step_series *series)
             (sum.steps >= LEAST_STEPS && trainer_ms(watched, sum.step_ticks) >= WINDOW_MS)) {
             break;
         }
-        later = step->is_disturbed ? NULL : step;
+        later = is_left_out ? NULL : step;
         period = (pace){0};
         add_waits(&period, step, false);
     }

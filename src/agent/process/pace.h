@@ -14,5 +14,6 @@ typedef struct pace {
 /* The series that trains, by the steps that ended since then, or else by all. NULL before any. */
 const step_series *pace_main_series(const trainer *watched, uint64_t since_ticks);
 
-/* Over the last few seconds, without the series' first steps and those that a tracer disturbed. */
+/* Of one of the history's series, on the device where that is known. Over the last few seconds,
+ * without the series' first steps and those that a tracer disturbed. */
 pace pace_lately(const trainer *watched, const step_series *series);

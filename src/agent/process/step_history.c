@@ -45,6 +45,7 @@ void step_history_release(step_history *history)
         free(history->followers.items[i]);
     }
     free(history->followers.items);
+    free(history->markers.items);
     free(history->steps);
     free(history->part_of_name);
     *history = (step_history){0};
@@ -163,9 +164,7 @@ static void add_step(step_history *history, uint32_t ring, const ring_record *re
     step_series *series = series_named(history, label_name(record->label));
     observe(context, step, series);
     if (series != NULL) {
-        series->recent[series->count++ % SERIES_RECENT] = record_ticks(record);
-        series->total_ticks += record_ticks(record);
-        series->latest_index = history->count;
+        step_series_add(series, record_ticks(record), history->count);
     }
     history->latest_end_ticks = MAX_OF(history->latest_end_ticks, record->end);
     history->count++;
@@ -208,6 +207,8 @@ static void follow_ring(step_history *history, const segment_view *view, uint32_
                 add_step(history, ring, record, observe, context);
             } else if (kind == RECORD_ARGUMENT || kind == RECORD_TEXT) {
                 note_argument(follower, view, record);
+            } else if (kind == RECORD_MARKER) {
+                (void)array_push(&history->markers, *record);
             } else if (kind == RECORD_SCOPE) {
                 unsigned part = part_of(history, view, follower, record);
                 if (part < PART_OTHER || part == EVALUATION_SCOPE) {

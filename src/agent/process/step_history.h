@@ -22,7 +22,10 @@ typedef struct history_step {
     /* On its thread, since the step before. Pauses are checkpoints, compiles and evaluation. */
     float input_before_ticks;
     float pause_before_ticks;
+    uint64_t paced_start; /* See device_pace.h. */
+    uint64_t paced_end;
     uint32_t ring;
+    bool lacks_marker; /* Its job has markers, but its paced times are only the host's. */
     bool is_disturbed; /* A framework's tracer slowed it, or paused it by stopping. */
 } history_step;
 
@@ -47,6 +50,7 @@ typedef struct step_history {
     ring_record checkpoints[HISTORY_CHECKPOINTS]; /* The latest, by their count modulo the size. */
     uint64_t checkpoint_count;
     ARRAY_OF(ring_follower *) followers;
+    ARRAY_OF(ring_record) markers; /* Until device_pace_update() takes them. */
     uint8_t *part_of_name;
 } step_history;
 
@@ -68,6 +72,13 @@ static inline uint64_t step_history_first(const step_history *history)
 static inline history_step *step_history_at(const step_history *history, uint64_t index)
 {
     return &history->steps[index % HISTORY_STEPS];
+}
+
+static inline void step_series_add(step_series *series, uint64_t ticks, uint64_t history_index)
+{
+    series->recent[series->count++ % SERIES_RECENT] = ticks;
+    series->total_ticks += ticks;
+    series->latest_index = history_index;
 }
 
 /* Of the recent durations; 0 if there are none. */

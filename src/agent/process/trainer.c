@@ -78,11 +78,18 @@ static void on_step(void *context, history_step *step, step_series *series)
     TELL_OBSERVERS(self, on_step, step, series)
 }
 
+static void on_paced_step(void *context, history_step *step, step_series *series)
+{
+    TELL_OBSERVERS((trainer *)context, on_paced_step, step, series)
+}
+
 void trainer_update(trainer *self)
 {
     tick_clock_update(&self->clock);
     if (trainer_has_rings(self)) {
         step_history_update(&self->history, &self->view, on_step, self);
+        device_pace_update(&self->paced, &self->history, self->clock.ns_per_tick,
+                           self->state != TRAINER_RUNNING, on_paced_step, self);
     }
 }
 

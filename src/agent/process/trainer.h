@@ -7,8 +7,8 @@
 #pragma once
 
 #include "agent/core/core.h"
+#include "agent/process/device_pace.h"
 #include "agent/process/ending.h"
-#include "agent/process/step_history.h"
 #include "capture/request.h"
 #include "ring/control.h"
 
@@ -32,6 +32,7 @@ typedef struct python_plugin {
 typedef struct trainer_observer {
     void (*on_poll)(void *context); /* Ten times a second, while it runs. */
     step_observer *on_step;
+    step_observer *on_paced_step; /* Later, when the device has done it. See device_pace.h. */
     void (*on_message)(void *context, const control_message *message); /* That answers nothing. */
     void (*on_listener)(void *context, int socket); /* Which the observer must duplicate to keep. */
     void (*on_failure)(void *context);              /* Once, maybe before the process has ended. */
@@ -88,6 +89,7 @@ typedef struct trainer {
     uint64_t resumed_ticks; /* When it was last seen suspended. */
     bool is_suspended;
     step_history history;
+    device_pace paced;
 
     last_words words;
     worker_failure failure; /* Of kind FAILURE_NONE while it runs, unless its script has failed. */

@@ -318,6 +318,7 @@ static void write_files(window *capture, void *own)
         return;
     }
     capture->has_data = true;
+    capture->snapshot.markers.count = 0; /* They pause while a tracer runs. */
     if (self->marks_steps) {
         plan->marked_from_ticks = window_ticks_at(capture, plan->framework_start_unix_ns);
         plan->marked_until_ticks = window_ticks_at(capture, self->stopped_ns);

@@ -1,6 +1,7 @@
 #include "agent/sources/ring_snapshot.h"
 
 #include "formats/xspace_schema.h"
+#include "model/pace.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -28,6 +29,7 @@ void ring_snapshot_release(ring_snapshot *self)
     free(self->rings.items);
     free(self->steps.items);
     free(self->counters.items);
+    free(self->markers.items);
     free(self->threads.items);
     free(self->arguments.items);
     free(self->facts.items);
@@ -111,6 +113,12 @@ static bool add_record(ring_snapshot *self, snapshot_ring *ring, ring_record rec
     if (kind == RECORD_ARGUMENT) {
         self->record_count++;
         return add_argument(self, ring, &record);
+    }
+    if (kind == RECORD_MARKER) {
+        /* It is written late, and may reach into the window from before it. */
+        self->record_count++;
+        return record.end >= MARKERS_BEGIN || self->level == 0 ||
+               array_push(&self->markers, record);
     }
     ring->first_end = ring->first_end == 0 ? record_end(&record) : ring->first_end;
     if (record_end(&record) < self->from_ticks || label_level(record.label) > self->level ||
@@ -309,7 +317,10 @@ span ring_snapshot_name(const ring_snapshot *self, uint32_t name)
                                                                    "allocator_name",
                                                                    "requested_bytes",
                                                                    "allocation_bytes",
-                                                                   "addr"};
+                                                                   "addr",
+                                                                   QUEUED_STEP_END,
+                                                                   QUEUED_INPUT_BEGIN,
+                                                                   QUEUED_INPUT_END};
     if (name < NAME_ADDED) {
         return segment_view_name(self->view, name);
     }

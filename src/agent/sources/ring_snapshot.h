@@ -24,7 +24,8 @@ enum {
     NAME_REQUESTED_BYTES,
     NAME_ALLOCATION_BYTES,
     NAME_ADDRESS,
-    NAME_COUNT,
+    NAME_MARKERS, /* And the next two, by marker_kind. */
+    NAME_COUNT = NAME_MARKERS + MARKERS_BEGIN,
 };
 
 /* The end of a scope that was still open. */
@@ -64,6 +65,7 @@ typedef struct ring_snapshot {
     ARRAY_OF(snapshot_ring) rings;
     record_list steps; /* Also among the events. */
     record_list counters;
+    record_list markers;
     ARRAY_OF(uint64_t) threads; /* Labels with a thread's id and name. */
     ARRAY_OF(snapshot_argument) arguments;
     buffer texts;

@@ -1,13 +1,18 @@
 #include "agent/sources/ring_xspace.h"
 
 #include "formats/xspace_writer.h"
+#include "model/pace.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { COUNTERS_LINE_ID = SCOPES_LINE_ID_BASE, ANY_THREAD = SCOPES_LINE_ID_BASE };
 
+/* Above those of the threads. */
+enum { MARKERS_LINE_ID = 2 * SCOPES_LINE_ID_BASE };
+
 enum {
+    BATCH = 512,
     USUAL_EVENT_BYTES = 20,
     MAX_FIXED_BYTES = 2 + 3 * (1 + PROTO_MAX_VARINT_BYTES),
     MAX_INT_STAT_BYTES = 2 + 2 * (1 + PROTO_MAX_VARINT_BYTES),
@@ -273,7 +278,6 @@ static size_t write_events(writer *self, const ring_record *records, size_t coun
 /* Writes one line, from the records up to another thread's, and returns how many that was. */
 static size_t write_line(writer *self, const ring_record *records, size_t count, bool is_counters)
 {
-    enum { BATCH = 512 };
     uint32_t tid = label_tid(records[0].label);
     uint64_t line = spool_begin(self->spool, XPLANE_LINES);
     proto_write_varint(self->out, XLINE_ID,
@@ -304,6 +308,37 @@ static void write_records(writer *self, record_list *records, bool is_counters)
                     ? write_line(self, records->items + done, records->count - done, is_counters)
                     : 1;
     }
+}
+
+static void write_markers(writer *self, record_list *markers)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < markers->count; i++) {
+        const ring_record *marker = &markers->items[i];
+        ring_record scope = {
+            .start = marker->start,
+            .end = marker->start + marker_ticks(marker, self->scale.ps_per_tick / 1000),
+            .label = label_of(RECORD_SCOPE, RING_NO_SLOT, NAME_MARKERS + (uint32_t)marker->end)};
+        if (is_in_window(&self->scale, &scope)) {
+            markers->items[count++] = scope;
+        }
+    }
+    markers->count = count;
+    if (count == 0) {
+        return;
+    }
+    order_by_start(markers);
+    xspace_totals totals = self->totals;
+    self->argument = self->arguments_end;
+    uint64_t line = spool_begin(self->spool, XPLANE_LINES);
+    proto_write_varint(self->out, XLINE_ID, MARKERS_LINE_ID);
+    proto_write_string(self->out, XLINE_NAME, SPAN(DEVICE_QUEUE_TRACK));
+    for (size_t done = 0; done < count; done += BATCH) {
+        write_events(self, markers->items + done, MIN_OF(count - done, BATCH), ANY_THREAD);
+        spool_flush(self->spool);
+    }
+    spool_end(self->spool, line);
+    self->totals = totals;
 }
 
 static void write_table(writer *self, uint32_t field, metadata_table *table)
@@ -340,6 +375,7 @@ static void write_host_plane(writer *self, span framework_plane, const window_st
         write_records(self, &source->rings.items[ring].events, false);
     }
     write_records(self, &source->counters, true);
+    write_markers(self, &source->markers);
     write_table(self, XPLANE_EVENT_METADATA, &self->events);
     write_table(self, XPLANE_STAT_METADATA, &self->stats);
     uint64_t last_id = self->id_base + MAX_OF(self->events.names.count, self->stats.names.count);

@@ -83,7 +83,7 @@ static void report_held(slow_steps *self)
 static double unexplained_ms(slow_steps *self, const history_step *step)
 {
     const trigger_settings *settings = &self->captures->settings;
-    double step_ms = trainer_ms(self->trainer, (double)record_ticks(&step->record));
+    double step_ms = trainer_ms(self->trainer, (double)(step->paced_end - step->paced_start));
     double checkpoint_ms = trainer_ms(self->trainer, step->part_ticks[PART_CHECKPOINT]);
     double usual_ms = self->checkpoint_ms;
     if (checkpoint_ms * NS_PER_MS < (double)settings->slow_margin_ns) {
@@ -101,7 +101,7 @@ static bool stands_out(const slow_steps *self, const step_series *series, double
     const trainer *watched = self->trainer;
     const trigger_settings *settings = &self->captures->settings;
     double allowance =
-        watched->history.count - series->latest_index > PHASE_STEPS ? COLD_ALLOWANCE : 1;
+        watched->paced.count - series->latest_index > PHASE_STEPS ? COLD_ALLOWANCE : 1;
     double margin_ms = allowance * (double)settings->slow_margin_ns / NS_PER_MS;
     if (step_ms < margin_ms) {
         return false;
@@ -132,7 +132,7 @@ static void judge_long_step(slow_steps *self, const history_step *step, step_ser
         return;
     }
     job_moment when = {count,
-                       trainer_ms(watched, (double)(step->record.end - watched->joined_ticks))};
+                       trainer_ms(watched, (double)(step->paced_end - watched->joined_ticks))};
     pause_pattern *pattern = recurrence_note(&watch->pauses, lost_ms, when);
     const held_step *held = &self->held;
     if (held->series == series && distance >= LEAST_PERIOD_STEPS &&
@@ -148,8 +148,8 @@ static void judge_long_step(slow_steps *self, const history_step *step, step_ser
         report_held(self);
     }
     self->held = (held_step){.series = series,
-                             .record = step->record,
-                             .history_index = watched->history.count,
+                             .record = step_paced_record(step),
+                             .history_index = watched->paced.count,
                              .count = count,
                              .median_ms = median_ms,
                              .lost_ms = lost_ms,
@@ -181,8 +181,8 @@ static void check_slowdown(slow_steps *self, const history_step *step, const ste
     if ((double)median < SLOWDOWN_FACTOR * (double)watch->best_median_ticks) {
         watch->slower_since_ticks = 0;
     } else if (watch->slower_since_ticks == 0) {
-        watch->slower_since_ticks = step->record.end;
-    } else if (trainer_ms(watched, (double)(step->record.end - watch->slower_since_ticks)) *
+        watch->slower_since_ticks = step->paced_end;
+    } else if (trainer_ms(watched, (double)(step->paced_end - watch->slower_since_ticks)) *
                    NS_PER_MS >
                (double)self->captures->settings.hang_ns) {
         capture_request request = trigger_request(watched, TRIGGER_SLOWDOWN, 0);
@@ -214,7 +214,7 @@ static void on_step(void *context, history_step *step, step_series *series)
     if (series == NULL || step->is_disturbed || step_name_is_inference(watched, series->name)) {
         return;
     }
-    series_watch *watch = &self->series[series - watched->history.series];
+    series_watch *watch = &self->series[series - watched->paced.series];
     double step_ms = unexplained_ms(self, step);
     double median_ms = 0;
     if (self->held.series == series) {
@@ -256,7 +256,7 @@ static void on_departure(void *context)
 bool slow_steps_attach(trainer *watched, trigger_captures *captures)
 {
     static const trainer_observer OBSERVER = {
-        .on_poll = on_poll, .on_step = on_step, .on_exit = on_departure, .release = free};
+        .on_poll = on_poll, .on_paced_step = on_step, .on_exit = on_departure, .release = free};
     slow_steps *self = calloc(1, sizeof *self);
     if (self == NULL) {
         return false;
