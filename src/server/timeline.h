@@ -4,7 +4,7 @@
 
 #include "model/flows.h"
 #include "model/profile.h"
-#include "model/zoom_track.h"
+#include "model/zoom/zoom_track.h"
 #include "wire/json_writer.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 #include "model/host_builder.h"
-#include "model/zoom_track.h"
+#include "model/zoom/zoom_track.h"
 #include "support/failing_allocator.h"
 #include "support/testing.h"
 

@@ -1,4 +1,4 @@
-#include "model/zoom_row.h"
+#include "model/zoom/zoom_row.h"
 
 enum { LEAF_ITEMS = 16, NODE_CHILDREN = 4, MAX_LEVELS = 16 };
 

@@ -1,7 +1,7 @@
 /* A track or a counter laid out as rows. It borrows the original, and threads may share it. */
 #pragma once
 
-#include "model/zoom_row.h"
+#include "model/zoom/zoom_row.h"
 
 typedef struct zoom_track {
     ARRAY_OF(zoom_row) rows; /* From the top. An event lies below its parent. */

@@ -1,4 +1,4 @@
-#include "model/zoom_track.h"
+#include "model/zoom/zoom_track.h"
 
 #include "model/column.h"
 
