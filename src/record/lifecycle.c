@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "record/agent_link.h"
+#include "record/cuda_cards.h"
 #include "record/names.h"
 #include "record/python_channel.h"
 #include "record/reader_permit.h"
@@ -15,7 +16,12 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-enum { DEFAULT_RING_BYTES = 4 << 20, SILENT_SECONDS = 10, SILENT_CHECKS = 3 };
+enum {
+    DEFAULT_RING_BYTES = 4 << 20,
+    SILENT_SECONDS = 10,
+    SILENT_CHECKS = 3,
+    CHECKS_FOR_CARDS = 256
+};
 
 static const int NOTHING = 0;
 const int *stepscope_level_ = &NOTHING;
@@ -31,6 +37,7 @@ static struct {
     uint64_t agent_beats;
     int64_t agent_heard_ns;
     int silent_checks;
+    unsigned check_count;
     control_message message; /* Too large for a trainer's stack, which may be small. */
 } recorder;
 
@@ -154,6 +161,7 @@ static stepscope_status start_recording(const stepscope_options *given, stepscop
     atomic_store(&segment_get_header()->leaving, LEAVING_NOT);
     TRY(join_agent(&options, error));
     recorder.has_warned = false;
+    recorder.check_count = 0;
     recorder.agent_heard_ns = clock_monotonic_ns();
     set_recording(true);
     return STEPSCOPE_OK;
@@ -210,6 +218,22 @@ static void warn_if_agent_is_silent(void)
     }
 }
 
+/* The lock is not held while the driver and the loader are asked, since they have their own. */
+static void tell_of_cards(void)
+{
+    char cards[CUDA_CARDS_TEXT_BYTES];
+    cuda_cards_describe(cards);
+    if (cards[0] == '\0' || pthread_mutex_trylock(&lock) != 0) {
+        return;
+    }
+    if (has_link()) {
+        control_begin(&recorder.message, "gpus");
+        control_add(&recorder.message, "cards", cards);
+        (void)control_send(recorder.link.socket.number, &recorder.message, -1);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 void lifecycle_check_agent(void)
 {
     if (pthread_mutex_trylock(&lock) != 0) {
@@ -220,8 +244,13 @@ void lifecycle_check_agent(void)
     if (recorder.is_recording) {
         warn_if_agent_is_silent();
     }
-    errno = saved_errno;
+    unsigned count = ++recorder.check_count;
     pthread_mutex_unlock(&lock);
+    /* Ever less often. */
+    if ((count & (count - 1)) == 0 || count % CHECKS_FOR_CARDS == 0) {
+        tell_of_cards();
+    }
+    errno = saved_errno;
 }
 
 /* A program may call exit() from a signal handler that interrupted us, so waiting is bounded. */
@@ -271,6 +300,7 @@ bool stepscope_channel_join_group(const stepscope_group *group)
     if (has_link()) {
         write_hello(&(stepscope_options){0}, message);
         has_moved = agent_link_join_group(&recorder.link, group, segment_get_descriptor(), message);
+        recorder.check_count = 0;
         control_begin(message, "rank");
         add_group(message);
         (void)control_send(recorder.link.socket.number, message, -1);

@@ -11,6 +11,7 @@
  *                the agent and the trainer as the agent sees them
  *   > listen     a listening socket rides along, on which other processes will look for this agent
  *   > rank       rank world, from the framework's process group
+ *   > gpus       cards, as record/cuda_cards.h describes them; now and then
  *
  * The Python package (see record/python_channel.h):
  *   > plugin     name, records=1 if it answers `start`, routes (comma list, served under /<name>/)

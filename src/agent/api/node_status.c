@@ -1,5 +1,6 @@
 #include "agent/api/node_status.h"
 
+#include "agent/sources/gpu_samples.h"
 #include "agent/sources/host_samples.h"
 #include "agent/sources/sources.h"
 #include "agent/trigger/hang.h"
@@ -7,6 +8,7 @@
 #include "wire/proto_writer.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* How far back the history is searched for the recent steps of one name, and for slow ones. */
 enum { SEARCHED_STEPS = 8192, SHOWN_SLOW_STEPS = 8 };
@@ -137,6 +139,26 @@ static void write_slow_steps(json_writer *json, const trainer *watched)
     json_end_array(json);
 }
 
+static void write_gpus(json_writer *json, const trainer *watched)
+{
+    gpu_reading cards[GPU_MAX_CARDS];
+    size_t count = gpu_latest(watched, cards);
+    json_begin_array(json, "gpus");
+    for (const gpu_reading *card = cards; card < cards + count; card++) {
+        json_begin_object(json, NULL);
+        json_write_int(json, "number", card->number);
+        json_write_text(json, "name", card->name);
+        json_write_text(json, "problem", card->problem);
+        for (size_t i = 0; i < GPU_COUNTER_COUNT; i++) {
+            if (!isnan(card->values[i])) {
+                json_write_double(json, GPU_COUNTERS[i].key, round(10.0 * card->values[i]) / 10);
+            }
+        }
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static const char *state_of(const trainer *watched)
 {
     if (watched->state != TRAINER_RUNNING) {
@@ -171,6 +193,7 @@ static void write_trainer(json_writer *json, const trainer *watched)
     }
     json_end_array(json);
     write_slow_steps(json, watched);
+    write_gpus(json, watched);
     json_begin_object(json, "host");
     const host_samples *samples = sources_watching(watched, &HOST_SOURCE);
     for (size_t i = 0; i < HOST_COUNTER_COUNT && samples->count > 0; i++) {

@@ -2,7 +2,10 @@
 
 #include "agent/sources/host_samples.h"
 #include "base/array.h"
+#include "model/gpu/counters.h"
 #include "model/step_part.h"
+
+#include <stdio.h>
 
 static const struct {
     const char *name;
@@ -78,6 +81,31 @@ static void write_workers(buffer *out, const json_t *workers, const char *name, 
     }
 }
 
+/* A machine without GPUs has none of their families. */
+static void write_gpus(buffer *out, const json_t *workers, const gpu_counter_info *which)
+{
+    char name[64];
+    snprintf(name, sizeof name, "gpu_%s", which->key);
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(workers); i++) {
+        const json_t *worker = json_array_get(workers, i);
+        const json_t *cards = json_object_get(worker, "gpus");
+        for (size_t k = 0; k < json_array_size(cards); k++) {
+            const json_t *card = json_array_get(cards, k);
+            if (!json_is_number(json_object_get(card, which->key))) {
+                continue;
+            }
+            if (count++ == 0) {
+                write_family(out, name, "gauge", which->help);
+            }
+            buffer_printf(out, "stepscope_%s", name);
+            write_label(out, "{worker", json_member_text(worker, "name"));
+            buffer_printf(out, ",gpu=\"%.0f\"} %.12g\n", json_member_number(card, "number"),
+                          json_member_number(card, which->key));
+        }
+    }
+}
+
 void prometheus_write(const json_t *workers, buffer *out)
 {
     write_family(out, "worker_up", "gauge",
@@ -103,5 +131,8 @@ void prometheus_write(const json_t *workers, buffer *out)
         const char *name = HOST_COUNTER_NAMES[i] + strlen("host.");
         write_family(out, name, "gauge", "The latest sample of the worker's host.");
         write_workers(out, workers, name, "host", name, 1);
+    }
+    for (size_t i = 0; i < GPU_COUNTER_COUNT; i++) {
+        write_gpus(out, workers, &GPU_COUNTERS[i]);
     }
 }

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 
 /* Half a gibibyte of records. A recording that reaches it ends early. */
-enum { SNAPSHOT_MAX_RECORDS = 1 << 24, SNAPSHOT_MAX_ADDED_NAMES = 256 };
+enum { SNAPSHOT_MAX_RECORDS = 1 << 24, SNAPSHOT_MAX_ADDED_NAMES = 512 };
 
 /* Names of the agent's own, numbered after the trainer's. */
 enum {
@@ -92,10 +92,10 @@ void ring_snapshot_close(ring_snapshot *self);
  * rings have everything. */
 uint64_t ring_snapshot_add_history(ring_snapshot *self, const step_history *history);
 
-/* `name` must be a constant. */
+/* `name` must outlive the snapshot, and is told from others by its address. */
 void ring_snapshot_add_counter(ring_snapshot *self, const char *name, uint64_t ticks, double value);
 
-/* A fact of the host. `key` must be a constant. */
+/* A fact of the host. `key` must outlive the snapshot. */
 void ring_snapshot_add_fact(ring_snapshot *self, const char *key, const char *format, ...)
     PRINTF_LIKE(3);
 

@@ -1,6 +1,7 @@
 /* Looks at what a job started from this shell would meet. It contacts nothing. */
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/doctor_gpus.h"
 #include "cli/doctor_stacks.h"
 #include "cli/python_site.h"
 #include "cluster/cluster.h"
@@ -242,6 +243,19 @@ static void check_stacks(checkup *report, const char *python)
     buffer_release(&problem);
 }
 
+static void check_gpus(checkup *report)
+{
+    buffer answer = {0};
+    doctor_try_gpus(&answer);
+    for (span rest = buffer_span(&answer); rest.size > 0;) {
+        span line = span_take_until(&rest, '\n');
+        span level = span_take_until(&line, '\t');
+        span finding = span_take_until(&line, '\t');
+        add_finding(report, level, SPAN("gpu"), finding, line);
+    }
+    buffer_release(&answer);
+}
+
 static int run(const cli_call *call)
 {
     cluster place;
@@ -263,6 +277,7 @@ static int run(const cli_call *call)
         check_port(&report, "http port", "STEPSCOPE_HTTP_PORT", place.bind_host, place.http_port);
     }
     check_logdir(&report, place.logdir);
+    check_gpus(&report);
     check_python(&report, cli_value(call, "python", NULL));
     check_stacks(&report, cli_value(call, "python", "python3"));
     if (report.json.out != NULL) {

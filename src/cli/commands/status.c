@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "capture/client.h"
 #include "cli/command.h"
+#include "cli/status_gpus.h"
 #include "wire/json_tree.h"
 
 #include <unistd.h>
@@ -105,6 +106,7 @@ static void append_table(buffer *out, const json_t *status)
     for (size_t i = 0; i < json_array_size(workers); i++) {
         append_notes(out, json_array_get(workers, i));
     }
+    status_append_gpus(out, workers);
 }
 
 static int exit_status_of(const json_t *workers)
