@@ -20,7 +20,7 @@ include(cmake/Modules.cmake)
 
 # Each folder names what it may use. See docs/architecture.md.
 foreach(folder base ring record wire model sampler formats analysis render net cluster cloud store
-               loader capture agent server cli)
+               history loader capture agent server cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -7,12 +7,14 @@
 #include "agent/api/python_routes.h"
 #include "agent/api/status_routes.h"
 #include "agent/job/in_process_capture.h"
+#include "agent/journal/journal.h"
 #include "agent/sources/sources.h"
 #include "agent/trigger/death.h"
 #include "agent/trigger/hang.h"
 #include "agent/trigger/idle.h"
 #include "agent/trigger/slow_step.h"
 #include "base/log.h"
+#include "base/temporary.h"
 #include "store/store.h"
 
 #include <fcntl.h>
@@ -39,6 +41,7 @@ typedef struct agent {
     saver saver;
     job_captures job;
     trigger_captures triggers;
+    journal journal;
     agent_api api;
     control_server *control;
     net_timer tick;
@@ -106,11 +109,12 @@ static stepscope_status admit(trainer *arrival, const control_message *hello, vo
     bool is_attached =
         sources_attach(arrival) && in_process_captures_attach(arrival, &self->node, &self->saver) &&
         slow_steps_attach(arrival, &self->triggers) && idle_watch_attach(arrival) &&
-        hang_watch_attach(arrival, &self->triggers) && death_watch_attach(arrival, &self->triggers);
+        hang_watch_attach(arrival, &self->triggers) &&
+        death_watch_attach(arrival, &self->triggers) && journal_attach(&self->journal, arrival);
     return is_attached ? STEPSCOPE_OK : error_no_memory(error);
 }
 
-static bool may_exit(const agent *self)
+static bool may_exit(agent *self)
 {
     const cluster *place = &self->core.place;
     bool has_peers = place->peers.count + self->members.registered.count + place->chief.port > 0;
@@ -118,7 +122,8 @@ static bool may_exit(const agent *self)
                         : has_peers                                     ? CLUSTER_LINGER_NS
                                                                         : 0;
     return self->tick_ns - self->idle_since_ns > linger_ns && self->core.holds == 0 &&
-           (self->api.http == NULL || !http_server_is_sending(self->api.http));
+           (self->api.http == NULL || !http_server_is_sending(self->api.http)) &&
+           !journal_holds_agent(&self->journal, self->tick_ns);
 }
 
 /* Whoever reads the job's output waits for the last writer, and must not wait for an upload. */
@@ -143,7 +148,9 @@ static void on_tick(void *context)
         trainer_list_note_resumed(&self->trainers);
     }
     self->tick_ns = now_ns;
-    if (trainer_list_poll(&self->trainers)) {
+    bool has_trainers = trainer_list_poll(&self->trainers);
+    journal_poll(&self->journal, has_trainers, now_ns);
+    if (has_trainers) {
         self->idle_since_ns = now_ns;
         membership_poll(&self->members, now_ns);
         saver_poll(&self->saver, now_ns);
@@ -165,7 +172,9 @@ static void wire(agent *self)
     self->job = (job_captures){&self->members, &self->saver};
     self->triggers =
         (trigger_captures){.trainers = &self->trainers, .node = &self->node, .job = &self->job};
-    self->api = (agent_api){&self->core, &self->trainers, &self->node, &self->job, &self->triggers};
+    self->journal = (journal){&self->trainers, &self->saver};
+    self->api = (agent_api){&self->core, &self->trainers, &self->node,
+                            &self->job,  &self->triggers, &self->journal};
 }
 
 static stepscope_status serve(agent *self, int listener, stepscope_error *error)
@@ -196,7 +205,13 @@ stepscope_status agent_run(int listener, stepscope_error *error)
      */
     ports_close(&self.api);
     control_server_free(self.control);
+    if (self.journal.is_busy) {
+        /* Its thread waits for a logdir that may never answer. */
+        temporary_folder_remove(self.core.folder);
+        _exit(EXIT_SUCCESS);
+    }
     trainer_list_release(&self.trainers);
+    journal_release(&self.journal);
     membership_release(&self.members);
     net_timer_release(&self.tick);
     core_release(&self.core);

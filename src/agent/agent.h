@@ -2,7 +2,7 @@
  * that the trainers need not.
  *
  * Its folders are layers, each of which owns its state and knows only those below: core, process,
- * sources, capture, job, trigger, api. This file wires them together. */
+ * sources, capture, job, trigger, journal, api. This file wires them together. */
 #pragma once
 
 #include "base/error.h"

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "history/as_profile.h"
 #include "render/digest.h"
 
 #include <stdio.h>
@@ -97,7 +98,44 @@ void report_print_warnings(const profile *capture)
     }
 }
 
+/* A folder without a capture stands for its newest run. `error` says why it has no capture. */
+static stepscope_status load_run(const cli_call *call, const char *path, profile *out,
+                                 stepscope_error *error)
+{
+    run_review review;
+    size_t choices = 0;
+    stepscope_error failure;
+    stepscope_status status = run_review_open(path, &review, &choices, &failure);
+    if (choices == 0) {
+        run_review_release(&review);
+        return STEPSCOPE_NOT_FOUND;
+    }
+    step_range range = {0};
+    if (cli_has(call, "steps")) {
+        (void)parse_steps(cli_value(call, "steps", ""), &range);
+    }
+    profile_release(out);
+    status = status == STEPSCOPE_OK ? run_as_profile(&review, range, out, &failure) : status;
+    if (status == STEPSCOPE_OK && choices > 1) {
+        log_line("reading %s, the newest of %zu runs", review.path, choices);
+    }
+    if (status == STEPSCOPE_OK && range.is_set &&
+        (out->hosts.count == 0 || out->hosts.items[0].summary.steps.count == 0)) {
+        status = error_set(&failure, STEPSCOPE_BAD_ARGUMENT, "%s has no step in that range",
+                           review.path);
+    }
+    run_review_release(&review);
+    *error = status == STEPSCOPE_OK ? *error : failure;
+    return status;
+}
+
 bool report_load(const cli_call *call, const char *path, loader_options options, profile *out)
+{
+    return report_load_any(call, path, options, out, NULL);
+}
+
+bool report_load_any(const cli_call *call, const char *path, loader_options options, profile *out,
+                     bool *is_run)
 {
     progress_line line = {clock_monotonic_ns() + PROGRESS_DELAY_MS * NS_PER_MS, false};
     load_progress progress = {.changed = show_progress, .context = &line};
@@ -107,6 +145,10 @@ bool report_load(const cli_call *call, const char *path, loader_options options,
     stepscope_status status = loader_open(path, &options, out, &error);
     if (line.is_shown) {
         fprintf(stderr, "\r%13s\r", "");
+    }
+    if (status == STEPSCOPE_NOT_FOUND && out->path == NULL && is_run != NULL) {
+        *is_run = true;
+        status = load_run(call, path, out, &error);
     }
     if (status != STEPSCOPE_OK) {
         (void)cli_fail(&error);

@@ -26,6 +26,11 @@ bool report_read_options(const cli_call *call, const tool **which, tool_options 
  * On false, the error is printed. Release `out` in either case. */
 bool report_load(const cli_call *call, const char *path, loader_options options, profile *out);
 
+/* The same, but a folder without a capture stands for its newest run, and `is_run` is then set. A
+ * run has no events, and --steps is applied to it already. */
+bool report_load_any(const cli_call *call, const char *path, loader_options options, profile *out,
+                     bool *is_run);
+
 /* Writes a command's description: `text` and then the names in TOOLS, wrapped for the help.
  * It allocates nothing, so that it can run before main(). */
 void report_describe(char *out, size_t capacity, const char *text, bool summaries_only);

@@ -186,6 +186,14 @@ stepscope_status store_put(const char *from, const char *to, file_conflict confl
     return status;
 }
 
+stepscope_status store_write(span bytes, const char *to, file_conflict conflict,
+                             stepscope_error *error)
+{
+    location target;
+    TRY(locate(to, &target, error));
+    return put_bytes(bytes, to, &target, conflict, error);
+}
+
 stepscope_status store_remove(const char *path, stepscope_error *error)
 {
     location file;

@@ -38,5 +38,9 @@ stepscope_status store_fetch(const char *path, buffer *local_path, stepscope_err
 stepscope_status store_put(const char *from, const char *to, file_conflict conflict,
                            stepscope_error *error);
 
+/* The same for bytes in memory. */
+stepscope_status store_write(span bytes, const char *to, file_conflict conflict,
+                             stepscope_error *error);
+
 /* Removes a file, or a folder with all below it. */
 stepscope_status store_remove(const char *path, stepscope_error *error);

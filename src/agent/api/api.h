@@ -1,6 +1,7 @@
 /* What the routes and methods act on. Each gets this as its context. */
 #pragma once
 
+#include "agent/journal/journal.h"
 #include "agent/trigger/trigger_capture.h"
 #include "net/http_server.h"
 
@@ -10,6 +11,7 @@ typedef struct agent_api {
     node_captures *node;
     job_captures *job;
     trigger_captures *triggers;
+    journal *journal;
 
     grpc_server *grpc;
     http_server *http; /* Only on the chief. */

@@ -162,6 +162,11 @@ static void serve_trigger(grpc_call *grpc, void *context)
     trigger_serve(((agent_api *)context)->triggers, grpc);
 }
 
+static void serve_history(grpc_call *grpc, void *context)
+{
+    journal_serve(((agent_api *)context)->journal, grpc);
+}
+
 const grpc_method PROFILER_METHODS[] = {
     {RPC_PROFILE, serve_profile},
     {RPC_TERMINATE, serve_terminate},
@@ -172,5 +177,6 @@ const grpc_method PROFILER_METHODS[] = {
     {RPC_STATUS, serve_status},
     {RPC_REGISTER, serve_register},
     {RPC_TRIGGER, serve_trigger},
+    {RPC_HISTORY, serve_history},
     {NULL, NULL},
 };

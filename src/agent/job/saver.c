@@ -152,6 +152,11 @@ static void on_saved(void *context)
     if (self->result.request.trigger != TRIGGER_REQUEST) {
         self->owner->triggered_bytes += self->result.bytes;
     }
+    save_listener listener = self->owner->listener;
+    if (listener.hear != NULL && self->result.folder != NULL &&
+        strcmp(self->logdir, self->owner->core->place.logdir) == 0) {
+        listener.hear(listener.context, &self->result);
+    }
     if (self->result.folder == NULL || !publish_is_needed(self->logdir)) {
         tell_once(self, UPLOAD_NONE);
         free_saving(self);
@@ -221,9 +226,10 @@ static void resume_uploads(saver *owner)
 
 static void probe_logdir(void *context)
 {
-    const saving *self = context;
+    saving *self = context;
     stepscope_error error;
-    if (capture_staging_probe(self->logdir, &error) != STEPSCOPE_OK) {
+    self->result.failure.status = capture_staging_probe(self->logdir, &error);
+    if (self->result.failure.status != STEPSCOPE_OK) {
         char *spare = saver_spare_logdir();
         log_line("%s; only `stepscope capture --logdir` will work, and a crash will be saved in %s",
                  error.message, spare != NULL ? spare : "no other place");
@@ -233,13 +239,17 @@ static void probe_logdir(void *context)
 
 static void on_probed(void *context)
 {
-    free_saving(context);
+    saving *self = context;
+    self->owner->is_probing = false;
+    self->owner->is_logdir_refused = self->result.failure.status != STEPSCOPE_OK;
+    free_saving(self);
 }
 
 void saver_start(saver *owner)
 {
     saving *self = new_saving(owner, &(save_plan){0});
     if (self != NULL) {
+        owner->is_probing = true;
         submit(self, probe_logdir, on_probed);
     }
     resume_uploads(owner);

@@ -5,11 +5,20 @@
 #include "agent/core/core.h"
 #include "capture/profiler_messages.h"
 
+/* Hears of each capture that is saved in the job's logdir. */
+typedef struct save_listener {
+    void (*hear)(void *context, const capture_result *result);
+    void *context;
+} save_listener;
+
 typedef struct saver {
     agent_core *core;
     uint64_t retained_bytes;  /* The disk that triggered captures may take. */
     uint64_t triggered_bytes; /* What they have taken so far. */
     int64_t next_upload_ns;   /* 0 when nothing waits to be sent. */
+    bool is_probing;
+    bool is_logdir_refused; /* And the job has been told. */
+    save_listener listener;
 } saver;
 
 /* Called once, when the upload has ended or has taken too long to wait for. Maybe at once. */

@@ -159,6 +159,7 @@ static void add_step(step_history *history, uint32_t ring, const ring_record *re
                                                  before.evaluation_ticks,
                            .ring = ring};
     memcpy(step->part_ticks, inside.part_ticks, sizeof step->part_ticks);
+    memcpy(step->before_ticks, before.part_ticks, sizeof step->before_ticks);
     follower->step_end = record->end;
 
     step_series *series = series_named(history, label_name(record->label));
@@ -193,6 +194,13 @@ static void add_checkpoint(step_history *history, const ring_record *scope)
     history->checkpoints[(*count)++ % HISTORY_CHECKPOINTS] = *scope;
 }
 
+static void tell_listener(const step_history *history, const ring_record *record, unsigned part)
+{
+    if (history->listener.hear != NULL) {
+        history->listener.hear(history->listener.context, record, part);
+    }
+}
+
 static void follow_ring(step_history *history, const segment_view *view, uint32_t ring,
                         step_observer *observe, void *context)
 {
@@ -209,10 +217,13 @@ static void follow_ring(step_history *history, const segment_view *view, uint32_
                 note_argument(follower, view, record);
             } else if (kind == RECORD_MARKER) {
                 (void)array_push(&history->markers, *record);
+            } else if (kind == RECORD_COUNTER) {
+                tell_listener(history, record, PART_OTHER);
             } else if (kind == RECORD_SCOPE) {
                 unsigned part = part_of(history, view, follower, record);
                 if (part < PART_OTHER || part == EVALUATION_SCOPE) {
                     add_scope(follower, record, part);
+                    tell_listener(history, record, part);
                 }
                 if (part == PART_CHECKPOINT) {
                     add_checkpoint(history, record);

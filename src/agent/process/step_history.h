@@ -22,6 +22,7 @@ typedef struct history_step {
     /* On its thread, since the step before. Pauses are checkpoints, compiles and evaluation. */
     float input_before_ticks;
     float pause_before_ticks;
+    float before_ticks[HISTORY_PARTS];
     uint64_t paced_start; /* See device_pace.h. */
     uint64_t paced_end;
     uint32_t ring;
@@ -41,6 +42,13 @@ typedef struct step_series {
 
 typedef struct ring_follower ring_follower;
 
+/* Hears of each counter, and of each scope that has a part. One of evaluation has a `part` that is
+ * above PART_OTHER. */
+typedef struct record_listener {
+    void (*hear)(void *context, const ring_record *record, unsigned part);
+    void *context;
+} record_listener;
+
 typedef struct step_history {
     history_step *steps;
     uint64_t count; /* Ever seen. */
@@ -52,6 +60,7 @@ typedef struct step_history {
     ARRAY_OF(ring_follower *) followers;
     ARRAY_OF(ring_record) markers; /* Until device_pace_update() takes them. */
     uint8_t *part_of_name;
+    record_listener listener;
 } step_history;
 
 /* Sees each new step before it joins its series, which is NULL past HISTORY_MAX_SERIES names. */

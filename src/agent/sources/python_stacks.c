@@ -37,6 +37,11 @@ static void *attach(trainer *watched)
     return self;
 }
 
+sampler *python_stacks_sampler(const void *watching)
+{
+    return watching == NULL ? NULL : ((const stack_watch *)watching)->sampler;
+}
+
 static void follow_steps(void *watching, trainer *watched)
 {
     const stack_watch *self = watching;

@@ -105,9 +105,21 @@ static int run(const cli_call *call)
     }
     loader_options wanted = {.with_events = options.steps.is_set, .host = options.host};
     profile sides[2] = {0};
-    bool loaded = report_load(call, call->operands[0], wanted, &sides[0]) &&
-                  report_load(call, call->operands[1], wanted, &sides[1]);
-    int status = loaded ? compare(call, sides, &options, threshold) : EXIT_FAILED;
+    bool is_run[2] = {false, false};
+    bool loaded = report_load_any(call, call->operands[0], wanted, &sides[0], &is_run[0]) &&
+                  report_load_any(call, call->operands[1], wanted, &sides[1], &is_run[1]);
+    int status = EXIT_FAILED;
+    if (loaded && is_run[0] != is_run[1] && options.steps.is_set) {
+        status = cli_usage_error(call, "--steps needs two captures, or two runs");
+    } else if (loaded) {
+        if (is_run[0] != is_run[1]) {
+            log_line("warning: %s is a whole run, and %s only a capture; for its run, name its "
+                     "logdir's folder `history`",
+                     sides[is_run[1]].path, sides[is_run[0]].path);
+        }
+        options.steps.is_set &= !is_run[0];
+        status = compare(call, sides, &options, threshold);
+    }
     profile_release(&sides[0]);
     profile_release(&sides[1]);
     return status;

@@ -2,11 +2,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/report_common.h"
+#include "history/review.h"
 #include "loader/manifest.h"
 #include "render/render.h"
 
 /* Beyond this, a capture is only opened when --tools asks for it. */
 enum { QUICK_BYTES = 8 << 20, QUICK_BYTES_IN_ALL = 64 << 20, NAMED_HOSTS = 3 };
+enum { REMOTE_RUNS_OPENED = 5 };
 
 typedef struct listed_capture {
     const logdir_capture *capture;
@@ -16,14 +18,49 @@ typedef struct listed_capture {
     char time[32];
 } listed_capture;
 
+static void write_time(char out[32], int64_t unix_ns)
+{
+    time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
+    struct tm local;
+    if (localtime_r(&seconds, &local) != NULL) {
+        strftime(out, 32, "%Y-%m-%d %H:%M:%S", &local);
+    }
+}
+
+static table *add_runs(const run_folders *runs, table_set *out)
+{
+    static const table_column COLUMNS[] = {
+        {"run", UNIT_TEXT},    {"name", UNIT_TEXT},   {"state", UNIT_TEXT},     {"time", UNIT_TEXT},
+        {"bytes", UNIT_BYTES}, {"steps", UNIT_COUNT}, {"seconds", UNIT_NUMBER}, {NULL}};
+    table *rows = table_set_add(out, "runs", "Runs, newest first", COLUMNS);
+    uint64_t opened_bytes = 0;
+    for (size_t i = 0; i < runs->count; i++) {
+        const run_folder *folder = &runs->items[i];
+        run_review review = {0};
+        bool opens = opened_bytes <= QUICK_BYTES_IN_ALL &&
+                     (i < REMOTE_RUNS_OPENED || !store_is_remote(folder->path));
+        bool is_read = opens && run_review_read(folder, &review, NULL) == STEPSCOPE_OK;
+        opened_bytes += folder->size;
+        char time[32] = "";
+        write_time(time, is_read ? review.account.time.start_ns : folder->modified_ns);
+        table_add(rows, CELL_TEXT(folder->name[0] == '\0' ? "." : folder->name),
+                  CELL_TEXT(run_fact_value(&review.run, "name")),
+                  CELL_TEXT(is_read ? run_state_name(review.state)
+                            : opens ? "damaged"
+                                    : ""),
+                  CELL_TEXT(time), CELL(folder->size),
+                  is_read ? CELL(review.account.steps) : CELL_NONE,
+                  is_read ? CELL((double)(stretch_ns(review.account.time) / NS_PER_MS) / 1e3)
+                          : CELL_NONE);
+        run_review_release(&review);
+    }
+    return rows;
+}
+
 static stepscope_status describe(listed_capture *listed, bool opens, stepscope_error *error)
 {
     const logdir_capture *capture = listed->capture;
-    time_t seconds = (time_t)(capture->time_unix_ns / NS_PER_SECOND);
-    struct tm local;
-    if (localtime_r(&seconds, &local) != NULL) {
-        strftime(listed->time, sizeof listed->time, "%Y-%m-%d %H:%M:%S", &local);
-    }
+    write_time(listed->time, capture->time_unix_ns);
     listed->knows_tools = opens;
     if (!opens ||
         loader_load(capture, &(loader_options){0}, &listed->details, error) != STEPSCOPE_OK) {
@@ -96,8 +133,8 @@ static void add_row(table *rows, const listed_capture *listed, bool shows_tools)
     buffer_release(&tools);
 }
 
-static stepscope_status list(const cli_call *call, const logdir_listing *captures, buffer *out,
-                             stepscope_error *error)
+static stepscope_status list(const cli_call *call, const logdir_listing *captures,
+                             const run_folders *runs, buffer *out, stepscope_error *error)
 {
     static const table_column COLUMNS[] = {{"run", UNIT_TEXT},
                                            {"time", UNIT_TEXT},
@@ -131,12 +168,15 @@ static stepscope_status list(const cli_call *call, const logdir_listing *capture
         host_names_release(&listed.hosts);
         profile_release(&listed.details);
     }
-    if (as_json) {
+    const table *run_rows = add_runs(runs, &tables);
+    if (as_json && run_rows != NULL) {
         json_end_array(&json);
+        render_rows_json(&json, "runs", run_rows);
         json_end_object(&json);
         buffer_append_char(out, '\n');
+    } else {
+        render_text(out, &tables, (text_style){0});
     }
-    render_text(out, &tables, (text_style){0});
     status = status == STEPSCOPE_OK ? table_set_status(&tables, error) : status;
     table_set_release(&tables);
     return status;
@@ -149,12 +189,15 @@ static int run(const cli_call *call)
     stepscope_error error;
     stepscope_status status =
         logdir_list(call->operands[0], LOGDIR_FOLLOW_LINKS, &captures, &error);
+    run_folders runs = {0};
     if (status == STEPSCOPE_OK) {
-        status = list(call, &captures, &out, &error);
+        (void)run_folders_list(call->operands[0], &runs, NULL);
+        status = list(call, &captures, &runs, &out, &error);
     }
-    if (status == STEPSCOPE_OK && captures.count == 0) {
+    if (status == STEPSCOPE_OK && captures.count + runs.count == 0) {
         log_line("%s holds no captures; `stepscope capture` takes one", call->operands[0]);
     }
+    run_folders_release(&runs);
     logdir_listing_release(&captures);
     if (status != STEPSCOPE_OK) {
         buffer_release(&out);
@@ -166,7 +209,7 @@ static int run(const cli_call *call)
 const cli_command ls_command = {
     .name = "ls",
     .group = CLI_READ,
-    .summary = "List the captures in a log directory",
+    .summary = "List the captures and the runs in a log directory",
     .usage = "LOGDIR [--tools] [--format text|json]",
     .description = "Finds captures at any depth, local or gs://, and PyTorch's flat folders too.",
     .example = "stepscope ls logs",

@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "cli/report_common.h"
 #include "server/html_report.h"
 
@@ -26,9 +27,17 @@ static int run(const cli_call *call)
                                             (which != NULL && which->reads_events),
                              .host = options.host};
     profile capture;
-    int status = report_load(call, call->operands[0], wanted, &capture)
-                     ? (as_html ? print_html : report_print)(call, &capture, which, &options)
-                     : EXIT_FAILED;
+    bool is_run = false;
+    int status = EXIT_FAILED;
+    bool is_loaded = report_load_any(call, call->operands[0], wanted, &capture, &is_run);
+    options.steps.is_set &= !is_run;
+    if (is_loaded && is_run && (as_html || (which != NULL && which->reads_events))) {
+        log_line("%s needs a capture, and %s has only a run's history; `stepscope run "
+                 "--capture-steps` takes one",
+                 as_html ? "--format html" : which->name, call->operands[0]);
+    } else if (is_loaded) {
+        status = (as_html ? print_html : report_print)(call, &capture, which, &options);
+    }
     profile_release(&capture);
     return status;
 }
@@ -40,7 +49,8 @@ __attribute__((constructor)) static void describe(void)
     report_describe(
         description, sizeof description,
         "PATH is a file, a capture's folder or any folder above one, local or gs://. Of several "
-        "captures the newest is taken. The status is 3 if a worker or part of a file is missing.",
+        "captures the newest is taken, and without any, the newest run's history. The status is 3 "
+        "if a worker or part of a file is missing.",
         false);
 }
 

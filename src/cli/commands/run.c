@@ -5,7 +5,9 @@
 #include "cli/command.h"
 #include "cli/local_cluster.h"
 #include "cli/python_site.h"
+#include "cli/run_summary.h"
 #include "cli/supervisor.h"
+#include "history/folder.h"
 #include "sampler/sampler.h"
 #include "store/store.h"
 
@@ -68,6 +70,8 @@ static stepscope_status set_environment(const cli_call *call, const local_cluste
         char *id = text_format("run-%d-%" PRId64, getpid(), clock_unix_ns() / NS_PER_SECOND);
         is_set &= set_variable("STEPSCOPE_JOB_ID", id, false);
     }
+    is_set = is_set && set_variable(RUN_LAUNCH_VARIABLE,
+                                    text_format("%" PRId64 "-%d", clock_unix_ns(), getpid()), true);
     is_set = is_set && set_port("STEPSCOPE_HTTP_PORT", replicas->http_port, replicas) &&
              set_port("STEPSCOPE_PROFILER_PORT", replicas->profiler_port, replicas);
     /* See record/reader_permit.h. */
@@ -140,19 +144,23 @@ static int run(const cli_call *call)
         cli_fail(&error);
         supervisor_signal(&parent, SIGINT);
         parent.exit_status = status == STEPSCOPE_NOT_FOUND ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
-    } else if (isatty(STDERR_FILENO)) {
+    } else if (isatty(STDERR_FILENO) && !cli_has(call, "quiet")) {
         log_line("for a profile, run `stepscope capture` in another terminal; it goes to %s",
                  place.logdir);
     }
     int64_t timeout_ns = store_is_remote(place.logdir) ? UPLOAD_TIMEOUT_NS : AGENT_TIMEOUT_NS;
+    int exit_status = supervisor_wait(&parent, call->operands, timeout_ns);
+    if (status == STEPSCOPE_OK && !cli_has(call, "quiet")) {
+        run_summary_print(place.logdir);
+    }
     cluster_release(&place);
-    return supervisor_wait(&parent, call->operands, timeout_ns);
+    return exit_status;
 }
 
 const cli_command run_command = {
     .name = "run",
     .group = CLI_RECORD,
-    .summary = "Run a training job, ready to be profiled at any time",
+    .summary = "Run a training job, keep its history, and say where its time went",
     .usage = "[OPTIONS] -- COMMAND...",
     .description =
         "A TensorFlow, JAX or PyTorch script needs no change. With --replicas, each copy gets\n"
@@ -160,12 +168,14 @@ const cli_command run_command = {
         "once, and the exit status is the command's, or that of the first replica to fail.",
     .example = "stepscope run -- python train.py\n"
                "stepscope run --replicas 2 --port 6010 --logdir logs -- build/examples/mnist",
-    .options = {{"logdir", "DIR", "Where captures go, local or gs:// (default: ./logs)"},
+    .options = {{"logdir", "DIR",
+                 "Where the history and captures go, local or gs:// (default: ./logs)"},
                 {"port", "PORT", "The chief's HTTP port, on 127.0.0.1 (default: any free one)"},
                 {"profiler-port", "PORT", "Each worker's gRPC port (default: any free one)"},
                 {"replicas", "N", "Start N copies as one job"},
                 {"triggers", "LIST",
-                 "What is saved unasked: none, or of slow_step,hang,death,slowdown"}},
+                 "What is saved unasked: none, or of slow_step,hang,death,slowdown"},
+                {"quiet", NULL, "Print no summary at the end"}},
     .min_operands = 1,
     .max_operands = CLI_ANY_COUNT,
     .runs_a_program = true,

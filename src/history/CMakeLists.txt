@@ -1,0 +1,2 @@
+stepscope_module(history stepscope_render stepscope_sampler stepscope_store dep::sqlite m
+                 ${CMAKE_DL_LIBS})
