@@ -120,7 +120,10 @@ def _describe_leaf(leaf: Any) -> dict[str, str]:
     found = _recompiles.describe_array(leaf)
     jax = sys.modules["jax"]
     if isinstance(leaf, jax.Array) and not isinstance(leaf, jax.core.Tracer):
-        found |= {"weak type": str(leaf.weak_type), "sharding": str(leaf.sharding)}
+        found |= {
+            "weak type": str(getattr(leaf, "weak_type", False)),
+            "sharding": str(leaf.sharding),
+        }
     return found
 
 

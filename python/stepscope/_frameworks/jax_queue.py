@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -81,18 +82,19 @@ class JaxQueue:
         return Usage(stats["bytes_in_use"], reserved, peak, None)
 
     def close(self) -> None:
-        for marker in self._underway:
-            marker.copy = None
         self._underway.clear()
         self._copied_bytes = 0
 
     def stop_waiting(self) -> None:
-        """A thread that is still in JAX when Python ends may crash it."""
+        """JAX crashes if it is taken apart with a copy underway, or with a thread still in it."""
         self.close()
         if (waiter := self._waiter) is not None:
             self._waiter = None
             self._awaited.put(None)
-            waiter.join(max(_LEAST_EXIT_WAIT_SECONDS, 2 * self._longest_wait_ns / 1e9))
+            left = None
+            # A device that hangs must not hold up the exit.
+            while waiter.is_alive() and left != (left := self._awaited.qsize()):
+                waiter.join(max(_LEAST_EXIT_WAIT_SECONDS, 2 * self._longest_wait_ns / 1e9))
 
     def forget_after_fork(self) -> None:
         _native.keep_for_ever((self._underway, self._awaited))
@@ -111,23 +113,21 @@ class JaxQueue:
     def _copy(self, array: Any) -> Any:
         """As device_put() does it, which takes five times as long and can be traced."""
         runtime, sharding = sys.modules["jax._src.lib"].xla_client, array.sharding
-        return runtime.batched_copy_array_to_devices_with_sharding(
-            [array],
-            [sharding._internal_device_list],
-            [sharding],
-            [runtime.ArrayCopySemantics.ALWAYS_COPY],
-        )[0]
+        with self._jax.transfer_guard_device_to_device("allow"):
+            return runtime.batched_copy_array_to_devices_with_sharding(
+                [array],
+                [sharding._internal_device_list],
+                [sharding],
+                [runtime.ArrayCopySemantics.ALWAYS_COPY],
+            )[0]
 
     def _wait(self) -> None:
         while (marker := self._awaited.get()) is not None:
             began_ns = time.monotonic_ns()
-            try:
-                if (copy := marker.copy) is not None:
-                    copy.block_until_ready()
-            except Exception:  # The step failed, which the script will hear for itself.
-                pass
+            with suppress(Exception):  # The step failed, which the script will hear for itself.
+                marker.copy.block_until_ready()
             ready_ns = time.monotonic_ns()
-            copy = marker.copy = None
+            marker.copy = None
             self._longest_wait_ns = max(self._longest_wait_ns, ready_ns - began_ns)
             marker.delay_ns = ready_ns - marker.put_ns
 

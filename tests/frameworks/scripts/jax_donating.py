@@ -46,5 +46,8 @@ seen = {"mean_ms": 1000 * time_of_all / 63, "kept": kept}
 print(json.dumps({**seen, "is_donated": address == state["weights"].unsafe_buffer_pointer()}))
 print("finished", flush=True)
 input()
-run(range(84, 86))
-state = train_step(state)  # The script ends while a marker is awaited.
+with jax.transfer_guard("disallow_explicit"):
+    run(range(84, 86))
+for number in range(86, 120):  # The script ends with many markers underway.
+    with marked(number):
+        state = train_step(state)
