@@ -1,2 +1,2 @@
 stepscope_module(analysis stepscope_model)
-stepscope_layers(summary common verdict tools)
+stepscope_layers(ledger summary common verdict tools)

@@ -66,14 +66,15 @@ static bool add_samples(diff_side *side, const host_summary *summary)
     double between_ps = 0;
     double within_ps = 0;
     for (size_t i = 0; i < summary->steps.count; i++) {
-        const step *one = &summary->steps.items[i];
+        const step *one = &summary_paced_steps(summary)[i];
         if (one->series != series || one->cut != 0) {
             continue;
         }
         side->step_count++;
         /* What follows the last step is unknown, so where that matters the step is left out. */
-        if (i + 1 == summary->steps.count && count >= 2 && between_ps > within_ps / 100) {
-            break;
+        if (one->doubt != 0 ||
+            (i + 1 == summary->steps.count && count >= 2 && between_ps > within_ps / 100)) {
+            continue;
         }
         if (count == side->samples.count && !column_push(&side->samples, (step_sample){0})) {
             return false;
@@ -229,9 +230,10 @@ static void describe(const diff_side *sides, step_change *change)
                            ? "No change beyond the noise"
                        : change->percent > 0 ? "Slower"
                                              : "Faster";
-    int size = snprintf(change->summary, sizeof change->summary,
-                        "%s: a step took %.4g ms and now takes %.4g ms, %+.1f%%", word,
-                        before_ps / 1e9, after_ps / 1e9, change->percent);
+    int size =
+        snprintf(change->summary, sizeof change->summary,
+                 "%s: a step took %.12g ms and now takes %.12g ms, %+.1f%%", word,
+                 three_digits(before_ps / 1e9), three_digits(after_ps / 1e9), change->percent);
     size_t used = MIN_OF((size_t)size, sizeof change->summary - 1);
     snprintf(change->summary + used, sizeof change->summary - used,
              isnan(change->margin_percent) ? "." : " (95%% interval %+.1f%% to %+.1f%%).",

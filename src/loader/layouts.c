@@ -10,7 +10,8 @@ _Static_assert(sizeof(host_facts) == 48 && sizeof(step) == 152 && sizeof(name_to
                    sizeof(op_total) == 40 && sizeof(device_total) == 88 &&
                    sizeof(open_scope) == 16 && sizeof(counter_total) == 40 &&
                    sizeof(core_step) == 40 && sizeof(stack_frame) == 20 &&
-                   sizeof(stack_total) == 32,
+                   sizeof(stack_total) == 32 && sizeof(ledger_totals) == 840 &&
+                   sizeof(named_owner) == 24,
                "a stored layout has changed, so its label must too");
 
 /* A bool with any other bits is undefined. */
@@ -41,6 +42,13 @@ static bool parts_are_sound(const int64_t *part_ps)
     return true;
 }
 
+static bool step_is_sound(const host_summary *summary, const step *one)
+{
+    return one->series < summary->series.count && is_time(one->start_ps) && one->duration_ps >= 0 &&
+           one->duration_ps <= 2 * TIME_LIMIT_PS && parts_are_sound(one->part_ps) &&
+           parts_are_sound(one->after_ps);
+}
+
 #define REQUIRE_OF_EACH(file, column, item, condition)                                             \
     for (size_t i = 0; i < (column).count && section_file_is_sound(file); i++) {                   \
         const __typeof__(*(column).items) *(item) = &(column).items[i];                            \
@@ -52,10 +60,12 @@ static void check_summary(section_file *file, const host_summary *summary)
     size_t names = names_count(&summary->names);
     section_require(file, facts_are_sound(&summary->facts));
     REQUIRE_OF_EACH(file, summary->series, it, it->name < names && it->inferred_from < names)
-    REQUIRE_OF_EACH(file, summary->steps, it,
-                    it->series < summary->series.count && is_time(it->start_ps) &&
-                        it->duration_ps >= 0 && it->duration_ps <= 2 * TIME_LIMIT_PS &&
-                        parts_are_sound(it->part_ps) && parts_are_sound(it->after_ps))
+    REQUIRE_OF_EACH(file, summary->steps, it, step_is_sound(summary, it))
+    REQUIRE_OF_EACH(file, summary->paced, it, step_is_sound(summary, it))
+    section_require(file,
+                    (summary->paced.count == 0 || summary->paced.count == summary->steps.count) &&
+                        summary->ledger.basis < LEDGER_BASIS_COUNT);
+    REQUIRE_OF_EACH(file, summary->named_owners, it, it->name < names && it->owner < OWNER_COUNT)
     REQUIRE_OF_EACH(file, summary->totals, it,
                     it->name < names && it->role < ROLE_COUNT && it->part < PART_COUNT)
     REQUIRE_OF_EACH(file, summary->ops, it, it->name < names && it->type < names)
@@ -75,7 +85,7 @@ static void check_summary(section_file *file, const host_summary *summary)
     REQUIRE_OF_EACH(file, summary->stacks, it,
                     it->frame < summary->frames.count && it->scope < names &&
                         it->role < THREAD_ROLE_COUNT && it->state < THREAD_STATE_COUNT &&
-                        it->part < PART_COUNT)
+                        it->part < PART_COUNT && it->owner < OWNER_COUNT)
     const last_stack *last = &summary->last_stack;
     section_require(file, last->unchanged_ps == 0 || (last->frame < summary->frames.count &&
                                                       last->state < THREAD_STATE_COUNT));
@@ -103,6 +113,11 @@ static void section_summary_columns(section_file *file, host_summary *summary)
         section_column(file, &summary->stacks);
         section_value(file, &summary->stack_span);
         section_value(file, &summary->last_stack);
+    }
+    if (file->version >= 3) {
+        section_column(file, &summary->paced);
+        section_column(file, &summary->named_owners);
+        section_value(file, &summary->ledger);
     }
     if (!file->is_writing) {
         check_summary(file, summary);

@@ -142,3 +142,23 @@ uint32_t track_event_at(const track *line, int64_t time_ps)
     }
     return index;
 }
+
+span host_device_model(const host_trace *trace, uint32_t process_index)
+{
+    static const char *const KEYS[] = {"device_type_string", "name", "gpu_device_name",
+                                       "device_vendor"};
+    span model = SPAN("");
+    for (size_t i = 0; i < ARRAY_COUNT(KEYS) && model.size == 0; i++) {
+        model = host_fact(trace, process_index, KEYS[i]);
+    }
+    return model;
+}
+
+bool host_has_ops(const host_trace *trace)
+{
+    bool found = trace->facts.framework == FRAMEWORK_JAX;
+    for (size_t i = 0; i < trace->kinds.count && !found; i++) {
+        found = trace->kinds.items[i].role == ROLE_OP;
+    }
+    return found;
+}

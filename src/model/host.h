@@ -225,6 +225,12 @@ fact_range host_facts_of(const host_trace *trace, uint32_t process_index);
 /* The value of a fact, or the empty span. */
 span host_fact(const host_trace *trace, uint32_t process_index, const char *key);
 
+/* What a device's process says that it is, or the empty span. */
+span host_device_model(const host_trace *trace, uint32_t process_index);
+
+/* Whether a framework's tracer recorded its ops. If not, scopes are all there is. */
+bool host_has_ops(const host_trace *trace);
+
 /* Maps each track of instants to the thread that they happened on, if that has events too. False
  * without memory. */
 bool host_map_instants(const host_trace *trace, id_map *out);

@@ -107,7 +107,8 @@ typedef struct stack_total {
     uint8_t role;   /* thread_role */
     uint8_t state;  /* thread_state */
     uint8_t part;   /* step_part; PART_OTHER unless a scope or a function says more. */
-    uint8_t is_evaluation;
+    uint8_t is_evaluation : 1;
+    uint8_t owner : 7; /* The time_owner of those moments, or OWNER_NONE if that is not known. */
 } stack_total;
 
 /* The time that the totals cover: the whole steps with the gaps after them, or else everything. */

@@ -17,6 +17,8 @@ void host_summary_release(host_summary *summary)
     names_release(&summary->names);
     column_release(&summary->series);
     column_release(&summary->steps);
+    column_release(&summary->paced);
+    column_release(&summary->named_owners);
     column_release(&summary->totals);
     column_release(&summary->ops);
     column_release(&summary->devices);

@@ -5,6 +5,7 @@
 
 #include "model/collectives.h"
 #include "model/host.h"
+#include "model/ledger.h"
 #include "model/stacks.h"
 #include "model/step_name.h"
 
@@ -15,6 +16,16 @@ typedef struct summary_series {
 
 typedef enum step_cut { STEP_BEGAN_EARLIER = 1, STEP_UNFINISHED = 2 } step_cut;
 
+/* Why a whole step is left out of the pace and the verdict. */
+typedef enum step_doubt {
+    STEP_WARMS_UP = 1,
+    STEP_FILLS_THE_QUEUE = 2,
+    STEP_LOST_WORK = 4,
+    STEP_OPEN_ENDED = 8,
+    STEP_BEFORE_THE_TRACER = 16,
+    STEP_STUB = 32, /* The empty one that leaving a profiler closes. */
+} step_doubt;
+
 typedef struct step {
     int64_t number;
     int64_t start_ps;
@@ -24,8 +35,19 @@ typedef struct step {
     int64_t after_ps[PART_COUNT];
     int64_t collective_ps; /* In collectives, during it and after, hidden by compute or not. */
     uint32_t series;
-    uint32_t cut; /* step_cut bits. A cut step is in no statistics. */
+    uint16_t cut;   /* step_cut bits. A cut step is in no statistics. */
+    uint16_t doubt; /* step_doubt bits. */
 } step;
+
+static inline bool step_counts(const step *one)
+{
+    return one->cut == 0 && one->doubt == 0;
+}
+
+static inline int64_t step_end_ps(const step *one)
+{
+    return one->start_ps + one->duration_ps;
+}
 
 /* Picoseconds as doubles: sums over many threads can overflow an integer. */
 typedef struct time_total {
@@ -118,6 +140,9 @@ typedef struct host_summary {
     /* All are columns. */
     ARRAY_OF(summary_series) series;
     ARRAY_OF(step) steps; /* In order of start. */
+    /* With a device, the same steps as it completed them, split by their owners. Else empty. */
+    ARRAY_OF(step) paced;
+    ARRAY_OF(named_owner) named_owners; /* By owner, largest first. */
     ARRAY_OF(name_total) totals;
     ARRAY_OF(op_total) ops;
     ARRAY_OF(device_total) devices;
@@ -131,6 +156,7 @@ typedef struct host_summary {
     ARRAY_OF(stack_total) stacks;
     stack_span stack_span;
     last_stack last_stack;
+    ledger_totals ledger;
     /* A step without ops would pass for one in which the device and the framework did nothing. So
      * if a tracer ended early, the steps before and after are also summed up apart, and the split
      * and the times for each step come from those. Otherwise both are NULL. */
@@ -165,6 +191,12 @@ const host_summary *summary_for_split(const host_summary *summary);
 static inline bool summary_step_has_ops(const host_summary *summary, const step *one)
 {
     return summary->with_ops == NULL || one->start_ps + one->duration_ps <= summary->ops_end_ps;
+}
+
+/* As many as `steps`. */
+static inline const step *summary_paced_steps(const host_summary *summary)
+{
+    return summary->paced.count > 0 ? summary->paced.items : summary->steps.items;
 }
 
 /* The first step that starts at or after `time_ps`, or the count. */

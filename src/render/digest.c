@@ -1,7 +1,11 @@
 #include "render/digest.h"
 
+#include "analysis/common/statistics.h"
 #include "analysis/verdict/verdict.h"
 #include "base/text.h"
+
+/* A smaller loss gets its summary alone. */
+#define MINOR_PERCENT 10
 
 static bool covers(const digest *report, const profile_host *one)
 {
@@ -55,6 +59,51 @@ static void append_place(buffer *out, const table *causes, size_t row)
     buffer_release(&place);
 }
 
+/* " (a step takes 55 ms; mended, 36 ms: 1.53x as fast)" */
+static void append_pace(buffer *out, const table *causes, size_t row)
+{
+    double mended_ms = table_number(causes, row, VERDICT_MENDED_MS);
+    if (isnan(mended_ms)) {
+        return;
+    }
+    bool is_estimate = span_is(table_text(causes, row, VERDICT_PREDICTION), "estimate");
+    buffer_printf(out, " (a step takes %.12g ms; mended, %s%.12g ms: up to %.2fx as fast)",
+                  three_digits(table_number(causes, row, VERDICT_STEP_MS)),
+                  is_estimate ? "an estimated " : "", three_digits(mended_ms),
+                  table_number(causes, row, VERDICT_MAX_SPEEDUP));
+}
+
+/* "Of a step's 55 ms: compute 51%, sync 30%" */
+static void append_ledger(buffer *out, const table_set *verdict)
+{
+    const table *ledger = table_set_find(verdict, "ledger");
+    buffer line = {0};
+    for (size_t row = 0; ledger != NULL && row < ledger->row_count; row++) {
+        double percent = table_number(ledger, row, table_column_index(ledger, "percent"));
+        if (row == 0) {
+            buffer_printf(&line, "Of a step's %.12g ms: ",
+                          three_digits(table_number(verdict->tables.items[0], 0, VERDICT_STEP_MS)));
+        }
+        if (percent >= 0.5) {
+            buffer_printf(&line, "%s%s %.0f%%", row == 0 ? "" : ", ",
+                          table_text(ledger, row, 0).data, percent);
+        }
+    }
+    append_labelled(out, 0, "", buffer_text(&line));
+    const table *hints = table_set_find(verdict, "hints");
+    for (size_t row = 0; hints != NULL && row < hints->row_count; row++) {
+        line.size = 0;
+        buffer_printf(&line, "Hint, for %.0f%% of the time: ",
+                      table_number(hints, row, table_column_index(hints, "percent")));
+        append_labelled(out, 0, buffer_text(&line), table_text(hints, row, 0).data);
+    }
+    for (size_t i = 0; i < verdict->notes.count; i++) {
+        append_labelled(out, 0, "", names_text(&verdict->texts, verdict->notes.items[i]));
+    }
+    out->failed |= line.failed;
+    buffer_release(&line);
+}
+
 void render_verdict_text(buffer *out, const digest *report)
 {
     const table *causes = report->verdict.tables.items[0];
@@ -66,16 +115,16 @@ void render_verdict_text(buffer *out, const digest *report)
             buffer_append_text(out, " on ");
             text_append_printable(out, table_text(causes, row, VERDICT_HOST));
         }
-        if (table_number(causes, row, VERDICT_MAX_SPEEDUP) > 1) {
-            buffer_printf(out, " (mending it could make training up to %.2fx as fast)",
-                          table_number(causes, row, VERDICT_MAX_SPEEDUP));
-        }
+        append_pace(out, causes, row);
         buffer_append_char(out, '\n');
         append_labelled(out, 2, "", table_text(causes, row, VERDICT_SUMMARY).data);
         append_place(out, causes, row);
-        append_labelled(out, 2, "", table_text(causes, row, VERDICT_EVIDENCE).data);
-        append_labelled(out, 2, "Try: ", table_text(causes, row, VERDICT_REMEDY).data);
+        if (row == 0 || table_number(causes, row, VERDICT_PERCENT) > MINOR_PERCENT) {
+            append_labelled(out, 2, "", table_text(causes, row, VERDICT_EVIDENCE).data);
+            append_labelled(out, 2, "Try: ", table_text(causes, row, VERDICT_REMEDY).data);
+        }
     }
+    append_ledger(out, &report->verdict);
 }
 
 static void append_heading(buffer *out, const digest *report)
@@ -133,7 +182,8 @@ void render_digest_text(buffer *out, const digest *report, text_style style)
 static void write_cause(json_writer *json, const table *causes, size_t row)
 {
     for (size_t column = 0; column < causes->column_count; column++) {
-        if (column == VERDICT_HOST && table_text(causes, row, column).size == 0) {
+        if ((column == VERDICT_HOST || column == VERDICT_PREDICTION) &&
+            table_text(causes, row, column).size == 0) {
             json_write_text(json, causes->columns[column].key, NULL);
         } else if (column < VERDICT_FUNCTION || column > VERDICT_LINE) {
             render_cell_json(json, causes, row, column);
@@ -150,8 +200,10 @@ static void write_cause(json_writer *json, const table *causes, size_t row)
     json_end_object(json);
 }
 
-static void write_verdict(json_writer *json, const table *causes)
+void render_verdict_json(json_writer *json, const digest *report)
 {
+    const table_set *verdict = &report->verdict;
+    const table *causes = verdict->tables.items[0];
     json_begin_object(json, "verdict");
     write_cause(json, causes, 0);
     json_begin_array(json, "causes");
@@ -163,6 +215,10 @@ static void write_verdict(json_writer *json, const table *causes)
         }
     }
     json_end_array(json);
+    for (size_t i = 1; i < verdict->tables.count; i++) {
+        render_rows_json(json, verdict->tables.items[i]->name, verdict->tables.items[i]);
+    }
+    render_notes_json(json, verdict);
     json_end_object(json);
 }
 
@@ -207,7 +263,7 @@ void render_digest_json(json_writer *json, const digest *report)
     json_write_int(json, "events", (int64_t)count_events(report, &host_count));
     json_write_int(json, "events_set_aside", (int64_t)set_aside_count);
     json_write_double(json, "span_us", (double)capture->span_ps / (double)PS_PER_US);
-    write_verdict(json, report->verdict.tables.items[0]);
+    render_verdict_json(json, report);
     for (size_t i = 0; i < report->tables.tables.count; i++) {
         render_rows_json(json, report->tables.tables.items[i]->name,
                          report->tables.tables.items[i]);

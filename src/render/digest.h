@@ -10,3 +10,6 @@ void render_verdict_text(buffer *out, const digest *report);
 /* These write members of an object that the caller opened. */
 void render_digest_json(json_writer *json, const digest *report);
 void render_warnings_json(json_writer *json, const profile *capture);
+
+/* The member "verdict" alone. */
+void render_verdict_json(json_writer *json, const digest *report);

@@ -35,11 +35,12 @@ def verdict_of(*stacks, model=MODEL, **facts):
         ([MAIN, LOGGER, NATIVE], {}, "host", "log_metrics"),
         # It may be `loss.item()`, which waits for a busy device.
         ([MAIN, LOGGER, NATIVE], {"uses_accelerator": "yes"}, "unknown", None),
-        ([MAIN, LOGGER, ASLEEP], {"uses_accelerator": "yes"}, "host", "log_metrics"),
+        # The device's queue may hide these.
+        ([MAIN, LOGGER, ASLEEP], {"uses_accelerator": "yes"}, "unknown", "log_metrics"),
         (
             [MAIN, LOGGER, f"sort ({SITE}/numpy/a.py:1)", NATIVE],
             {"uses_accelerator": "yes"},
-            "host",
+            "unknown",
             "log_metrics",
         ),
         ([MAIN, LOGGER, f"_value ({SITE}/jax/_src/array.py:1)", ON_LOCK], JAX, "none", None),
@@ -75,7 +76,7 @@ def verdict_of(*stacks, model=MODEL, **facts):
 def test_only_what_cannot_be_the_models_work_is_blamed(stack, facts, cause, function):
     verdict = verdict_of(stack, stack, **facts)
     assert (verdict["cause"], (verdict["where"] or {}).get("function")) == (cause, function)
-    assert function is None or verdict["ms_per_step"] == pytest.approx(20, abs=0.01)
+    assert cause == "unknown" or function is None or verdict["ms_per_step"] == pytest.approx(20, abs=0.01)
 
 
 def test_a_model_written_without_modules_is_not_blamed():

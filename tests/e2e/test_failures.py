@@ -46,7 +46,7 @@ def test_a_crash_names_the_first_to_fail_and_its_line(own):
     found = verdict()
     assert (found["cause"], found["host"], found["where"]) == ("crash", "worker1", WHERE)
     assert REASON in found["summary"] and found["max_speedup"] is None
-    assert [one["cause"] for one in found["causes"]] == ["crash"]
+    assert [one["cause"] for one in found["causes"]] == ["crash", "input"]
     text = stepscope("report", "logs").stdout
     assert text.startswith("Verdict: crash on worker1\n") and "Where: forward, train.py:41" in text
     assert "hang" not in text

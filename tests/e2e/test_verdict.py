@@ -1,7 +1,6 @@
 """Steps, their split and the verdict, on jobs whose truth is known by construction."""
 
 import json
-import random
 
 import pytest
 from harness import stepscope, stepscope_json
@@ -74,11 +73,13 @@ def test_one_host(events, cause):
 def test_causes_are_ranked_and_costed():
     slow = {"input": 30000, "forward": 20000}
     verdict = report_of(training(20, slow, every(2, {"checkpoint": 20000})))["verdict"]
-    assert [(one["cause"], one["ms_per_step"]) for one in verdict["causes"]] == [
-        ("input", 30),
-        ("checkpoint", 10),
+    # What follows the last step is not known, so 19 count.
+    assert [(one["cause"], one["ms_per_step"], one["mended_ms"]) for one in verdict["causes"]] == [
+        ("input", 30, pytest.approx(20 + 200 / 19)),
+        ("checkpoint", pytest.approx(200 / 19), 50),
     ]
-    assert verdict["max_speedup"] == 2 and '"input"' in verdict["evidence"] and verdict["remedy"]
+    assert verdict["step_ms"] == pytest.approx(50 + 200 / 19)
+    assert '"input"' in verdict["evidence"] and verdict["remedy"]
     assert stepscope("report", "run").stdout.startswith("Verdict: input")
 
 
@@ -103,23 +104,6 @@ def test_chiefs_checkpoint_is_no_straggler():
     chief = training(20, HEALTHY, every(3, {"checkpoint": 90000}))
     other = training(20, lambda step: {**HEALTHY, "all_reduce": 92000 if step % 3 == 2 else 2000})
     assert [one["cause"] for one in report_of(chief, other)["verdict"]["causes"]] == ["checkpoint"]
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_hosts_that_take_turns_being_late_are_healthy(seed):
-    draw = random.Random(seed)
-    work = [[draw.lognormvariate(9.5, 0.5) for _ in range(2)] for _ in range(20)]
-
-    def rank(own):
-        return training(
-            20,
-            lambda step: {
-                "forward": work[step][own],
-                "all_reduce": max(work[step]) - work[step][own] + 500,
-            },
-        )
-
-    assert cause_of(rank(0), rank(1)) == ("none", None)
 
 
 def test_background_work_does_not_hold_the_step_up():

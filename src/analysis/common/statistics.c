@@ -86,3 +86,12 @@ double percentile_of(double *values, size_t count, double percent)
     }
     return values[below] + (above - values[below]) * (rank - (double)below);
 }
+
+double three_digits(double value)
+{
+    double scale = 1;
+    while (scale < 1e4 && fabs(value) * scale < 100) {
+        scale *= 10;
+    }
+    return round(value * scale) / scale;
+}

@@ -26,3 +26,6 @@ double difference_margin(double left_error, double left_count, double right_erro
 /* Interpolated between neighbours, as NumPy does. Reorders `values`, of which there must be some.
  */
 double percentile_of(double *values, size_t count, double percent);
+
+/* Rounds for a sentence: whole from 1,000 on, and with at most four decimals. */
+double three_digits(double value);

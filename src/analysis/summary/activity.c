@@ -74,6 +74,8 @@ static inline activity activity_of(const activity_sweep *sweep, activity_cursor 
     case PART_COMPUTE:
         return role == ROLE_OP || !sweep->has_ops ? ACTIVITY_COMPUTE : ACTIVITY_COMPUTE_SCOPE;
     case PART_COMMUNICATION:
+        /* Gloo draws a message from its call to its wait, over whatever the thread does between. */
+        blocks &= !span_starts_with(event_name(sweep->trace, line, index), "gloo:");
         return blocks ? ACTIVITY_COMMUNICATION : ACTIVITY_BACKGROUND_COMMUNICATION;
     case PART_INPUT:
         return blocks ? ACTIVITY_INPUT : ACTIVITY_UNKNOWN;
@@ -87,10 +89,10 @@ static inline activity activity_of(const activity_sweep *sweep, activity_cursor 
 }
 
 /* The ops that a data loader runs are input, but a collective within "backward" is no compute. */
-static inline activity activity_within(activity outer, activity own)
+static inline activity activity_within(activity outer, activity own, bool runs_steps)
 {
     if (outer == ACTIVITY_BACKGROUND_COMMUNICATION && own <= ACTIVITY_COMPUTE) {
-        return outer;
+        return runs_steps && own == ACTIVITY_COMPUTE ? own : outer;
     }
     bool is_more_exact = own == ACTIVITY_BACKGROUND_COMMUNICATION || own >= ACTIVITY_DEVICE_INPUT;
     return is_more_exact && (outer <= ACTIVITY_COMPUTE || own >= ACTIVITY_DEVICE_INPUT)
@@ -117,7 +119,7 @@ static inline bool open_next(activity_sweep *sweep, activity_cursor *cursor)
     }
     activity outer =
         cursor->open.count == 0 ? ACTIVITY_NONE : cursor->open.items[cursor->open.count - 1].doing;
-    cursor->next = activity_within(outer, own);
+    cursor->next = activity_within(outer, own, cursor->runs_steps);
     cursor->change_ps = line->start_ps[index];
     if (cursor->next != outer) {
         sweep->failed |= !array_push(&cursor->open, (open_event){end_ps, cursor->next});

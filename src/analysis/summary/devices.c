@@ -120,17 +120,6 @@ static bool measure(const work_list *list, device_total *total, host_summary *ou
     return done;
 }
 
-static span model_of(const host_trace *trace, uint32_t device)
-{
-    static const char *const KEYS[] = {"device_type_string", "name", "gpu_device_name",
-                                       "device_vendor"};
-    span model = SPAN("");
-    for (size_t i = 0; i < ARRAY_COUNT(KEYS) && model.size == 0; i++) {
-        model = host_fact(trace, device, KEYS[i]);
-    }
-    return model;
-}
-
 static bool owner_before(const void *context, uint32_t left, uint32_t right)
 {
     const host_trace *trace = context;
@@ -152,7 +141,7 @@ bool devices_add_up(const host_trace *trace, time_window window, host_summary *o
                        trace->tracks.items[order[i + 1]].process != line->process;
         if (done && is_last && list.count > 0) {
             total.name = summary_adopt(out, trace, trace->processes.items[line->process].device);
-            total.model = names_add(&out->names, model_of(trace, line->process));
+            total.model = names_add(&out->names, host_device_model(trace, line->process));
             done = measure(&list, &total, out) && column_push(&out->devices, total);
             total = (device_total){0};
             list.count = 0;

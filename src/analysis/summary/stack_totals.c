@@ -19,16 +19,16 @@ typedef struct adding {
     bool is_jax;
     ARRAY_OF(int64_t) period_starts; /* A column. The last period ends where `covered` does. */
     int64_t slow_from_ps;
+    const stretch_list *owned;
     uint8_t *part_of_frame;
     id_map places;
 } adding;
 
 /* Only what the loop itself calls counts, and not, say, a generator that a logger uses. */
-static bool find_parts(adding *work)
+static uint8_t *parts_of_frames(const host_summary *out)
 {
     enum { UNDECIDED = PART_COUNT };
-    const host_summary *out = work->out;
-    uint8_t *parts = work->part_of_frame = malloc(out->frames.count + 1);
+    uint8_t *parts = malloc(out->frames.count + 1);
     for (size_t i = 0; parts != NULL && i < out->frames.count; i++) {
         const stack_frame *frame = &out->frames.items[i];
         bool is_outermost = frame->parent == NO_INDEX;
@@ -48,7 +48,26 @@ static bool find_parts(adding *work)
     for (size_t i = 0; parts != NULL && i < out->frames.count; i++) {
         parts[i] = parts[i] == UNDECIDED ? PART_OTHER : parts[i];
     }
-    return parts != NULL;
+    return parts;
+}
+
+bool stacks_find_waits(const stack_tree *tree, const host_summary *summary, stretch_list *out)
+{
+    if (tree->training == NULL) {
+        return true;
+    }
+    uint8_t *parts = parts_of_frames(summary);
+    bool done = parts != NULL;
+    for (size_t i = 0; i < tree->training->samples.count && done; i++) {
+        const read_sample *sample = &tree->training->samples.items[i];
+        step_part part = parts[sample->frame];
+        done = part == PART_OTHER ||
+               column_push(out, (stretch){sample->start_ps, sample->start_ps + sample->duration_ps,
+                                          NO_INDEX,
+                                          part == PART_INPUT ? OWNER_INPUT : OWNER_CHECKPOINT});
+    }
+    free(parts);
+    return done;
 }
 
 static int64_t period_ps(const adding *work, size_t index)
@@ -95,7 +114,7 @@ static bool find_periods(adding *work, const read_thread *training)
     for (size_t i = 0; i < out->steps.count; i++) {
         const step *one = &out->steps.items[i];
         /* The file's times are rounded, so a step may seem to start just before the window. */
-        if (one->cut != 0 || one->start_ps < sampled.begin_ps - PS_PER_US ||
+        if (!step_counts(one) || one->start_ps < sampled.begin_ps - PS_PER_US ||
             one->start_ps >= sampled.end_ps) {
             continue;
         }
@@ -142,7 +161,8 @@ static bool add_total(adding *work, stack_total more)
 {
     host_summary *out = work->out;
     uint64_t key = id_mix(id_pair(more.frame, more.scope),
-                          more.role | more.state << 8 | more.part << 16 | more.is_evaluation << 24);
+                          more.role | more.state << 8 | more.part << 16 | more.is_evaluation << 24 |
+                              (uint32_t)more.owner << 25);
     uint32_t place = id_map_get(&work->places, key);
     if (place == NO_INDEX) {
         return id_map_put(&work->places, key, (uint32_t)out->stacks.count) &&
@@ -199,7 +219,7 @@ static bool is_idle_thread(const adding *work, const read_thread *thread)
 typedef struct split_moves {
     int64_t owed_ps[PART_COUNT];
     int64_t last_end_ps; /* Of the last sample that added to it. */
-    size_t stretch;      /* Twice the index of a step, and one more for the gap after it. */
+    size_t half_step;    /* Twice the index of a step, and one more for the gap after it. */
 } split_moves;
 
 static void move_time(int64_t *part_ps, int64_t *owed_ps, bool takes_compute)
@@ -220,9 +240,9 @@ static void settle_until(adding *work, split_moves *moves, int64_t time_ps)
 {
     host_summary *out = work->out;
     bool is_queued = out->devices.count > 0 || out->facts.framework == FRAMEWORK_JAX;
-    for (; moves->stretch < 2 * out->steps.count; moves->stretch++) {
-        step *one = &out->steps.items[moves->stretch / 2];
-        bool is_gap = moves->stretch % 2 == 1;
+    for (; moves->half_step < 2 * out->steps.count; moves->half_step++) {
+        step *one = &out->steps.items[moves->half_step / 2];
+        bool is_gap = moves->half_step % 2 == 1;
         int64_t end_ps = one->start_ps + one->duration_ps + (is_gap ? step_after_total_ps(one) : 0);
         if (one->series != work->series) {
             continue;
@@ -268,7 +288,9 @@ static bool add_thread(adding *work, const read_thread *thread)
                              sample->frame,
                              .role = thread->role,
                              .state = sample->state,
-                             .is_evaluation = is_evaluating(work, time_ps)};
+                             .is_evaluation = is_evaluating(work, time_ps),
+                             .owner = is_training ? stretches_owner_at(work->owned, time_ps)
+                                                  : OWNER_NONE};
         find_scope(work, scopes, time_ps, &total);
         step_part sampled =
             may_wait_for_device(work, sample) ? PART_OTHER : work->part_of_frame[sample->frame];
@@ -302,7 +324,7 @@ static last_stack last_stack_of(const read_thread *thread)
 }
 
 bool stacks_add_up(const stack_tree *tree, const host_trace *trace, time_window window,
-                   host_summary *out)
+                   const stretch_list *owned, host_summary *out)
 {
     if (tree->training == NULL) {
         return true;
@@ -312,8 +334,10 @@ bool stacks_add_up(const stack_tree *tree, const host_trace *trace, time_window 
                    host_summary_main_series(out),
                    window,
                    summary_has_accelerator(out),
-                   summary_framework(out) == FRAMEWORK_JAX};
-    bool done = find_parts(&work) && find_periods(&work, tree->training);
+                   summary_framework(out) == FRAMEWORK_JAX,
+                   .owned = owned,
+                   .part_of_frame = parts_of_frames(out)};
+    bool done = work.part_of_frame != NULL && find_periods(&work, tree->training);
     for (size_t i = 0; i < tree->threads.count && done; i++) {
         done = add_thread(&work, &tree->threads.items[i]);
     }

@@ -23,6 +23,9 @@ typedef struct splitting {
     uint32_t seen;
     int64_t total_ps[PART_COUNT];
     int64_t collective_ps;
+    stretch_list *idle;
+    int64_t worked_until_ps;
+    bool failed;
 } splitting;
 
 static void read_off(const splitting *work, const edge *at)
@@ -45,21 +48,32 @@ static void add_time(splitting *work, uint32_t active, int64_t duration_ps)
     work->collective_ps += (active & work->collectives) != 0 ? duration_ps : 0;
 }
 
-static void visit(void *context, activity_stretch stretch)
+static void note_work(splitting *work, int64_t begin_ps, int64_t end_ps)
+{
+    if (begin_ps - work->worked_until_ps >= QUIET_PS) {
+        work->failed |= !column_push(work->idle, (stretch){work->worked_until_ps, begin_ps});
+    }
+    work->worked_until_ps = end_ps;
+}
+
+static void visit(void *context, activity_stretch next)
 {
     splitting *work = context;
-    work->seen |= stretch.active;
-    while (work->next_ps < stretch.end_ps) {
-        if (work->next_ps > stretch.begin_ps) {
-            add_time(work, stretch.active, work->next_ps - stretch.begin_ps);
-            stretch.begin_ps = work->next_ps;
+    if (next.active >= ACTIVITY_BIT(ACTIVITY_BACKGROUND_COMMUNICATION)) {
+        note_work(work, next.begin_ps, next.end_ps);
+    }
+    work->seen |= next.active;
+    while (work->next_ps < next.end_ps) {
+        if (work->next_ps > next.begin_ps) {
+            add_time(work, next.active, work->next_ps - next.begin_ps);
+            next.begin_ps = work->next_ps;
         }
         read_off(work, &work->edges.items[work->order[work->next++]]);
         work->next_ps = work->next < work->edges.count
                             ? work->edges.items[work->order[work->next]].time_ps
                             : INT64_MAX;
     }
-    add_time(work, stretch.active, stretch.end_ps - stretch.begin_ps);
+    add_time(work, next.active, next.end_ps - next.begin_ps);
 }
 
 static int64_t sum_before_idle(const int64_t *part_ps)
@@ -78,6 +92,10 @@ static int64_t next_start(const host_summary *out, size_t index)
     int64_t end_ps = steps[index].start_ps + steps[index].duration_ps;
     size_t next = index + 1;
     if (next < out->steps.count && steps[next].start_ps < end_ps) {
+        /* Times are rounded in a file, so a step may seem to end just after the next begins. */
+        if (end_ps - steps[next].start_ps <= steps[index].duration_ps / 100) {
+            return end_ps;
+        }
         next = summary_first_step_from(out, end_ps);
     }
     return next < out->steps.count ? steps[next].start_ps : end_ps;
@@ -156,34 +174,40 @@ static bool is_training_thread(const host_trace *trace, const id_map *step_threa
             (!is_ours && (span_is(name, "python") || span_is(name, "python3"))));
 }
 
+bool steps_find_training_threads(const host_trace *trace, bool *runs_steps)
+{
+    id_map step_threads = {0};
+    bool done = true;
+    for (size_t i = 0; i < trace->tracks.count && done; i++) {
+        const track *line = &trace->tracks.items[i];
+        if (runs_steps[i] && line->role == TRACK_THREAD && line->id != 0) {
+            done = id_map_put(&step_threads, (uint64_t)line->id, 0);
+        }
+    }
+    for (size_t i = 0; i < trace->tracks.count; i++) {
+        const track *line = &trace->tracks.items[i];
+        runs_steps[i] = track_is_thread(line) &&
+                        (runs_steps[i] || is_training_thread(trace, &step_threads, line));
+    }
+    id_map_release(&step_threads);
+    return done;
+}
+
 /* Leaves out the tracks on which nothing starts from `from_ps` on. */
-static void add_tracks(activity_sweep *sweep, const bool *runs_steps, int64_t from_ps,
+static void add_tracks(activity_sweep *sweep, const bool *is_training, int64_t from_ps,
                        bool *has_device)
 {
     const host_trace *trace = sweep->trace;
-    id_map step_threads = {0};
-    for (size_t i = 0; i < trace->tracks.count; i++) {
-        const track *line = &trace->tracks.items[i];
-        if (runs_steps[i] && line->role == TRACK_THREAD && line->id != 0) {
-            sweep->failed |= !id_map_put(&step_threads, (uint64_t)line->id, 0);
-        }
-    }
     for (size_t i = 0; i < trace->tracks.count; i++) {
         const track *line = &trace->tracks.items[i];
         if (track_first_from(line, from_ps) == line->count) {
             continue;
         }
         if (track_is_thread(line) || track_is_stream(line)) {
-            activity_sweep_add(sweep, line,
-                               runs_steps[i] || is_training_thread(trace, &step_threads, line));
+            activity_sweep_add(sweep, line, is_training[i]);
         }
         *has_device |= line->role == TRACK_STREAM;
     }
-    id_map_release(&step_threads);
-    for (size_t i = 0; i < trace->kinds.count; i++) {
-        sweep->has_ops |= trace->kinds.items[i].role == ROLE_OP;
-    }
-    sweep->has_ops |= trace->facts.framework == FRAMEWORK_JAX;
 }
 
 /* What is left is idle, unless nothing here records compute: then it is merely unknown. */
@@ -199,19 +223,22 @@ static void add_remainders(host_summary *out)
     }
 }
 
-bool steps_split(const host_trace *trace, const bool *runs_steps, bool after_ops, host_summary *out)
+bool steps_split(const host_trace *trace, const bool *is_training, bool after_ops,
+                 host_summary *out, stretch_list *idle)
 {
     if (out->steps.count == 0) {
         return true;
     }
-    splitting work = {.out = out};
+    splitting work = {.out = out, .idle = idle, .worked_until_ps = trace->facts.begin_ps};
     activity_sweep sweep = {.trace = trace, .failed = !list_edges(&work)};
     bool has_device = false;
-    add_tracks(&sweep, runs_steps, after_ops ? out->steps.items[0].start_ps : INT64_MIN,
+    add_tracks(&sweep, is_training, after_ops ? out->steps.items[0].start_ps : INT64_MIN,
                &has_device);
-    sweep.has_ops &= !after_ops;
+    sweep.has_ops = host_has_ops(trace) && !after_ops;
     choose_parts(&work, has_device);
     bool done = activity_sweep_run(&sweep, visit, &work);
+    note_work(&work, trace->facts.end_ps, trace->facts.end_ps);
+    done &= !work.failed;
     while (done && work.next < work.edges.count) {
         read_off(&work, &work.edges.items[work.order[work.next++]]);
     }

@@ -1,5 +1,6 @@
 #include "analysis/summary/summarize.h"
 
+#include "analysis/ledger/ledger.h"
 #include "analysis/summary/collectives.h"
 #include "analysis/summary/devices.h"
 #include "analysis/summary/stack_totals.h"
@@ -108,10 +109,12 @@ static uint32_t content_of(const host_trace *trace, const host_summary *summary)
 
 typedef struct summarizing {
     const host_trace *trace;
-    const bool *runs_steps;
+    const bool *is_training;
     time_window window;
     bool after_ops;
     host_summary *out;
+    stretch_list sampled;
+    ledger_reading ledger;
     bool done[2];
 } summarizing;
 
@@ -119,7 +122,13 @@ static void run_pass(void *context, size_t index)
 {
     summarizing *work = context;
     if (index == 0) {
-        work->done[0] = steps_split(work->trace, work->runs_steps, work->after_ops, work->out);
+        stretch_list idle = {0};
+        host_threads threads = {work->trace, work->is_training, &work->sampled};
+        work->done[0] =
+            steps_split(work->trace, work->is_training, work->after_ops, work->out, &idle) &&
+            (work->out->steps.count == 0 ||
+             ledger_read(&work->ledger, &threads, &idle, work->after_ops));
+        column_release(&idle);
     } else {
         work->done[1] = totals_add_up(work->trace, work->window, work->out) &&
                         devices_add_up(work->trace, work->window, work->out) &&
@@ -197,7 +206,9 @@ static bool summarize(const host_trace *trace, step_range range, summary_extent 
                 (out->steps.count > 0 || steps_infer(trace, out, runs_steps)) &&
                 stack_tree_read(&stacks, trace, runs_steps, out) &&
                 (out->steps.count > 0 || stacks.training == NULL ||
-                 steps_from_samples(stacks.training, out));
+                 steps_from_samples(stacks.training, out)) &&
+                steps_find_training_threads(trace, runs_steps) &&
+                stacks_find_waits(&stacks, out, &work.sampled);
     const tracer_ends *ends = &trace->tracer_ends;
     if (done && extent == WHILE_OPS_LAST) {
         work.window = keep_steps_before(out, time_of_tracer_end(trace, ends->first_unix_ns));
@@ -217,9 +228,12 @@ static bool summarize(const host_trace *trace, step_range range, summary_extent 
     }
     free(runs_steps);
     done = work.done[0] && work.done[1] && copy_facts(trace, out) &&
-           stacks_add_up(&stacks, trace, work.window, out) &&
+           (out->steps.count == 0 || ledger_add_up(&work.ledger, out)) &&
+           stacks_add_up(&stacks, trace, work.window, &work.ledger.owned, out) &&
            (extent != WHOLE_CAPTURE || copy_warnings(trace, out));
     stack_tree_release(&stacks);
+    ledger_reading_release(&work.ledger);
+    column_release(&work.sampled);
     if (!done || out->names.failed) {
         return false;
     }

@@ -15,7 +15,7 @@ static void add_host_waits(const host_view *view, table *hosts, table *steps)
     double input_ps = 0;
     int64_t most_ps = 0;
     for (size_t i = 0; i < summary->steps.count; i++) {
-        const step *one = &summary->steps.items[i];
+        const step *one = &summary_paced_steps(summary)[i];
         if (one->series == series && one->cut == 0) {
             int64_t period_ps = one->duration_ps + step_after_total_ps(one);
             int64_t wait_ps = one->part_ps[PART_INPUT] + one->after_ps[PART_INPUT];

@@ -16,19 +16,25 @@ typedef struct series_steps {
     size_t count;
 } series_steps;
 
+static bool is_taken(const step *one, unsigned doubts)
+{
+    return one->cut == 0 && (one->doubt & doubts) == 0;
+}
+
 /* A counting sort, which takes a fifth off a report from the cache. `ends` gets where each series
  * ends in `order`. */
-static void group_by_series(const host_summary *summary, uint32_t *order, uint32_t *ends)
+static void group_by_series(const host_summary *summary, unsigned doubts, uint32_t *order,
+                            uint32_t *ends)
 {
     memset(ends, 0, (summary->series.count + 1) * sizeof *ends);
     for (size_t i = 0; i < summary->steps.count; i++) {
-        ends[summary->steps.items[i].series + 1] += summary->steps.items[i].cut == 0;
+        ends[summary->steps.items[i].series + 1] += is_taken(&summary->steps.items[i], doubts);
     }
     for (size_t i = 1; i < summary->series.count; i++) {
         ends[i] += ends[i - 1];
     }
     for (uint32_t i = 0; i < summary->steps.count; i++) {
-        if (summary->steps.items[i].cut == 0) {
+        if (is_taken(&summary->steps.items[i], doubts)) {
             order[ends[summary->steps.items[i].series]++] = i;
         }
     }
@@ -50,7 +56,10 @@ static void for_each_series(const tool_input *input, bool for_split, table *rows
             return;
         }
         uint32_t *ends = order + summary->steps.count;
-        group_by_series(summary, order, ends);
+        /* A mean step's split needs all of the step's ops and kernels. */
+        unsigned doubts = STEP_BEFORE_THE_TRACER | STEP_STUB |
+                          (summary->devices.count > 0 ? STEP_LOST_WORK | STEP_FILLS_THE_QUEUE : 0);
+        group_by_series(summary, for_split ? doubts : 0, order, ends);
         for (size_t i = 0, first = 0; i < summary->series.count; first = ends[i++]) {
             if (ends[i] > first) {
                 add_row(rows, &(series_steps){view, summary, &summary->series.items[i],
@@ -107,7 +116,7 @@ static void add_breakdown_row(table *rows, const series_steps *steps)
     double step_ps = 0;
     double between_ps = 0;
     for (size_t i = 0; i < steps->count; i++) {
-        const step *one = &summary->steps.items[steps->indices[i]];
+        const step *one = &summary_paced_steps(summary)[steps->indices[i]];
         for (size_t part = 0; part < PART_COUNT; part++) {
             mean_ps[part] += (double)one->part_ps[part] / count;
         }
@@ -140,7 +149,7 @@ static void add_each_step(const tool_input *input, table_set *out)
     {
         const host_summary *summary = view->summary;
         for (size_t i = 0; i < summary->steps.count; i++) {
-            const step *one = &summary->steps.items[i];
+            const step *one = &summary_paced_steps(summary)[i];
             if (one->cut == 0) {
                 table_add(rows,
                           CELL_SPAN(summary_name(summary, summary->series.items[one->series].name)),
@@ -162,7 +171,7 @@ void add_cut_steps(const tool_input *input, table_set *out)
                                                  {"name", UNIT_TEXT},
                                                  {"seen_us", UNIT_US},
                                                  {NULL}};
-    static const char *const STATES[] = {"", "began earlier", "unfinished",
+    static const char *const STATES[] = {"empty", "began earlier", "unfinished",
                                          "began earlier, unfinished"};
     table *steps = table_set_add(
         out, "cut_steps", "Steps cut by the capture's edges (not in the statistics)", STEP_COLUMNS);
@@ -173,7 +182,7 @@ void add_cut_steps(const tool_input *input, table_set *out)
         const host_summary *summary = view->summary;
         for (size_t i = 0; i < summary->steps.count; i++) {
             const step *one = &summary->steps.items[i];
-            if (one->cut != 0) {
+            if (one->cut != 0 || (one->doubt & STEP_STUB) != 0) {
                 table_add(steps,
                           CELL_SPAN(summary_name(summary, summary->series.items[one->series].name)),
                           CELL_TEXT(view->name), CELL(one->number), CELL_US(one->duration_ps),

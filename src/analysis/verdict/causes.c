@@ -5,21 +5,13 @@
 #include "analysis/verdict/evaluation.h"
 #include "analysis/verdict/failure.h"
 #include "analysis/verdict/locate.h"
+#include "analysis/verdict/owner_causes.h"
 #include "analysis/verdict/parts.h"
 #include "analysis/verdict/slow_function.h"
 #include "analysis/verdict/straggler.h"
 
-#define HOST_REMEDIES                                                                              \
-    {                                                                                              \
-        "Do more work in each step, or move the host's own work off the training thread. Scopes "  \
-        "around that work will show what it is.",                                                  \
-            "Put the whole step in a tf.function (with jit_compile=True), raise "                  \
-            "steps_per_execution, and keep callbacks and .numpy() out of the loop.",               \
-            "Put the whole step under jax.jit, and do not fetch values (float(), print) in every " \
-            "step.",                                                                               \
-            "Use larger batches, fused optimizers, torch.compile or CUDA graphs, and do not call " \
-            ".item() or .cpu() in every step."                                                     \
-    }
+#define SCRIPT_REMEDY                                                                              \
+    "Run that code less often, make it faster, or move it to another thread or process."
 
 const cause CAUSES[] = {
     {"crash",
@@ -54,7 +46,8 @@ const cause CAUSES[] = {
       "next batch while this step runs.",
       "Raise the DataLoader's num_workers, set persistent_workers=True and pin_memory=True, and "
       "move costly transforms out of __getitem__."},
-     locate_input},
+     locate_input,
+     OWNER_INPUT},
     {"checkpoint",
      BASIS_SCOPES,
      checkpoint_test,
@@ -63,7 +56,8 @@ const cause CAUSES[] = {
       "Save with tf.train.CheckpointOptions(enable_async=True), or less often (save_freq).",
       "Save with Orbax's AsyncCheckpointer, or less often.",
       "Save with torch.distributed.checkpoint.async_save, or less often."},
-     locate_checkpoint},
+     locate_checkpoint,
+     OWNER_CHECKPOINT},
     {"communication",
      BASIS_WAITS,
      communication_test,
@@ -86,7 +80,8 @@ const cause CAUSES[] = {
       "Pad inputs to fixed shapes, keep changing values out of static_argnums, and call jax.jit "
       "once, outside the loop.",
       "Pad inputs to fixed shapes or pass dynamic=True to torch.compile."},
-     locate_compile},
+     locate_compile,
+     OWNER_COMPILE},
     {"evaluation",
      BASIS_SCOPES,
      evaluation_test,
@@ -97,20 +92,107 @@ const cause CAUSES[] = {
      BASIS_WAITS,
      slow_function_test,
      slow_function_evidence,
-     {"Run that code less often, make it faster, or move it to another thread or process. The "
-      "stacks tool has its lines."}},
+     {SCRIPT_REMEDY " The stacks tool has its lines."},
+     .repeats = true},
     {"host",
      BASIS_WAITS,
      gil_test,
      gil_evidence,
      {"Move that thread's work to another process, or into a library that releases the GIL."}},
-    {"host", BASIS_OPS, starved_device_test, starved_device_evidence, HOST_REMEDIES},
+    /* After the functions, which take their time out of these two. */
     {"host",
      BASIS_WAITS,
-     garbage_collection_test,
-     garbage_collection_evidence,
-     {"Call gc.freeze() after setting up, or raise gc.set_threshold()."}},
-    {"host", BASIS_OPS, idle_framework_test, idle_framework_evidence, HOST_REMEDIES},
+     script_test,
+     script_evidence,
+     {SCRIPT_REMEDY},
+     locate_owner,
+     OWNER_SCRIPT},
+    {"host",
+     BASIS_OPS,
+     dispatch_test,
+     dispatch_evidence,
+     {"Launch fewer and larger kernels: use larger batches, fuse kernels, or replay the step as a "
+      "CUDA graph.",
+      "Put the whole step in a tf.function with jit_compile=True, raise steps_per_execution, or "
+      "use larger batches.",
+      "Call fewer programs in each step: leave no op outside the jitted step, run several steps in "
+      "one lax.scan, or use larger batches.",
+      "Use larger batches, a fused optimizer, torch.compile, or a CUDA graph of the whole step."},
+     .owner = OWNER_LAUNCH},
+    {"host",
+     BASIS_WAITS,
+     owner_test,
+     collector_evidence,
+     {"Call gc.freeze() after setting up, or raise gc.set_threshold()."},
+     .owner = OWNER_COLLECTOR},
+    {"sync",
+     BASIS_OPS,
+     owner_test,
+     sync_evidence,
+     {"Keep results on the device, and read them together, once in many steps.",
+      "Keep .numpy() and other reads of tensors out of the loop, or do them once in many steps.",
+      "Do not fetch values (float(), print, np.asarray) or call block_until_ready in every step; "
+      "collect them and fetch them together later.",
+      "Keep .item(), .cpu(), .tolist() and tests of tensors out of the step: torch.stack the "
+      "values, and read them once in many steps."},
+     locate_owner,
+     OWNER_SYNC},
+    {"transfer",
+     BASIS_OPS,
+     owner_test,
+     transfer_evidence,
+     {"Copy from pinned memory, on a second stream, and send smaller types.",
+      "End the tf.data pipeline with prefetch_to_device, and cast on the device, so that smaller "
+      "types are sent.",
+      "Call jax.device_put on the next batch while this step runs, and send smaller types.",
+      "Set pin_memory=True, copy with non_blocking=True, and convert on the device, so that "
+      "smaller types are sent."},
+     locate_owner,
+     OWNER_TRANSFER},
+    {"allocator",
+     BASIS_OPS,
+     owner_test,
+     allocator_evidence,
+     {"Allocate once and reuse the memory, or use a memory pool.",
+      "Turn memory growth off, so that TensorFlow allocates once.",
+      "Leave XLA_PYTHON_CLIENT_PREALLOCATE on, and XLA_PYTHON_CLIENT_ALLOCATOR unset.",
+      "Do not call torch.cuda.empty_cache() in the loop. If memory is nearly full, set "
+      "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True or use smaller batches."},
+     locate_owner,
+     OWNER_ALLOCATOR},
+    {"precision",
+     BASIS_OPS,
+     owner_test,
+     precision_evidence,
+     {"Compute matrix products in bfloat16, float16 or TF32.",
+      "Call keras.mixed_precision.set_global_policy(\"mixed_bfloat16\"), and leave TF32 on.",
+      "Compute in bfloat16, and do not set jax_default_matmul_precision to highest.",
+      "Run the forward pass under torch.autocast(\"cuda\", torch.bfloat16), or at least call "
+      "torch.set_float32_matmul_precision(\"high\")."},
+     .owner = OWNER_FULL_PRECISION},
+    {"kernels",
+     BASIS_OPS,
+     owner_test,
+     misaligned_evidence,
+     {"Pad that layer's sizes, such as the vocabulary, to a multiple of 8, or better of 64."},
+     .owner = OWNER_MISALIGNED},
+    {"kernels",
+     BASIS_OPS,
+     owner_test,
+     layout_evidence,
+     {"Keep images and weights in NHWC throughout.",
+      "Use data_format=\"channels_last\" throughout.", NULL,
+      "Convert the model and its inputs with .to(memory_format=torch.channels_last)."},
+     .owner = OWNER_LAYOUT},
+    {"kernels",
+     BASIS_OPS,
+     owner_test,
+     attention_evidence,
+     {"Use a fused attention kernel, such as FlashAttention or cuDNN's.", NULL,
+      "Use jax.nn.dot_product_attention with implementation=\"cudnn\".",
+      "Use torch.nn.functional.scaled_dot_product_attention, or attn_implementation=\"sdpa\" in "
+      "Transformers."},
+     .owner = OWNER_ATTENTION},
     {NULL},
 };
 

@@ -1,5 +1,5 @@
-/* The causes that a verdict can name. Each is a row of CAUSES: a test on the hosts' periods, the
- * words for what it found, and a remedy. docs/metrics.md gives the rules and their thresholds. */
+/* The causes that a verdict can name. Each is a row of CAUSES: a test that finds its cost in the
+ * ledger, the words for what it found, and a remedy. docs/metrics.md defines them. */
 #pragma once
 
 #include "analysis/verdict/search.h"
@@ -13,12 +13,14 @@ typedef enum cause_basis {
 } cause_basis;
 
 typedef struct cause {
-    const char *name; /* Rows may share one. Then the first that is found counts. */
+    const char *name; /* Rows that share one are losses with different remedies. */
     cause_basis basis;
     cause_test *test;
     cause_evidence *evidence;
     const char *remedies[FRAMEWORK_COUNT]; /* The first serves where a framework has none. */
     cause_evidence *locate;                /* Finds the user's line in the samples. May be NULL. */
+    time_owner owner;                      /* Whose replay says what mending it gives, if any's. */
+    bool repeats;                          /* It is tested until it finds no more. */
 } cause;
 
 /* In the order in which they are tested. Ends with a NULL name. */

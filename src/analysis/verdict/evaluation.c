@@ -7,8 +7,7 @@ bool evaluation_test(verdict_search *search, finding *found)
         const host_periods *one = &search->hosts.items[i];
         most = one->mean.evaluation_ps > most->mean.evaluation_ps ? one : most;
     }
-    return most->mean.evaluation_ps >= EVALUATION_SHARE * most->mean.length_ps &&
-           finding_set(found, search, most, NULL, most->mean.evaluation_ps);
+    return finding_set(found, search, most, NULL, most->mean.evaluation_ps);
 }
 
 void evaluation_evidence(verdict_search *search, finding *found)
@@ -22,10 +21,10 @@ void evaluation_evidence(verdict_search *search, finding *found)
         total_ps += one->periods.items[i].evaluation_ps;
     }
     finding_write(found->summary,
-                  "Training stops for evaluation: %.3g ms a step on average (%.0f%% of the time).",
+                  "Training stops for evaluation: " MS " a step on average (%.0f%% of the time).",
                   found->ms_per_step, found->percent);
     finding_write(found->evidence,
-                  "On %.100s it followed %zu of %zu steps, and took %.4g ms each time.",
+                  "On %.100s it followed %zu of %zu steps, and took " MS " each time.",
                   one->view->name, count, one->periods.count, in_ms(total_ps / (double)count));
     if (count == 1) {
         finding_write(found->evidence,

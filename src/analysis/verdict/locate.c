@@ -180,3 +180,22 @@ void locate_straggler(verdict_search *search, finding *found)
     tally_release(&both.own);
     tally_release(&both.peers);
 }
+
+static double weigh_owner(const host_summary *summary, const stack_total *samples, void *context)
+{
+    (void)summary;
+    time_owner wanted = *(const time_owner *)context;
+    return samples->owner == wanted ||
+                   (wanted == OWNER_SCRIPT && samples->owner == OWNER_UNRECORDED)
+               ? samples->time_ps
+               : 0;
+}
+
+void locate_owner(verdict_search *search, finding *found)
+{
+    const host_summary *summary = found->subject->view->summary;
+    blame suspect = blame_find(search, summary, weigh_owner, &found->owner);
+    if (is_convincing(&suspect)) {
+        name_function(found, summary, &suspect, "that");
+    }
+}

@@ -8,3 +8,6 @@ cause_evidence locate_checkpoint;
 cause_evidence locate_compile;
 cause_evidence locate_evaluation;
 cause_evidence locate_straggler;
+
+/* By the samples of the moments that the cause's owner has. */
+cause_evidence locate_owner;

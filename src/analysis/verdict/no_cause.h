@@ -5,4 +5,4 @@
 #include "analysis/verdict/search.h"
 
 /* `later` is the search of the steps after a tracer ended, and may have none. */
-finding explain_no_cause(verdict_search *search, const verdict_search *later);
+finding explain_no_cause(verdict_search *search, const verdict_search *later, double unexplained);

@@ -27,11 +27,3 @@ cause_evidence input_evidence;
 
 cause_test checkpoint_test;
 cause_evidence checkpoint_evidence;
-
-/* These three are all the cause "host", and exclude each other. */
-cause_test starved_device_test;
-cause_evidence starved_device_evidence;
-cause_test garbage_collection_test;
-cause_evidence garbage_collection_evidence;
-cause_test idle_framework_test;
-cause_evidence idle_framework_evidence;

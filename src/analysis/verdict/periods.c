@@ -20,20 +20,21 @@ static bool find_periods(host_periods *out)
 {
     const host_summary *summary = out->view->summary;
     uint32_t series = host_summary_main_series(summary);
+    const step *steps = summary_paced_steps(summary);
     double count = 0;
     for (size_t i = 0; i < summary->steps.count; i++) {
-        count += summary->steps.items[i].cut == 0 && summary->steps.items[i].series == series;
+        count += step_counts(&steps[i]) && steps[i].series == series;
     }
-    int64_t covered_ps = INT64_MIN;
+    int64_t covered_ps = INT64_MAX;
     for (size_t i = 0; i < summary->steps.count; i++) {
-        const step *one = &summary->steps.items[i];
+        const step *one = &steps[i];
         int64_t end_ps = one->start_ps + one->duration_ps;
         bool starts_period = one->series == series;
         /* Steps of another series count where they lie between those of the main one. */
-        bool lies_between =
-            out->periods.count > 0 && one->start_ps >= covered_ps &&
-            (i + 1 == summary->steps.count || end_ps <= summary->steps.items[i + 1].start_ps);
-        if (one->cut != 0 || !(starts_period || lies_between)) {
+        bool lies_between = out->periods.count > 0 && one->start_ps >= covered_ps &&
+                            (i + 1 == summary->steps.count || end_ps <= steps[i + 1].start_ps);
+        covered_ps = starts_period && one->doubt != 0 ? INT64_MAX : covered_ps;
+        if (!step_counts(one) || !(starts_period || lies_between)) {
             continue;
         }
         if (starts_period && !column_push(&out->periods, (period){.number = one->number})) {

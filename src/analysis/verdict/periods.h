@@ -1,5 +1,6 @@
 /* A host's time as whole periods of its training loop: one step of the main series, and all that
- * lies between it and the next, such as input, checkpoints and evaluation. */
+ * lies between it and the next, such as input, checkpoints and evaluation. With a device they
+ * are as it completed them. Steps that are cut or in doubt have none. */
 #pragma once
 
 #include "analysis/common/tool_input.h"
@@ -12,10 +13,19 @@ typedef struct period {
     double evaluation_ps; /* Also among the parts. Without its checkpoints. */
 } period;
 
+/* See balance.h. */
+typedef struct balance {
+    ledger_basis basis;
+    double pace_ps; /* Without the tracer, if the capture has steps from before it. */
+    double owned_ps[OWNER_COUNT];
+    double blamed_ps; /* What findings have given to functions so far. */
+} balance;
+
 typedef struct host_periods {
     const host_view *view;
     ARRAY_OF(period) periods;
-    period mean;
+    period mean; /* As recorded. */
+    balance balance;
 } host_periods;
 
 /* Only the hosts that have a whole step. A zeroed list is empty. */

@@ -1,5 +1,7 @@
 #include "analysis/verdict/search.h"
 
+#include "analysis/verdict/balance.h"
+
 #include <stdlib.h>
 
 /* NULL if the host has no such steps. */
@@ -25,7 +27,9 @@ verdict_search search_begin(const tool_input *input, search_extent extent)
     }
     search.failed |= !periods_find(search.views.items, search.views.count, &search.hosts);
     for (size_t i = 0; i < search.hosts.count; i++) {
-        const host_periods *one = &search.hosts.items[i];
+        host_periods *one = &search.hosts.items[i];
+        balance_make(one);
+        search.pace_ps += one->balance.pace_ps / (double)search.hosts.count;
         search.period_ps += one->mean.length_ps / (double)search.hosts.count;
         search.maker = MAX_OF(search.maker, summary_framework(one->view->summary));
         search.has_device |= one->view->summary->devices.count > 0;
@@ -48,8 +52,26 @@ bool finding_set(finding *found, const verdict_search *search, const host_period
     found->subject = subject;
     found->host_name = named == NULL ? NULL : named->view->name;
     found->ms_per_step = in_ms(cost_ps);
-    found->percent = search->period_ps > 0 ? fmin(100 * cost_ps / search->period_ps, 100) : 0;
+    found->cost_ps = cost_ps;
+    found->pace_ps = search->pace_ps;
+    found->percent = search->pace_ps > 0 ? fmin(100 * cost_ps / search->pace_ps, 100) : 0;
     return true;
+}
+
+bool finding_of_costliest_host(finding *found, verdict_search *search, host_cost *cost_of)
+{
+    const host_periods *most = NULL;
+    double most_ps = 0;
+    double second_ps = 0;
+    for (size_t i = 0; i < search->hosts.count; i++) {
+        const host_periods *one = &search->hosts.items[i];
+        double cost_ps = one == search->straggler ? 0 : cost_of(search, one, found);
+        second_ps = fmax(second_ps, fmin(cost_ps, most_ps));
+        most = cost_ps > most_ps ? one : most;
+        most_ps = fmax(most_ps, cost_ps);
+    }
+    bool is_alone = search->hosts.count > 1 && search->straggler == NULL && most_ps > 2 * second_ps;
+    return most != NULL && finding_set(found, search, most, is_alone ? most : NULL, most_ps);
 }
 
 void finding_place(finding *found, span function, span file, int64_t line)

@@ -1,11 +1,15 @@
 #include "analysis/verdict/slow_function.h"
 
 #include "analysis/common/stack_tally.h"
+#include "analysis/verdict/balance.h"
 #include "analysis/verdict/blame.h"
 
 enum { LEAST_SAMPLES = 10 };
 
-#define LEAST_COST_PS (0.5 * PS_PER_MS)
+#define LEAST_COST_PS (0.1 * PS_PER_MS)
+
+/* Ops in a function of any name may still be a loss function's, which is seldom this large. */
+#define LIKELY_FUNCTION_SHARE 0.25
 
 /* Shares of one line's samples. */
 #define MODEL_LINE_SHARE 0.05
@@ -23,6 +27,7 @@ typedef struct host_judge {
     bool shows_update;
     bool shows_model;
     suspicion wanted;
+    const verdict_search *search;
 } host_judge;
 
 /* The traits of the frames inside the user's innermost, and of those outside it. */
@@ -65,17 +70,22 @@ static bool is_named_as_the_model(span function)
                          ' ', name);
 }
 
+static bool is_named_as_an_aside(span function)
+{
+    static const char *const ASIDES[] = {"log_", "_log",   "metric", "stats",
+                                         "plot", "report", "hook",   NULL};
+    return span_starts_with(function, "on_") ||
+           (span_contains_any(function, ASIDES) && !span_contains(function, "logit"));
+}
+
 /* "contrastive_loss" may be the model's, but not "log_loss" or "on_after_backward". An update is
  * the model's only where no optimizer is seen. */
 static bool may_be_named_as_the_model(const host_judge *judge, span function)
 {
-    static const char *const ASIDES[] = {"log_", "_log",   "metric", "stats",
-                                         "plot", "report", "hook",   NULL};
     static const char *const PARTS[] = {"loss",    "criterion", "objective", "penalty",
                                         "forward", "backward",  NULL};
     static const char *const UPDATES[] = {"update", "optim", "sgd", "adam", "grad", NULL};
-    if (span_starts_with(function, "on_") ||
-        (span_contains_any(function, ASIDES) && !span_contains(function, "logit"))) {
+    if (is_named_as_an_aside(function)) {
         return false;
     }
     return is_named_as_the_model(function) || span_contains_any(function, PARTS) ||
@@ -196,16 +206,54 @@ static suspicion judge_samples(const host_judge *judge, const host_summary *summ
                : judge_ops(judge, samples, is_aside);
 }
 
+/* The device works meanwhile, or the time is another cause's. */
+static bool is_hidden(const stack_total *samples)
+{
+    return samples->owner != OWNER_NONE && samples->owner != OWNER_LAUNCH &&
+           samples->owner != OWNER_SCRIPT && samples->owner != OWNER_UNRECORDED;
+}
+
+static bool is_blamed_already(const verdict_search *search, const host_summary *summary,
+                              const stack_total *samples)
+{
+    for (size_t i = 0; i < search->blamed_count; i++) {
+        for (uint32_t at = samples->frame; at != NO_INDEX; at = summary->frames.items[at].parent) {
+            tally_key key = tally_key_of_function(summary, at, 0);
+            /* What the loop calls is not the loop's own time. */
+            bool is_own = (summary->frames.items[at].traits & FRAME_LOOP) == 0 ||
+                          at == stack_users_frame(summary->frames.items, samples->frame);
+            if (is_own && span_equal(key.function, search->blamed[i].function) &&
+                span_equal(key.file, search->blamed[i].file)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static double weigh_suspects(const host_summary *summary, const stack_total *samples, void *context)
 {
     const host_judge *judge = context;
-    return judge_samples(judge, summary, samples) >= judge->wanted ? samples->time_ps : 0;
+    suspicion found = is_hidden(samples) ? OF_THE_MODEL : judge_samples(judge, summary, samples);
+    /* Where ops are recorded, a long time without one is not the model's. */
+    bool runs_no_op = summary->ledger.basis != LEDGER_OF_QUEUE &&
+                      (samples->owner == OWNER_SCRIPT || samples->owner == OWNER_UNRECORDED);
+    if (found != OF_THE_MODEL &&
+        (runs_no_op || (found == LIKELY_OF_THE_SCRIPT &&
+                        is_named_as_an_aside(function_at(
+                            summary, stack_users_frame(summary->frames.items, samples->frame)))))) {
+        found = OF_THE_SCRIPT;
+    }
+    bool is_wanted = judge->wanted == IN_DOUBT ? found == IN_DOUBT || found == LIKELY_OF_THE_SCRIPT
+                                               : found >= judge->wanted;
+    return is_wanted && !is_blamed_already(judge->search, summary, samples) ? samples->time_ps : 0;
 }
 
 static blame find_suspect(verdict_search *search, const host_summary *summary, suspicion wanted)
 {
     host_judge judge = judge_begin(summary);
     judge.wanted = wanted;
+    judge.search = search;
     blame found = blame_find(search, summary, weigh_suspects, &judge);
     search->failed |= judge.lines.failed;
     tally_release(&judge.lines);
@@ -218,40 +266,29 @@ static double per_step_ps(const host_periods *one, double time_ps)
     return span_ps > 0 ? time_ps / span_ps * one->mean.length_ps : 0;
 }
 
-/* Where the work of a device or of XLA is recorded, what it hides is no loss. */
+/* What XLA's recorded work hides is no loss. With a device, hidden samples are left out already. */
 static double exposed_ps(const host_periods *one, double cost_ps)
 {
-    const host_summary *summary = one->view->summary;
-    double idle_ps = one->mean.part_ps[PART_OTHER] + one->mean.part_ps[PART_IDLE];
-    if (summary->devices.count > 0) {
-        return cost_ps < idle_ps / 2 ? 0 : fmin(cost_ps, idle_ps);
-    }
-    return summary->facts.framework == FRAMEWORK_JAX ? fmin(cost_ps, idle_ps) : cost_ps;
+    const balance *sheet = &one->balance;
+    double idle_ps = sheet->owned_ps[OWNER_LAUNCH] + sheet->owned_ps[OWNER_SCRIPT] +
+                     sheet->owned_ps[OWNER_UNRECORDED];
+    bool is_queued =
+        balance_has_device(sheet) || one->view->summary->facts.framework == FRAMEWORK_JAX;
+    cost_ps =
+        fmin(cost_ps, idle_ps + (is_queued ? 0 : sheet->owned_ps[OWNER_KERNEL]) - sheet->blamed_ps);
+    return cost_ps >= LEAST_COST_PS ? cost_ps : 0;
 }
 
-typedef double host_cost(verdict_search *search, const host_periods *one);
-
-/* A straggler's own function is already counted, as the reason that it is late. */
-static bool test_hosts(verdict_search *search, finding *found, host_cost *cost_of)
+static void take_time(verdict_search *search, const finding *found)
 {
-    const host_periods *most = NULL;
-    double most_ps = 0;
-    double second_ps = 0;
     for (size_t i = 0; i < search->hosts.count; i++) {
-        const host_periods *one = &search->hosts.items[i];
-        double cost_ps = one == search->straggler || one->view->summary->stacks.count == 0
-                             ? 0
-                             : exposed_ps(one, cost_of(search, one));
-        second_ps = fmax(second_ps, fmin(cost_ps, most_ps));
-        most = cost_ps > most_ps ? one : most;
-        most_ps = fmax(most_ps, cost_ps);
+        host_periods *one = &search->hosts.items[i];
+        if (found->host_name == NULL || one == found->subject) {
+            balance_give_to_script(&one->balance, found->cost_ps);
+        }
     }
-    bool is_alone = search->hosts.count > 1 && search->straggler == NULL && most_ps > 2 * second_ps;
-    return most != NULL && most_ps >= fmax(FUNCTION_SHARE * most->mean.length_ps, LEAST_COST_PS) &&
-           finding_set(found, search, most, is_alone ? most : NULL, most_ps);
 }
 
-/* Ops in a function of any name may still be a loss function's, which is seldom this large. */
 static blame find_slow_function(verdict_search *search, const host_summary *summary)
 {
     blame likely = find_suspect(search, summary, LIKELY_OF_THE_SCRIPT);
@@ -260,14 +297,18 @@ static blame find_slow_function(verdict_search *search, const host_summary *summ
                : find_suspect(search, summary, OF_THE_SCRIPT);
 }
 
-static double cost_of_function(verdict_search *search, const host_periods *one)
+static double cost_of_function(verdict_search *search, const host_periods *one,
+                               const finding *found)
 {
-    return per_step_ps(one, find_slow_function(search, one->view->summary).time_ps);
+    (void)found;
+    return exposed_ps(one,
+                      per_step_ps(one, find_slow_function(search, one->view->summary).time_ps));
 }
 
 bool slow_function_test(verdict_search *search, finding *found)
 {
-    return test_hosts(search, found, cost_of_function);
+    return search->blamed_count < ARRAY_COUNT(search->blamed) &&
+           finding_of_costliest_host(found, search, cost_of_function);
 }
 
 static void describe_states(finding *found, const blame *suspect)
@@ -291,8 +332,10 @@ void slow_function_evidence(verdict_search *search, finding *found)
     if (suspect.frame == NO_INDEX) {
         return;
     }
+    search->blamed[search->blamed_count++] = tally_key_of_function(summary, suspect.frame, 0);
+    take_time(search, found);
     blame_place(found, summary, suspect.frame);
-    finding_write(found->summary, "%.3g ms a step in %s (%.0f%% of the time).", found->ms_per_step,
+    finding_write(found->summary, MS " a step in %s (%.0f%% of the time).", found->ms_per_step,
                   blame_describe(summary, suspect.frame).text, found->percent);
     describe_states(found, &suspect);
     uint32_t caller =
@@ -301,33 +344,33 @@ void slow_function_evidence(verdict_search *search, finding *found)
         finding_write(found->evidence, " It is called from %s.",
                       blame_describe(summary, caller).text);
     }
-    if ((summary->content & HAS_OPS) == 0 &&
-        (summary_has_accelerator(summary) || summary_framework(summary) == FRAMEWORK_JAX)) {
+    if (summary->ledger.basis == LEDGER_OF_SCOPES && summary_framework(summary) == FRAMEWORK_JAX) {
         finding_write(found->evidence,
                       " Queued work may hide some of it; a capture with ops shows how much.");
     }
 }
 
-static double cost_of_gil(verdict_search *search, const host_periods *one)
+static double cost_of_gil(verdict_search *search, const host_periods *one, const finding *found)
 {
     (void)search;
+    (void)found;
     const host_summary *summary = one->view->summary;
     double time_ps = 0;
     size_t count = 0;
     for (size_t i = 0; i < summary->stacks.count; i++) {
         const stack_total *samples = &summary->stacks.items[i];
         if (samples->role == THREAD_TRAINING && samples->state == THREAD_ON_GIL &&
-            samples->part != PART_INPUT) {
+            samples->part != PART_INPUT && !is_hidden(samples)) {
             time_ps += samples->time_ps;
             count += samples->count;
         }
     }
-    return count >= LEAST_SAMPLES ? per_step_ps(one, time_ps) : 0;
+    return count >= LEAST_SAMPLES ? exposed_ps(one, per_step_ps(one, time_ps)) : 0;
 }
 
 bool gil_test(verdict_search *search, finding *found)
 {
-    return test_hosts(search, found, cost_of_gil);
+    return finding_of_costliest_host(found, search, cost_of_gil);
 }
 
 static double weigh_gil_holders(const host_summary *summary, const stack_total *samples,
@@ -343,8 +386,9 @@ void gil_evidence(verdict_search *search, finding *found)
 {
     const host_summary *summary = found->subject->view->summary;
     finding_write(found->summary,
-                  "The training thread waits %.3g ms a step for the GIL (%.0f%% of the time).",
+                  "The training thread waits " MS " a step for the GIL (%.0f%% of the time).",
                   found->ms_per_step, found->percent);
+    take_time(search, found);
     blame holder = blame_find(search, summary, weigh_gil_holders, NULL);
     if (holder.frame != NO_INDEX && holder.time_ps > holder.all_ps / 2) {
         blame_place(found, summary, holder.frame);
@@ -354,16 +398,26 @@ void gil_evidence(verdict_search *search, finding *found)
     finding_write(found->evidence, "The stacks tool shows what the other threads run.");
 }
 
+static blame find_doubtful(verdict_search *search, const host_summary *summary)
+{
+    return (summary->content & HAS_OPS) != 0 ? (blame){NO_INDEX}
+                                             : find_suspect(search, summary, IN_DOUBT);
+}
+
+double doubtful_functions_ps(verdict_search *search, const host_periods *one)
+{
+    return per_step_ps(one, find_doubtful(search, one->view->summary).all_ps);
+}
+
 bool describe_doubtful_function(verdict_search *search, finding *found)
 {
     for (size_t i = 0; i < search->hosts.count; i++) {
         const host_periods *one = &search->hosts.items[i];
         const host_summary *summary = one->view->summary;
-        bool has_ops = (summary->content & HAS_OPS) != 0;
-        blame suspect = has_ops ? (blame){NO_INDEX} : find_suspect(search, summary, IN_DOUBT);
+        blame suspect = find_doubtful(search, summary);
         double cost_ps = per_step_ps(one, suspect.time_ps);
-        if (suspect.frame != NO_INDEX && cost_ps >= DOUBTFUL_FUNCTION_SHARE * one->mean.length_ps) {
-            finding_write(found->evidence, "On %.100s, %.3g ms a step (%.0f%%) are in %s.",
+        if (suspect.frame != NO_INDEX && cost_ps >= LOSS_SHARE * one->mean.length_ps) {
+            finding_write(found->evidence, "On %.100s, " MS " a step (%.0f%%) are in %s.",
                           one->view->name, in_ms(cost_ps), 100 * cost_ps / one->mean.length_ps,
                           blame_describe(summary, suspect.frame).text);
             return true;

@@ -14,6 +14,9 @@ cause_evidence slow_function_evidence;
 cause_test gil_test;
 cause_evidence gil_evidence;
 
+/* The time a step that may or may not be the model's. */
+double doubtful_functions_ps(verdict_search *search, const host_periods *one);
+
 /* For a job without a cause: says which function takes much time that may or may not be the
  * model's. Returns whether one does. */
 bool describe_doubtful_function(verdict_search *search, finding *found);

@@ -53,7 +53,7 @@ void describe_stuck_step(finding *found, stuck_step stuck)
 {
     bool is_unfinished = (stuck.which->cut & STEP_UNFINISHED) != 0;
     finding_write(
-        found->summary, "%sStep %lld on %.100s %s %.4g ms.", found->summary[0] == '\0' ? "" : " ",
+        found->summary, "%sStep %lld on %.100s %s " MS ".", found->summary[0] == '\0' ? "" : " ",
         (long long)stuck.which->number, stuck.view->name,
         is_unfinished ? "had not finished after" : "began before the capture and ended after",
         in_ms((double)stuck.which->duration_ps));

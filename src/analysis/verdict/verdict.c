@@ -1,5 +1,7 @@
 #include "analysis/verdict/verdict.h"
 
+#include "analysis/verdict/accounts.h"
+#include "analysis/verdict/balance.h"
 #include "analysis/verdict/causes.h"
 #include "analysis/verdict/no_cause.h"
 #include "analysis/verdict/stuck_step.h"
@@ -23,14 +25,18 @@ static const table_column COLUMNS[] = {
     [VERDICT_FUNCTION] = {"function", UNIT_TEXT},
     [VERDICT_FILE] = {"file", UNIT_TEXT},
     [VERDICT_LINE] = {"line", UNIT_ID},
+    [VERDICT_STEP_MS] = {"step_ms", UNIT_MS},
+    [VERDICT_MENDED_MS] = {"mended_ms", UNIT_MS},
+    [VERDICT_PREDICTION] = {"prediction", UNIT_TEXT},
+    [VERDICT_UNEXPLAINED_PERCENT] = {"unexplained_percent", UNIT_PERCENT},
     {NULL},
 };
 
 typedef ARRAY_OF(finding) findings;
 
-static bool has_cause(const findings *all, const char *name)
+static bool has_cause(const findings *all, size_t count, const char *name)
 {
-    for (size_t i = 0; i < all->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (strcmp(all->items[i].cause, name) == 0) {
             return true;
         }
@@ -38,24 +44,52 @@ static bool has_cause(const findings *all, const char *name)
     return false;
 }
 
-/* Tests the causes of the bases that have their bit in `bases`. `remark` ends the evidence. */
+static bool test_cause(verdict_search *search, const cause *which, finding *found)
+{
+    *found = (finding){which->name, which->owner};
+    if (!which->test(search, found) ||
+        (which->basis != BASIS_TRIGGER && !(found->percent > 100 * LISTED_SHARE))) {
+        return false;
+    }
+    found->prediction = which->basis == BASIS_TRIGGER ? PREDICTION_NONE : found->prediction;
+    which->evidence(search, found);
+    if (which->locate != NULL && found->where.file[0] == '\0') {
+        which->locate(search, found);
+    }
+    if (found->remedy == NULL) {
+        found->remedy = cause_remedy(
+            found->remedy_of != NULL ? cause_named(found->remedy_of) : which, search->maker);
+    }
+    return true;
+}
+
+/* Waiting for a peer is seen from both sides, and so is no guess. */
+static bool may_be_hidden(const cause *which, const finding *found)
+{
+    return which->basis == BASIS_WAITS && found->subject != NULL && found->peer == NULL &&
+           balance_may_hide_waits(&found->subject->balance) &&
+           found->percent < 100 * UNHIDDEN_SHARE;
+}
+
+/* Tests the causes of the bases that have their bit in `bases`, but for those that `out` has.
+ * `remark` ends the evidence. */
 static void test_causes(verdict_search *search, unsigned bases, const char *remark, findings *out)
 {
-    bool has_steps = search->step_count >= STEPS_FOR_A_FAULT && search->period_ps > 0;
+    bool has_steps = search->step_count >= STEPS_FOR_A_FAULT && search->pace_ps > 0;
+    size_t known_count = out->count;
     for (const cause *which = CAUSES; which->name != NULL; which++) {
-        finding found = {.cause = which->name};
-        if ((bases & 1U << which->basis) == 0 || (!has_steps && which->basis != BASIS_TRIGGER) ||
-            !which->test(search, &found) || has_cause(out, which->name)) {
-            continue;
+        bool goes_on = (bases & 1U << which->basis) != 0 &&
+                       (has_steps || which->basis == BASIS_TRIGGER) &&
+                       !has_cause(out, known_count, which->name);
+        for (finding found; goes_on && test_cause(search, which, &found);
+             goes_on = which->repeats && !search->failed) {
+            finding_write(found.evidence, "%s", remark);
+            if (!may_be_hidden(which, &found)) {
+                search->failed |= !array_push(out, found);
+            } else if (found.cost_ps > search->maybe_hidden.cost_ps) {
+                search->maybe_hidden = found;
+            }
         }
-        which->evidence(search, &found);
-        if (which->locate != NULL && found.where.file[0] == '\0') {
-            which->locate(search, &found);
-        }
-        finding_write(found.evidence, "%s", remark);
-        found.remedy = cause_remedy(found.remedy_of != NULL ? cause_named(found.remedy_of) : which,
-                                    search->maker);
-        search->failed |= !array_push(out, found);
     }
 }
 
@@ -63,8 +97,8 @@ static int costliest_first(const void *left, const void *right)
 {
     const finding *a = left;
     const finding *b = right;
-    if (a->ms_per_step != b->ms_per_step) {
-        return a->ms_per_step > b->ms_per_step ? -1 : 1;
+    if (a->percent != b->percent) {
+        return a->percent > b->percent ? -1 : 1;
     }
     return (cause_named(a->cause) > cause_named(b->cause)) -
            (cause_named(a->cause) < cause_named(b->cause));
@@ -75,7 +109,7 @@ static void find_losses(verdict_search *split, verdict_search *later, findings *
 {
     unsigned bases = 1U << BASIS_SCOPES | 1U << BASIS_WAITS;
     test_causes(split, bases | 1U << BASIS_OPS, "", out);
-    if (split->has_device && later->period_ps < EXPOSED_SLOWDOWN * split->period_ps) {
+    if (split->has_device && later->pace_ps < EXPOSED_SLOWDOWN * split->pace_ps) {
         bases = 1U << BASIS_SCOPES;
     }
     test_causes(later, bases, " This is from the steps after the framework's tracer ended.", out);
@@ -84,22 +118,57 @@ static void find_losses(verdict_search *split, verdict_search *later, findings *
     }
 }
 
-static void add_row(table *rows, const finding *found)
+/* Without a device a host's steps are one chain, from which a loss is simply taken out. */
+static double mended_ps(const finding *found)
 {
-    const cause *which = cause_named(found->cause);
-    double speedup =
-        which != NULL && which->basis == BASIS_TRIGGER ? NAN : ratio_of(100, 100 - found->percent);
-    table_add(rows, CELL_TEXT(found->cause), CELL_TEXT(found->host_name),
-              CELL(round(found->ms_per_step * 1e6) / 1e6), CELL(found->percent),
-              CELL(round(speedup * 1e4) / 1e4), CELL_TEXT(found->summary),
+    double gain_ps = found->cost_ps;
+    if (found->subject != NULL && found->subject->balance.basis == LEDGER_OF_KERNELS &&
+        owner_is_on_host(found->owner)) {
+        const host_periods *one = found->subject;
+        const ledger_totals *ledger = &one->view->summary->ledger;
+        double recorded_ps =
+            ledger->owned_ps[found->owner] +
+            (found->owner == OWNER_SCRIPT ? ledger->owned_ps[OWNER_UNRECORDED] : 0);
+        /* The earlier steps may have added to an owner, and functions may have taken from it. */
+        gain_ps += ledger->gain_ps[found->owner] - recorded_ps;
+    }
+    bool is_known =
+        found->prediction != PREDICTION_NONE && found->cost_ps > 0 && gain_ps < found->pace_ps;
+    return is_known ? found->pace_ps - fmax(gain_ps, 0) : NAN;
+}
+
+static cell_value ms_cell(double time_ps)
+{
+    return CELL(round(time_ps / 1e3) / 1e6);
+}
+
+static void add_row(table *rows, const finding *found, double unexplained)
+{
+    double mended = mended_ps(found);
+    const char *basis = isnan(mended)                              ? NULL
+                        : found->prediction == PREDICTION_ESTIMATE ? "estimate"
+                                                                   : "replay";
+    double speedup = cause_named(found->cause) == NULL ? 1 : ratio_of(found->pace_ps, mended);
+    table_add(rows, CELL_TEXT(found->cause), CELL_TEXT(found->host_name), ms_cell(found->cost_ps),
+              CELL(found->percent), CELL(round(speedup * 1e4) / 1e4), CELL_TEXT(found->summary),
               CELL_TEXT(found->evidence), CELL_TEXT(found->remedy),
               CELL_TEXT(found->where.function), CELL_TEXT(found->where.file),
-              found->where.line > 0 ? CELL(found->where.line) : CELL_NONE);
+              found->where.line > 0 ? CELL(found->where.line) : CELL_NONE,
+              ms_cell(found->pace_ps > 0 ? found->pace_ps : NAN), ms_cell(mended), CELL_TEXT(basis),
+              CELL(round(unexplained * 1e4) / 100));
 }
 
 static table *add_table(table_set *out)
 {
     return table_set_add(out, "causes", "Verdict", COLUMNS);
+}
+
+/* What the tracer may cost is no part of the job's own time. */
+static bool is_the_verdict(const finding *largest)
+{
+    double tracer_ps =
+        largest->subject == NULL ? 0 : largest->subject->balance.owned_ps[OWNER_TRACER];
+    return largest->cost_ps > LOSS_SHARE * (largest->pace_ps - tracer_ps) * (1 + 1e-9);
 }
 
 stepscope_status verdict_run(const tool_input *input, table_set *out, stepscope_error *error)
@@ -121,18 +190,22 @@ stepscope_status verdict_run(const tool_input *input, table_set *out, stepscope_
 
     /* How the job ended matters more than anything that the steps before show. */
     table *rows = add_table(out);
-    finding other;
+    double unexplained = accounts_unexplained(split);
+    finding first = {0};
     if (failures.count > 0) {
-        add_row(rows, &failures.items[0]);
-    } else if (suspect_hang(&all, &other)) {
-        add_row(rows, &other);
-    } else if (losses.count == 0) {
-        other = explain_no_cause(split, &later);
-        add_row(rows, &other);
+        first = failures.items[0];
+    } else if (!suspect_hang(&all, &first) &&
+               (losses.count == 0 || !is_the_verdict(&losses.items[0]))) {
+        first = explain_no_cause(split, &later, unexplained);
+    }
+    if (first.cause != NULL) {
+        first.pace_ps = split->pace_ps;
+        add_row(rows, &first, unexplained);
     }
     for (size_t i = 0; i < losses.count; i++) {
-        add_row(rows, &losses.items[i]);
+        add_row(rows, &losses.items[i], unexplained);
     }
+    accounts_add(split, out);
     free(failures.items);
     free(losses.items);
     out->failed |= !search_end(&all);
@@ -148,15 +221,15 @@ bool verdict_names_a_cause(const table *causes, size_t row)
 
 bool verdict_of_stated_wait(const stated_wait *wait, table_set *out)
 {
-    if (!(ratio_of(wait->input_ps, wait->step_ps) >= INPUT_SHARE)) {
+    if (!(ratio_of(wait->input_ps, wait->step_ps) > LOSS_SHARE)) {
         return false;
     }
     finding found = {.cause = "input", .remedy = cause_remedy(cause_named("input"), wait->maker)};
-    finding_set(&found, &(verdict_search){.period_ps = wait->step_ps}, NULL, NULL, wait->input_ps);
+    finding_set(&found, &(verdict_search){.pace_ps = wait->step_ps}, NULL, NULL, wait->input_ps);
     found.host_name = wait->host_name;
-    finding_write(found.summary, "Steps wait %.3g ms each for input (%.0f%% of the time).",
+    finding_write(found.summary, "Steps wait " MS " each for input (%.0f%% of the time).",
                   found.ms_per_step, found.percent);
     finding_write(found.evidence, "%s", wait->evidence);
-    add_row(add_table(out), &found);
+    add_row(add_table(out), &found, NAN);
     return true;
 }

@@ -1,8 +1,8 @@
 /* Why the steps take as long as they do, or why they ended.
  *
- * Every cause of causes.h is tested, and those that are found are ranked by their cost. The result
- * is the table "causes", from which the text, the JSON and the dashboard are all made. It has at
- * least one row: with no cause to name, that is "none" or "unknown". */
+ * Every cause of causes.h looks for its loss in the ledger, and the losses are ranked by their
+ * cost. The result is the table "causes", from which the text, the JSON and the dashboard are all
+ * made. Its first row is the verdict: "none" or "unknown" if no loss is large enough. */
 #pragma once
 
 #include "analysis/common/tool_input.h"
@@ -20,6 +20,10 @@ enum {
     VERDICT_FUNCTION,
     VERDICT_FILE,
     VERDICT_LINE,
+    VERDICT_STEP_MS,
+    VERDICT_MENDED_MS,
+    VERDICT_PREDICTION,
+    VERDICT_UNEXPLAINED_PERCENT,
 };
 
 stepscope_status verdict_run(const tool_input *input, table_set *out, stepscope_error *error);
