@@ -1,6 +1,9 @@
 /* The usual case of the hooks in a PyTorch loop. They run once a step, with cold caches, where a
  * few lines of Python cost as much as hundreds of scopes. Every other case goes to Python. */
+#include "base/clock.h"
 #include "native.h"
+
+#define MEASURE_PERIOD_NS (250 * NS_PER_MS)
 
 /* Set while nothing needs deciding: this optimizer's next step ends this one of ours. */
 static struct {
@@ -14,6 +17,9 @@ static struct {
     PyObject *before;
     PyObject *after;
     PyObject *after_last;
+    PyObject *measure;
+    long unmeasured_count;
+    int64_t measure_ns;
 } loader;
 
 static PyObject *begin_routine(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -78,6 +84,22 @@ static void note_last_batch(void)
     }
 }
 
+/* Now and then, one batch stands for all since the last that did. */
+static bool count_batch(PyObject *iterator, PyObject *batch)
+{
+    loader.unmeasured_count++;
+    int64_t now_ns = clock_monotonic_ns();
+    if (now_ns < loader.measure_ns) {
+        return true;
+    }
+    long count = loader.unmeasured_count;
+    loader.unmeasured_count = 0;
+    loader.measure_ns = now_ns + MEASURE_PERIOD_NS;
+    PyObject *result = PyObject_CallFunction(loader.measure, "OOl", iterator, batch, count);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
 static PyObject *next_batch(PyObject *iterator, PyObject *Py_UNUSED(nothing))
 {
     bool is_usual = false;
@@ -94,7 +116,7 @@ static PyObject *next_batch(PyObject *iterator, PyObject *Py_UNUSED(nothing))
     if (batch == NULL && PyErr_ExceptionMatches(PyExc_StopIteration)) {
         note_last_batch();
     } else if (batch != NULL && ((is_marked && !native_mark_input_end()) ||
-                                 (wants_after && !call(loader.after, &wants_after)))) {
+                                 !(wants_after ? call(loader.after, &wants_after) : count_batch(iterator, batch)))) {
         Py_CLEAR(batch);
     }
     return batch;
@@ -104,8 +126,8 @@ static PyObject *batch_hook(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     static PyMethodDef method = {"__next__", next_batch, METH_NOARGS};
     PyTypeObject *type = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!OOOOO", &PyType_Type, &type, &loader.next_batch,
-                          &loader.is_training, &loader.before, &loader.after, &loader.after_last)) {
+    if (!PyArg_ParseTuple(arguments, "O!OOOOOO", &PyType_Type, &type, &loader.next_batch,
+                          &loader.is_training, &loader.before, &loader.after, &loader.after_last, &loader.measure)) {
         return NULL;
     }
     /* The method needs them for as long as the process lives. */

@@ -16,6 +16,7 @@ from ._plugins import Options, Plugin, register_plugin
 from ._profile import Capture, profile
 from ._runtime import init, shutdown
 from ._tables import Profile, ReportError, Table, load
+from ._throughput import processed
 from .notebook import show
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "init",
     "instant",
     "load",
+    "processed",
     "profile",
     "register_plugin",
     "show",

@@ -33,7 +33,8 @@ def end_routine() -> None: ...
 def optimizer_hook(otherwise: Callable[[object], None], /) -> Callable[..., None]: ...
 
 # A `__next__` for the class that records `next_batch` as input. There is only one at a time.
-# `after` follows a batch for which `before` gave True.
+# `after` follows a batch for which `before` gave True. `measure` gets some of the others, each with
+# its iterator and the number of batches that it stands for.
 def batch_hook(
     iterator: type,
     next_batch: object,
@@ -41,6 +42,7 @@ def batch_hook(
     before: Callable[[], bool],
     after: Callable[[], None],
     after_last: Callable[[], None],
+    measure: Callable[[object, object, int], None],
     /,
 ) -> object: ...
 @final

@@ -54,8 +54,25 @@ static void append_troubles(buffer *out, const json_t *card)
     buffer_printf(out, "%s%s", problem[0] == '\0' ? "" : "; ", problem);
 }
 
+/* Summed, which is right where each worker has data of its own. */
+static void append_rate(buffer *out, const json_t *workers, const char *key, const char *unit)
+{
+    double sum = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(workers); i++) {
+        double rate = json_member_number(json_array_get(workers, i), key);
+        sum += rate;
+        count += rate > 0;
+    }
+    if (count > 0) {
+        buffer_printf(out, "%.*f %s a second%s\n", sum < 100 ? 1 : 0, sum, unit, count > 1 ? ", over all workers" : "");
+    }
+}
+
 void status_append_gpus(buffer *out, const json_t *workers)
 {
+    append_rate(out, workers, "samples_per_second", "samples");
+    append_rate(out, workers, "tokens_per_second", "tokens");
     buffer line = {0};
     for (size_t i = 0; i < json_array_size(workers); i++) {
         const json_t *worker = json_array_get(workers, i);

@@ -36,6 +36,7 @@
  *   > position   id in_loop (absent if it is not known)
  *   > failure    kind (exception, lost_peer, interrupt or exit) text function file line time_ns
  *                fatal=1 if the script has ended of it
+ *   > rate       samples_per_second or tokens_per_second
  *   > capture    id logdir and the options of `start`: records this worker alone, from now
  *   < capturing  id, once the rings and the plugin record
  *   > finish     id

@@ -3,12 +3,14 @@
 import functools
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import FrameType, MethodType
 from typing import Any
 
 from .._imports import when_imported
-from .base import record_calls, replace
+from .._steps import EVAL, steps
+from .._throughput import samples_rate, tokens_rate
+from .base import guarded, record_calls, replace
 from .batches import Batches
 
 
@@ -17,6 +19,24 @@ def watch() -> None:
     when_imported("torch.utils.data.datapipes.datapipe", _watch_pipes)
     for package in ("lightning.pytorch", "pytorch_lightning"):
         when_imported(f"{package}.utilities.combined_loader", _watch_lightning)
+
+
+def measure_batch(iterator: Any, batch: Any, count: int) -> None:
+    """Only a shape that the loader's own batch size bears out is believed."""
+    torch = sys.modules["torch"]
+    with guarded("cannot read a batch's shape"):
+        size = getattr(iterator._index_sampler, "batch_size", None)
+        if steps.name == EVAL or not torch.is_grad_enabled() or type(size) is not int:
+            return
+        if isinstance(batch, Mapping):
+            batch = batch["input_ids"] if "input_ids" in batch else next(iter(batch.values()), None)
+        elif isinstance(batch, list | tuple) and batch:
+            batch = batch[0]
+        if type(batch) is torch.Tensor and batch.ndim > 0 and not batch.is_nested:
+            if batch.shape[0] == size:
+                samples_rate.add(count * size, is_scripts=False)
+            if batch.ndim == 2 and batch.dtype in (torch.int32, torch.int64) and size in batch.shape:
+                tokens_rate.add(count * batch.numel(), is_scripts=False)
 
 
 def _watch_starts(module: Any) -> None:

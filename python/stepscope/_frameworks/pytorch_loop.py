@@ -17,7 +17,7 @@ from .._period import MOST_UPDATES_AFTER_ROLLOUTS, Period
 from .._recording import recorder
 from .._steps import EVAL, TRAIN, steps
 from .._trace_budget import compiles
-from . import pytorch_recompiles, pytorch_trainers
+from . import pytorch_input, pytorch_recompiles, pytorch_trainers
 from .base import guarded
 from .pytorch_blocks import Blocks
 from .pytorch_graphs import Graphs
@@ -130,6 +130,7 @@ class Loop:
             self._before_batch,
             self._evaluation.after_loader,
             self._after_last_batch,
+            pytorch_input.measure_batch,
         )
 
     def _is_inferring(self) -> bool:

@@ -1,5 +1,6 @@
 #include "agent/api/prometheus.h"
 
+#include "agent/process/throughput.h"
 #include "agent/sources/host_samples.h"
 #include "base/array.h"
 #include "model/gpu/counters.h"
@@ -118,6 +119,10 @@ void prometheus_write(const json_t *workers, buffer *out)
     }
     write_family(out, "quiet_seconds", "gauge", "Time since a step last finished.");
     write_workers(out, workers, "quiet_seconds", NULL, "quiet_ms", 1e-3);
+    for (size_t i = 0; i < THROUGHPUT_KINDS; i++) {
+        write_family(out, THROUGHPUT_KEYS[i], "gauge", "Trained on lately, by this worker.");
+        write_workers(out, workers, THROUGHPUT_KEYS[i], NULL, THROUGHPUT_KEYS[i], 1);
+    }
     for (size_t i = 0; i < ARRAY_COUNT(STEP_METRICS); i++) {
         write_family(out, STEP_METRICS[i].name, STEP_METRICS[i].type, STEP_METRICS[i].help);
         write_steps(out, workers, STEP_METRICS[i].name, STEP_METRICS[i].key, NULL,

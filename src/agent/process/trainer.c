@@ -228,6 +228,8 @@ static void dispatch(trainer *self, const control_message *message, int descript
         add_plugin(self, message);
     } else if (control_is(message, "failure")) {
         hear_last_words(self, message);
+    } else if (control_is(message, "rate")) {
+        throughput_hear(&self->throughput, message);
     } else if (control_is(message, "listen") && descriptor >= 0) {
         TELL_OBSERVERS(self, on_listener, descriptor)
     } else if (id == 0) {

@@ -9,6 +9,7 @@
 #include "agent/core/core.h"
 #include "agent/process/device_pace.h"
 #include "agent/process/ending.h"
+#include "agent/process/throughput.h"
 #include "capture/request.h"
 #include "ring/control.h"
 
@@ -90,6 +91,7 @@ typedef struct trainer {
     bool is_suspended;
     step_history history;
     device_pace paced;
+    throughput throughput;
 
     last_words words;
     worker_failure failure; /* Of kind FAILURE_NONE while it runs, unless its script has failed. */

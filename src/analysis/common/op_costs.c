@@ -1,6 +1,6 @@
 #include "analysis/common/op_costs.h"
 
-enum { MAX_INPUTS = 12 };
+enum { MAX_INPUTS = 16 };
 
 static double elements_of(const hlo_shape *shape)
 {
@@ -142,9 +142,53 @@ static op_cost convolution_backward_cost(const hlo_shape *shapes, const hlo_shap
         wanted * (elements_of(&shapes[0]) + elements_of(&shapes[1]) + elements_of(&shapes[2]))};
 }
 
+/* PyTorch's fused attention. Its other way is made of matrix products, which count by themselves. */
+typedef struct attention_op {
+    const char *name;
+    size_t query; /* Places among the arguments. The key and the value follow the query. */
+    size_t is_causal;
+} attention_op;
+
+static const attention_op *attention_named(span name)
+{
+    static const attention_op OPS[] = {
+        {"flash_attention", 0, 4},         {"flash_attention_backward", 1, 11},
+        {"flash_attention_for_cpu", 0, 4}, {"flash_attention_for_cpu_backward", 1, 7},
+        {"efficient_attention", 0, 6},     {"efficient_attention_backward", 1, 11},
+        {"cudnn_attention", 0, 6},         {"cudnn_attention_backward", 1, 14},
+    };
+    static const char PREFIX[] = "aten::_scaled_dot_product_";
+    size_t skipped = sizeof PREFIX - 1;
+    for (size_t i = 0; i < ARRAY_COUNT(OPS) && span_starts_with(name, PREFIX); i++) {
+        if (span_is((span){name.data + skipped, name.size - skipped}, OPS[i].name)) {
+            return &OPS[i];
+        }
+    }
+    return NULL;
+}
+
+/* Two products forward and four backward, without the one that the backward pass repeats. A causal
+ * mask spares the pairs above the diagonal. */
+static op_cost attention_cost(const attention_op *op, const hlo_shape *shapes, const hlo_shape *values)
+{
+    const hlo_shape *query = &shapes[op->query];
+    const hlo_shape *key = query + 1;
+    const hlo_shape *value = query + 2;
+    double queries = dimension_of(query, 2);
+    double keys = dimension_of(key, 2);
+    double corner = fmin(queries, keys);
+    double pairs = dimension_of(&values[op->is_causal], 0) == 1
+                       ? corner * (corner + 1) / 2 + (queries - corner) * keys
+                       : queries * keys;
+    double passes = op->query == 0 ? 1 : 2;
+    double heads = dimension_of(query, 0) * dimension_of(query, 1);
+    return (op_cost){passes * 2 * heads * pairs * (dimension_of(query, 3) + dimension_of(value, 3)),
+                     passes * (2 * elements_of(query) + elements_of(key) + elements_of(value))};
+}
+
 bool torch_op_has_cost(span name)
 {
-    return span_is(name, "aten::mm") || span_is(name, "aten::addmm") ||
+    return attention_named(name) != NULL || span_is(name, "aten::_scaled_mm") || span_is(name, "aten::mm") || span_is(name, "aten::addmm") ||
            span_is(name, "aten::bmm") || span_is(name, "aten::baddbmm") ||
            span_is(name, "aten::convolution") || span_is(name, "aten::convolution_backward");
 }
@@ -156,7 +200,8 @@ op_cost torch_estimate_cost(span name, const arg_list *args)
     read_members(args_text(args, "Input Dims"), shapes);
     read_members(args_text(args, "Concrete Inputs"), values);
     size_t first = span_contains(name, "add") ? 1 : 0;
-    op_cost cost = span_is(name, "aten::convolution") ? convolution_cost(shapes, values)
+    const attention_op *attention = attention_named(name);
+    op_cost cost = attention != NULL ? attention_cost(attention, shapes, values) : span_is(name, "aten::convolution") ? convolution_cost(shapes, values)
                    : span_is(name, "aten::convolution_backward")
                        ? convolution_backward_cost(shapes, values)
                        : product_cost(&shapes[first], &shapes[first + 1]);

@@ -1,5 +1,5 @@
-/* Estimates of an op's arithmetic and memory traffic from its shapes. Only matrix products and
- * convolutions are given FLOPs; for anything else that is NaN. */
+/* Estimates of an op's arithmetic and memory traffic from its shapes. Only matrix products,
+ * attention and convolutions are given FLOPs; for anything else that is NaN. */
 #pragma once
 
 #include "model/hlo.h"

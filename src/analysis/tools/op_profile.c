@@ -1,11 +1,13 @@
-/* XLA ops, and PyTorch's matrix products and convolutions, with their FLOPs, bytes and place
+/* XLA ops, and PyTorch's matrix products, attention and convolutions, with their FLOPs, bytes and place
  * under the device's roofline. */
 #include "analysis/common/groups.h"
 #include "analysis/common/op_costs.h"
 #include "analysis/summary/totals.h"
 #include "analysis/tools/tools.h"
 #include "base/text.h"
+#include "model/gpu/peaks.h"
 #include "model/order.h"
+#include "model/pace.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -170,7 +172,7 @@ static costed_op *torch_op_of(profiling *work, const track *line, uint32_t index
                           .is_estimate = true,
                           .is_described = true};
         op->category = names_add(&work->texts,
-                                 span_of(span_contains(name, "conv") ? "convolution" : "matmul"));
+                                 span_of(span_contains(name, "conv") ? "convolution" : span_contains(name, "attention") ? "attention" : "matmul"));
     }
     return op;
 }
@@ -235,6 +237,12 @@ static void add_host(profiling *work)
         if (track_is_stream(line) || track_is_thread(line)) {
             add_track(work, line);
         }
+    }
+    const host_summary *summary = work->view->summary;
+    if (summary->devices.count > 0) {
+        device_peaks known = device_peaks_named(summary_name(summary, summary->devices.items[0].model));
+        work->peak_flops = work->peak_flops > 0 ? work->peak_flops : known.flops;
+        work->peak_bytes = work->peak_bytes > 0 ? work->peak_bytes : known.bytes;
     }
 }
 
@@ -384,21 +392,121 @@ static void add_tables(const profiling *work, table_set *out)
     }
 }
 
+static profiling profiling_for(const tool_options *options)
+{
+    return (profiling){.ops = {.record_size = sizeof(costed_op)},
+                       .peak_flops = options->peak_tflops * 1e12,
+                       .peak_bytes = options->peak_gb_per_s * 1e9};
+}
+
+static void profile_host(profiling *work, const host_view *view, table_set *out)
+{
+    work->view = view;
+    out->failed |= !map_programs(view->trace, &work->programs);
+    add_host(work);
+    id_map_release(&work->programs);
+}
+
+static void profiling_release(profiling *work, table_set *out)
+{
+    out->failed |= !groups_release(&work->ops);
+    out->failed |= work->texts.failed || work->args.failed || work->scratch.failed;
+    names_release(&work->texts);
+    args_release(&work->args);
+    buffer_release(&work->scratch);
+}
+
+/* The longest run of the main series' steps with nothing else between them. */
+typedef struct step_run {
+    time_window window;
+    size_t count;
+    double paced_ps;
+} step_run;
+
+static step_run longest_run(const host_summary *summary)
+{
+    uint32_t series = host_summary_main_series(summary);
+    step_run longest = {0};
+    step_run run = {0};
+    for (size_t i = 0; i < summary->steps.count; i++) {
+        const step *one = &summary->steps.items[i];
+        const step *paced = &summary_paced_steps(summary)[i];
+        if (one->series != series || !step_counts(one)) {
+            run = (step_run){0};
+            continue;
+        }
+        run.window.begin_ps = run.count++ == 0 ? one->start_ps : run.window.begin_ps;
+        run.window.end_ps = step_end_ps(one) + step_after_total_ps(one);
+        run.paced_ps += (double)(paced->duration_ps + step_after_total_ps(paced));
+        longest = run.count > longest.count ? run : longest;
+    }
+    return longest;
+}
+
+/* NaN if some may be missing: XLA hands products to libraries, and its ops may lag their steps. */
+static double flops_of_steps(const profiling *work, size_t step_count)
+{
+    double flops = NAN;
+    for (size_t i = 0; i < work->ops.keys.count; i++) {
+        const costed_op *op = group_record(&work->ops, i);
+        span category = names_get(&work->texts, op->category);
+        bool is_xla = op->trace != NULL;
+        bool is_opaque = !is_xla || op->program == NULL || span_starts_with(category, "custom") ||
+                         span_starts_with(category, "command_buffer");
+        if (isnan(op->each.flops) ? is_opaque && op->is_estimate
+                                  : is_xla && op->each.flops > 0 && fmod(op->runs, (double)step_count) != 0) {
+            return NAN;
+        }
+        flops = sum_of_known(flops, op->each.flops * op->runs);
+    }
+    return flops;
+}
+
+static void add_utilization(const tool_input *input, const host_view *view, table_set *out)
+{
+    static const table_column COLUMNS[] = {
+        {"host", UNIT_TEXT},          {"flops_per_step", UNIT_NUMBER}, {"step_ms", UNIT_MS},
+        {"gflops_per_s", UNIT_NUMBER}, {"mfu_percent", UNIT_PERCENT},   {NULL}};
+    step_run run = longest_run(summary_for_split(view->summary));
+    if (run.count == 0) {
+        return;
+    }
+    host_view narrowed = *view;
+    narrowed.window = run.window;
+    profiling work = profiling_for(input->options);
+    table_set notes = {0}; /* The table of all ops has given them. */
+    profile_host(&work, &narrowed, out);
+    estimate_ops(&work, &notes);
+    double flops = flops_of_steps(&work, run.count) / (double)run.count;
+    double step_us = 0;
+    if (!text_to_double(summary_fact_value(view->summary, FACT_EARLIER_STEP_US), &step_us)) {
+        step_us = run.paced_ps / (double)run.count / PS_PER_US;
+    }
+    double rate = ratio_of(flops, step_us / 1e6);
+    double devices = (double)MAX_OF(view->summary->devices.count, 1);
+    if (flops > 0 && !notes.failed) {
+        table_add(table_set_get(out, "utilization", "Model FLOPs utilisation", COLUMNS),
+                  CELL_TEXT(view->name), CELL(flops), CELL(step_us / 1000), CELL(rate / 1e9),
+                  CELL_PERCENT(rate, work.peak_flops * devices));
+    }
+    table_set_release(&notes);
+    profiling_release(&work, out);
+}
+
 stepscope_status op_profile_run(const tool_input *input, table_set *out, stepscope_error *error)
 {
-    profiling work = {.ops = {.record_size = sizeof(costed_op)},
-                      .peak_flops = input->options->peak_tflops * 1e12,
-                      .peak_bytes = input->options->peak_gb_per_s * 1e9};
+    profiling work = profiling_for(input->options);
     FOR_EACH_HOST(view, input)
     {
-        work.view = view;
-        out->failed |= !map_programs(view->trace, &work.programs);
-        add_host(&work);
-        id_map_release(&work.programs);
+        profile_host(&work, view, out);
     }
     estimate_ops(&work, out);
     if (work.ops.keys.count > 0) {
         add_tables(&work, out);
+        FOR_EACH_HOST(view, input)
+        {
+            add_utilization(input, view, out);
+        }
     }
     if (work.ops.keys.count > 0 && work.peak_flops > 0 && work.peak_bytes > 0) {
         static const table_column COLUMNS[] = {
@@ -408,13 +516,9 @@ stepscope_status op_profile_run(const tool_input *input, table_set *out, stepsco
     }
     if (work.ops.keys.count > 0 && !(work.peak_flops > 0 && work.peak_bytes > 0)) {
         table_set_note(
-            out, "The roofline position is not measured: the profile does not give the device's "
-                 "peak rates. Pass --peak-tflops and --peak-gbps.");
+            out, "The roofline position is not measured: the device's peak rates are not known. "
+                 "Pass --peak-tflops and --peak-gbps.");
     }
-    out->failed |= !groups_release(&work.ops);
-    out->failed |= work.texts.failed || work.args.failed || work.scratch.failed;
-    names_release(&work.texts);
-    args_release(&work.args);
-    buffer_release(&work.scratch);
+    profiling_release(&work, out);
     return table_set_status(out, error);
 }
