@@ -115,8 +115,9 @@ static PyObject *next_batch(PyObject *iterator, PyObject *Py_UNUSED(nothing))
     stepscope_scope_end(&input);
     if (batch == NULL && PyErr_ExceptionMatches(PyExc_StopIteration)) {
         note_last_batch();
-    } else if (batch != NULL && ((is_marked && !native_mark_input_end()) ||
-                                 !(wants_after ? call(loader.after, &wants_after) : count_batch(iterator, batch)))) {
+    } else if (batch != NULL &&
+               ((is_marked && !native_mark_input_end()) ||
+                !(wants_after ? call(loader.after, &wants_after) : count_batch(iterator, batch)))) {
         Py_CLEAR(batch);
     }
     return batch;
@@ -127,7 +128,8 @@ static PyObject *batch_hook(PyObject *Py_UNUSED(module), PyObject *arguments)
     static PyMethodDef method = {"__next__", next_batch, METH_NOARGS};
     PyTypeObject *type = NULL;
     if (!PyArg_ParseTuple(arguments, "O!OOOOOO", &PyType_Type, &type, &loader.next_batch,
-                          &loader.is_training, &loader.before, &loader.after, &loader.after_last, &loader.measure)) {
+                          &loader.is_training, &loader.before, &loader.after, &loader.after_last,
+                          &loader.measure)) {
         return NULL;
     }
     /* The method needs them for as long as the process lives. */

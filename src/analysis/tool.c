@@ -33,6 +33,10 @@ const tool TOOLS[] = {
     {"kernel_stats", "Kernel statistics", " kernels ", HAS_DEVICES, true, RECORD_DEVICE,
      kernel_stats_run},
     {"devices", "Devices", " device ", HAS_DEVICES, false, RECORD_DEVICE, devices_run},
+    {"gpu", "GPU", " gpus ", HAS_GPU_COUNTERS, false,
+     "The profile has no GPU counters. Captures by stepscope have them on NVIDIA's cards; if not, "
+     "`stepscope doctor` says why.",
+     gpu_run},
     {"op_profile", "Op profile", " hlo_stats roofline_model roofline ", HAS_OP_COSTS, true,
      "The profile has neither XLA ops nor shapes. Capture JAX, TensorFlow with jit_compile=True, "
      "or PyTorch with record_shapes=True.",

@@ -65,7 +65,8 @@ static void append_rate(buffer *out, const json_t *workers, const char *key, con
         count += rate > 0;
     }
     if (count > 0) {
-        buffer_printf(out, "%.*f %s a second%s\n", sum < 100 ? 1 : 0, sum, unit, count > 1 ? ", over all workers" : "");
+        buffer_printf(out, "%.*f %s a second%s\n", sum < 100 ? 1 : 0, sum, unit,
+                      count > 1 ? ", over all workers" : "");
     }
 }
 

@@ -130,6 +130,7 @@ typedef enum summary_content {
     HAS_OP_COSTS = 128,
     HAS_COUNTERS = 256,
     HAS_STACKS = 512,
+    HAS_GPU_COUNTERS = 1024,
 } summary_content;
 
 typedef struct host_summary {

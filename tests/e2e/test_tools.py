@@ -29,7 +29,7 @@ from traces import (
 TOOLS = [
     *("overview", "verdict", "input_pipeline", "op_stats", "events", "call_tree", "kernel_stats"),
     *("devices", "op_profile", "memory_profile", "memory_viewer", "graph", "pod_viewer"),
-    *("counters", "chart"),
+    *("gpu", "counters", "chart"),
 ]
 
 

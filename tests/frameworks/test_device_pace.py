@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import free_port, wait_until
-from python_jobs import PROGRAM, SITE, ask, finish, python_with, start
+from python_jobs import EXAMPLES, PROGRAM, SITE, ask, finish, python_with, run, start
 
 SCRIPTS = Path(__file__).parent / "scripts"
 
@@ -125,3 +125,23 @@ def test_jax_steps_end_when_their_results_are_ready(steps):
     recent = series["recent_ms"][-60:]
     assert statistics.median(recent) > seen["mean_ms"] / 3
     assert statistics.mean(recent) == pytest.approx(seen["mean_ms"], rel=0.25)
+
+
+def test_the_gpu_example_runs_on_a_cpu_and_its_batches_give_the_rates():
+    command = (
+        python_with("pytorch"),
+        EXAMPLES / "pytorch_gpu.py",
+        "--fault",
+        "host",
+        "--device",
+        "cpu",
+    )
+    with run(*command) as job:
+        job.wait_until(
+            lambda: job.has_workers(1) and "tokens_per_second" in status_of(job), "a rate"
+        )
+        worker = status_of(job)
+    assert worker["tokens_per_second"] == pytest.approx(
+        513 * worker["samples_per_second"], rel=0.25
+    )
+    assert worker["samples_per_second"] > 0

@@ -14,6 +14,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* An old driver has only the functions that are now deprecated. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 #define SAME(ours, theirs) _Static_assert((long long)(ours) == (long long)(theirs), #ours)
 #define SAME_PLACE(ours, member, theirs, their_member)                                             \
     SAME(offsetof(ours, member), offsetof(theirs, their_member))

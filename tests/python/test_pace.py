@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import free_port, stepscope_json
+from harness import free_port, stepscope, stepscope_json
 from python_jobs import start
 
 # A tracer that makes each step far longer, and pauses the job when it stops.
@@ -71,3 +71,35 @@ def test_a_traced_capture_carries_the_pace_from_before_it(script, with_package):
     again = earlier_pace(second)
     assert again["earlier_step_us"] == pytest.approx(facts["earlier_step_us"], rel=0.5)
     assert earlier_pace(past) == {}
+
+
+def test_the_scripts_own_count_gives_tokens_a_second(script, with_package):
+    command = script(
+        """
+        import itertools, time, stepscope
+
+        stepscope.init()
+        stepscope.processed(samples=[1])
+        began, total = time.monotonic(), 0
+        for number in itertools.count():
+            with stepscope.step("train", number):
+                time.sleep(0.01)
+                due = int(5000 * (time.monotonic() - began))
+                stepscope.processed(tokens=due - total)
+                total = due
+        """
+    )
+    port = free_port()
+    with start(*command, port=port, env={**with_package, "STEPSCOPE_HTTP_PORT": port}) as job:
+        job.wait_for_text("takes plain numbers")
+        worker = job.wait_until(
+            lambda: [
+                one
+                for one in stepscope_json("status", job.target)["workers"]
+                if "tokens_per_second" in one
+            ],
+            "a rate",
+        )[0]
+        assert "tokens a second" in stepscope("status", job.target).stdout
+    assert worker["tokens_per_second"] == pytest.approx(5000, rel=0.25)
+    assert "samples_per_second" not in worker

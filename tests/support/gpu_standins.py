@@ -47,7 +47,7 @@ def driver(*flags, libraries=("libcuda.so.1", "libnvidia-ml.so.1")):
     """Builds them in the working folder, and returns the variables under which they are found."""
     Path("driver").mkdir()
     for name in libraries:
-        command = ["cc", "-shared", "-fPIC", "-Wno-deprecated-declarations", *flags]
+        command = ["cc", "-shared", "-fPIC", *flags]
         command += [f"-I{ROOT / 'src'}", f"-I{_headers()}", f"-Wl,-soname,{name}"]
         subprocess.run(
             [*command, ROOT / "tests/gpu/nvml_standin.c", "-o", f"driver/{name}"], check=True

@@ -35,7 +35,11 @@ def measure_batch(iterator: Any, batch: Any, count: int) -> None:
         if type(batch) is torch.Tensor and batch.ndim > 0 and not batch.is_nested:
             if batch.shape[0] == size:
                 samples_rate.add(count * size, is_scripts=False)
-            if batch.ndim == 2 and batch.dtype in (torch.int32, torch.int64) and size in batch.shape:
+            if (
+                batch.ndim == 2
+                and batch.dtype in (torch.int32, torch.int64)
+                and size in batch.shape
+            ):
                 tokens_rate.add(count * batch.numel(), is_scripts=False)
 
 

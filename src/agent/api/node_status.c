@@ -185,11 +185,13 @@ static void write_trainer(json_writer *json, const trainer *watched)
     json_write_bool(json, "recording", watched->is_recording);
     json_write_int(json, "quiet_ms", trainer_quiet_ns(watched) / NS_PER_MS);
     /* A rate is told of at a step, so it would stand for ever once they stop. */
-    bool is_stepping = watched->state == TRAINER_RUNNING &&
+    bool is_stepping =
+        watched->state == TRAINER_RUNNING &&
         trainer_quiet_ns(watched) < 5 * NS_PER_SECOND + 3 * trainer_usual_step_ns(watched);
     for (size_t i = 0; i < THROUGHPUT_KINDS; i++) {
         if (watched->throughput.rates[i] > 0) {
-            json_write_double(json, THROUGHPUT_KEYS[i], is_stepping ? watched->throughput.rates[i] : 0);
+            json_write_double(json, THROUGHPUT_KEYS[i],
+                              is_stepping ? watched->throughput.rates[i] : 0);
         }
     }
     if (watched->paced.awaits_markers) {

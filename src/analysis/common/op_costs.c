@@ -142,7 +142,8 @@ static op_cost convolution_backward_cost(const hlo_shape *shapes, const hlo_shap
         wanted * (elements_of(&shapes[0]) + elements_of(&shapes[1]) + elements_of(&shapes[2]))};
 }
 
-/* PyTorch's fused attention. Its other way is made of matrix products, which count by themselves. */
+/* PyTorch's fused attention. Its other way is made of matrix products, which count by themselves.
+ */
 typedef struct attention_op {
     const char *name;
     size_t query; /* Places among the arguments. The key and the value follow the query. */
@@ -169,7 +170,8 @@ static const attention_op *attention_named(span name)
 
 /* Two products forward and four backward, without the one that the backward pass repeats. A causal
  * mask spares the pairs above the diagonal. */
-static op_cost attention_cost(const attention_op *op, const hlo_shape *shapes, const hlo_shape *values)
+static op_cost attention_cost(const attention_op *op, const hlo_shape *shapes,
+                              const hlo_shape *values)
 {
     const hlo_shape *query = &shapes[op->query];
     const hlo_shape *key = query + 1;
@@ -188,7 +190,8 @@ static op_cost attention_cost(const attention_op *op, const hlo_shape *shapes, c
 
 bool torch_op_has_cost(span name)
 {
-    return attention_named(name) != NULL || span_is(name, "aten::_scaled_mm") || span_is(name, "aten::mm") || span_is(name, "aten::addmm") ||
+    return attention_named(name) != NULL || span_is(name, "aten::_scaled_mm") ||
+           span_is(name, "aten::mm") || span_is(name, "aten::addmm") ||
            span_is(name, "aten::bmm") || span_is(name, "aten::baddbmm") ||
            span_is(name, "aten::convolution") || span_is(name, "aten::convolution_backward");
 }
@@ -201,7 +204,8 @@ op_cost torch_estimate_cost(span name, const arg_list *args)
     read_members(args_text(args, "Concrete Inputs"), values);
     size_t first = span_contains(name, "add") ? 1 : 0;
     const attention_op *attention = attention_named(name);
-    op_cost cost = attention != NULL ? attention_cost(attention, shapes, values) : span_is(name, "aten::convolution") ? convolution_cost(shapes, values)
+    op_cost cost = attention != NULL                    ? attention_cost(attention, shapes, values)
+                   : span_is(name, "aten::convolution") ? convolution_cost(shapes, values)
                    : span_is(name, "aten::convolution_backward")
                        ? convolution_backward_cost(shapes, values)
                        : product_cost(&shapes[first], &shapes[first + 1]);

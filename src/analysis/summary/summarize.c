@@ -10,6 +10,7 @@
 #include "analysis/summary/steps_split.h"
 #include "analysis/summary/totals.h"
 #include "base/parallel.h"
+#include "model/gpu/counters.h"
 
 #include <stdlib.h>
 
@@ -103,6 +104,10 @@ static uint32_t content_of(const host_trace *trace, const host_summary *summary)
         const name_total *total = &summary->totals.items[i];
         content |= total->role == ROLE_DATASET || total->part == PART_INPUT ? HAS_INPUT : 0;
         content |= total->role == ROLE_ALLOCATION ? HAS_ALLOCATIONS : 0;
+    }
+    for (size_t i = 0; i < summary->counters.count; i++) {
+        span name = summary_name(summary, (name_id)summary->counters.items[i].name);
+        content |= counter_is_of_gpu(name) ? HAS_GPU_COUNTERS : 0;
     }
     return content;
 }

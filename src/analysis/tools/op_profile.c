@@ -1,5 +1,5 @@
-/* XLA ops, and PyTorch's matrix products, attention and convolutions, with their FLOPs, bytes and place
- * under the device's roofline. */
+/* XLA ops, and PyTorch's matrix products, attention and convolutions, with their FLOPs, bytes and
+ * place under the device's roofline. */
 #include "analysis/common/groups.h"
 #include "analysis/common/op_costs.h"
 #include "analysis/summary/totals.h"
@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "model/gpu/peaks.h"
 #include "model/order.h"
-#include "model/pace.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -171,8 +170,10 @@ static costed_op *torch_op_of(profiling *work, const track *line, uint32_t index
         *op = (costed_op){.each = torch_estimate_cost(name, &work->args),
                           .is_estimate = true,
                           .is_described = true};
-        op->category = names_add(&work->texts,
-                                 span_of(span_contains(name, "conv") ? "convolution" : span_contains(name, "attention") ? "attention" : "matmul"));
+        op->category =
+            names_add(&work->texts, span_of(span_contains(name, "conv")        ? "convolution"
+                                            : span_contains(name, "attention") ? "attention"
+                                                                               : "matmul"));
     }
     return op;
 }
@@ -240,7 +241,8 @@ static void add_host(profiling *work)
     }
     const host_summary *summary = work->view->summary;
     if (summary->devices.count > 0) {
-        device_peaks known = device_peaks_named(summary_name(summary, summary->devices.items[0].model));
+        device_peaks known =
+            device_peaks_named(summary_name(summary, summary->devices.items[0].model));
         work->peak_flops = work->peak_flops > 0 ? work->peak_flops : known.flops;
         work->peak_bytes = work->peak_bytes > 0 ? work->peak_bytes : known.bytes;
     }
@@ -399,7 +401,7 @@ static profiling profiling_for(const tool_options *options)
                        .peak_bytes = options->peak_gb_per_s * 1e9};
 }
 
-static void profile_host(profiling *work, const host_view *view, table_set *out)
+static void add_view(profiling *work, const host_view *view, table_set *out)
 {
     work->view = view;
     out->failed |= !map_programs(view->trace, &work->programs);
@@ -453,8 +455,9 @@ static double flops_of_steps(const profiling *work, size_t step_count)
         bool is_xla = op->trace != NULL;
         bool is_opaque = !is_xla || op->program == NULL || span_starts_with(category, "custom") ||
                          span_starts_with(category, "command_buffer");
-        if (isnan(op->each.flops) ? is_opaque && op->is_estimate
-                                  : is_xla && op->each.flops > 0 && fmod(op->runs, (double)step_count) != 0) {
+        if (isnan(op->each.flops)
+                ? is_opaque && op->is_estimate
+                : is_xla && op->each.flops > 0 && fmod(op->runs, (double)step_count) != 0) {
             return NAN;
         }
         flops = sum_of_known(flops, op->each.flops * op->runs);
@@ -465,7 +468,7 @@ static double flops_of_steps(const profiling *work, size_t step_count)
 static void add_utilization(const tool_input *input, const host_view *view, table_set *out)
 {
     static const table_column COLUMNS[] = {
-        {"host", UNIT_TEXT},          {"flops_per_step", UNIT_NUMBER}, {"step_ms", UNIT_MS},
+        {"host", UNIT_TEXT},           {"flops_per_step", UNIT_NUMBER}, {"step_ms", UNIT_MS},
         {"gflops_per_s", UNIT_NUMBER}, {"mfu_percent", UNIT_PERCENT},   {NULL}};
     step_run run = longest_run(summary_for_split(view->summary));
     if (run.count == 0) {
@@ -475,13 +478,12 @@ static void add_utilization(const tool_input *input, const host_view *view, tabl
     narrowed.window = run.window;
     profiling work = profiling_for(input->options);
     table_set notes = {0}; /* The table of all ops has given them. */
-    profile_host(&work, &narrowed, out);
+    add_view(&work, &narrowed, out);
     estimate_ops(&work, &notes);
     double flops = flops_of_steps(&work, run.count) / (double)run.count;
-    double step_us = 0;
-    if (!text_to_double(summary_fact_value(view->summary, FACT_EARLIER_STEP_US), &step_us)) {
-        step_us = run.paced_ps / (double)run.count / PS_PER_US;
-    }
+    const earlier_steps *earlier = &summary_for_split(view->summary)->ledger.earlier;
+    double step_us =
+        (earlier->count > 0 ? earlier->step_ps : run.paced_ps / (double)run.count) / PS_PER_US;
     double rate = ratio_of(flops, step_us / 1e6);
     double devices = (double)MAX_OF(view->summary->devices.count, 1);
     if (flops > 0 && !notes.failed) {
@@ -498,7 +500,7 @@ stepscope_status op_profile_run(const tool_input *input, table_set *out, stepsco
     profiling work = profiling_for(input->options);
     FOR_EACH_HOST(view, input)
     {
-        profile_host(&work, view, out);
+        add_view(&work, view, out);
     }
     estimate_ops(&work, out);
     if (work.ops.keys.count > 0) {

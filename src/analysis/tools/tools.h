@@ -15,6 +15,7 @@ tool_function call_tree_run;
 tool_function stacks_run;
 tool_function kernel_stats_run;
 tool_function devices_run;
+tool_function gpu_run;
 tool_function op_profile_run;
 tool_function memory_profile_run;
 tool_function memory_viewer_run;

@@ -1,6 +1,7 @@
 #include "analysis/verdict/accounts.h"
 
 #include "analysis/verdict/balance.h"
+#include "analysis/verdict/gpu_causes.h"
 #include "analysis/verdict/owner_causes.h"
 #include "analysis/verdict/slow_function.h"
 
@@ -25,6 +26,10 @@ static balance settle(verdict_search *search, const host_periods *one)
         owned_ps[OWNER_LAUNCH] = 0;
         doubtful_ps += balance_has_device(&sheet) ? 0 : owned_ps[OWNER_KERNEL];
         owned_ps[OWNER_KERNEL] *= balance_has_device(&sheet);
+        double seen_ps =
+            fmin(fmax(gpu_busy_ps(search, one) - owned_ps[OWNER_KERNEL], 0), doubtful_ps);
+        owned_ps[OWNER_KERNEL] += seen_ps;
+        doubtful_ps -= seen_ps;
     } else if (has_stacks) {
         time_owner sampled = sheet.basis == LEDGER_OF_KERNELS  ? OWNER_SCRIPT
                              : sheet.basis == LEDGER_OF_SCOPES ? OWNER_KERNEL

@@ -4,6 +4,7 @@
 #include "analysis/verdict/compile.h"
 #include "analysis/verdict/evaluation.h"
 #include "analysis/verdict/failure.h"
+#include "analysis/verdict/gpu_causes.h"
 #include "analysis/verdict/locate.h"
 #include "analysis/verdict/owner_causes.h"
 #include "analysis/verdict/parts.h"
@@ -12,6 +13,17 @@
 
 #define SCRIPT_REMEDY                                                                              \
     "Run that code less often, make it faster, or move it to another thread or process."
+
+#define LAUNCH_REMEDIES                                                                            \
+    "Launch fewer and larger kernels: use larger batches, fuse kernels, or replay the step as a "  \
+    "CUDA graph.",                                                                                 \
+        "Put the whole step in a tf.function with jit_compile=True, raise steps_per_execution, "   \
+        "or "                                                                                      \
+        "use larger batches.",                                                                     \
+        "Call fewer programs in each step: leave no op outside the jitted step, run several "      \
+        "steps in "                                                                                \
+        "one lax.scan, or use larger batches.",                                                    \
+        "Use larger batches, a fused optimizer, torch.compile, or a CUDA graph of the whole step."
 
 const cause CAUSES[] = {
     {"crash",
@@ -107,18 +119,7 @@ const cause CAUSES[] = {
      {SCRIPT_REMEDY},
      locate_owner,
      OWNER_SCRIPT},
-    {"host",
-     BASIS_OPS,
-     dispatch_test,
-     dispatch_evidence,
-     {"Launch fewer and larger kernels: use larger batches, fuse kernels, or replay the step as a "
-      "CUDA graph.",
-      "Put the whole step in a tf.function with jit_compile=True, raise steps_per_execution, or "
-      "use larger batches.",
-      "Call fewer programs in each step: leave no op outside the jitted step, run several steps in "
-      "one lax.scan, or use larger batches.",
-      "Use larger batches, a fused optimizer, torch.compile, or a CUDA graph of the whole step."},
-     .owner = OWNER_LAUNCH},
+    {"host", BASIS_OPS, dispatch_test, dispatch_evidence, {LAUNCH_REMEDIES}, .owner = OWNER_LAUNCH},
     {"host",
      BASIS_WAITS,
      owner_test,
@@ -193,6 +194,14 @@ const cause CAUSES[] = {
       "Use torch.nn.functional.scaled_dot_product_attention, or attn_implementation=\"sdpa\" in "
       "Transformers."},
      .owner = OWNER_ATTENTION},
+    /* From the GPU's counters. */
+    {"precision", BASIS_SCOPES, idle_matrix_units_test, idle_matrix_units_evidence},
+    {"host", BASIS_SCOPES, starved_test, starved_evidence, {LAUNCH_REMEDIES}},
+    {"throttled",
+     BASIS_SCOPES,
+     throttled_test,
+     throttled_evidence,
+     {"Check that card's cooling and power supply, or move the job to another machine."}},
     {NULL},
 };
 

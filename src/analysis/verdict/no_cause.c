@@ -1,6 +1,7 @@
 #include "analysis/verdict/no_cause.h"
 
 #include "analysis/verdict/balance.h"
+#include "analysis/verdict/gpu_causes.h"
 #include "analysis/verdict/slow_function.h"
 #include "analysis/verdict/stuck_step.h"
 
@@ -22,7 +23,8 @@ static void say_healthy(const verdict_search *search, finding *found)
     finding_write(found->summary,
                   "Healthy: a step comes every " MS ", and no loss is over a tenth.",
                   in_ms(search->pace_ps));
-    if (search->hosts.items[0].balance.basis == LEDGER_OF_QUEUE) {
+    const host_periods *first = &search->hosts.items[0];
+    if (first->balance.basis == LEDGER_OF_QUEUE || gpu_is_kept_busy(search, first)) {
         finding_write(found->evidence, "The device's kernels are not recorded; a capture with ops "
                                        "shows whether they are slow. ");
     }
@@ -207,15 +209,23 @@ finding explain_no_cause(verdict_search *search, const verdict_search *later, do
     if (later->period_ps > LATER_SLOWDOWN * search->period_ps) {
         return explain_later_slowdown(search, later);
     }
-    if (balance_may_hide_waits(&search->hosts.items[0].balance)) {
+    finding starved = unknown("", "Capture with ops (--steps or --duration).");
+    if (describe_idle_gpu(search, &starved)) {
+        return starved;
+    }
+    bool is_busy = true;
+    for (size_t i = 0; i < search->hosts.count; i++) {
+        is_busy &= gpu_is_kept_busy(search, &search->hosts.items[i]);
+    }
+    if (!is_busy && balance_may_hide_waits(&search->hosts.items[0].balance)) {
         return explain_unseen_device(search);
     }
-    if (unexplained > 1.001 * LOSS_SHARE) {
+    if (!is_busy && unexplained > 1.001 * LOSS_SHARE) {
         return explain_the_unexplained(search, unexplained);
     }
     finding stall =
         unknown("One step waited for long, which shows no pattern.", "Capture for longer.");
-    if (describe_unclaimed_wait(search, &stall)) {
+    if (!is_busy && describe_unclaimed_wait(search, &stall)) {
         return stall;
     }
     const capture_trigger *trigger = &search->input->capture->trigger;

@@ -3,6 +3,7 @@
 #include "analysis/verdict/accounts.h"
 #include "analysis/verdict/balance.h"
 #include "analysis/verdict/causes.h"
+#include "analysis/verdict/gpu_causes.h"
 #include "analysis/verdict/no_cause.h"
 #include "analysis/verdict/stuck_step.h"
 
@@ -12,6 +13,9 @@ enum { STEPS_FOR_A_FAULT = 2 };
 
 /* A wait that a device's queue no longer hides makes the steps at least this much longer. */
 #define EXPOSED_SLOWDOWN 1.1
+
+/* A wait is real if the GPU's counters show it idle for this much of it. */
+#define SEEN_IDLE_SHARE 0.8
 
 static const table_column COLUMNS[] = {
     [VERDICT_CAUSE] = {"cause", UNIT_TEXT},
@@ -68,7 +72,8 @@ static bool may_be_hidden(const cause *which, const finding *found)
 {
     return which->basis == BASIS_WAITS && found->subject != NULL && found->peer == NULL &&
            balance_may_hide_waits(&found->subject->balance) &&
-           found->percent < 100 * UNHIDDEN_SHARE;
+           found->percent < 100 * UNHIDDEN_SHARE &&
+           gpu_idle_ps(found->subject) < SEEN_IDLE_SHARE * found->cost_ps;
 }
 
 /* Tests the causes of the bases that have their bit in `bases`, but for those that `out` has.

@@ -46,3 +46,10 @@ bool gpu_counter_named(span name, int *card, gpu_counter *which)
     }
     return false;
 }
+
+bool counter_is_of_gpu(span name)
+{
+    int card = 0;
+    gpu_counter which = 0;
+    return gpu_counter_named(name, &card, &which) || span_is(name, ALLOCATED_BYTES_COUNTER);
+}

@@ -48,3 +48,7 @@ bool gpu_counter_named(span name, int *card, gpu_counter *which);
 
 /* Counters that the Python package records after a step. */
 #define ALLOCATOR_COUNTERS "allocator."
+#define ALLOCATED_BYTES_COUNTER ALLOCATOR_COUNTERS "allocated_bytes"
+
+/* Whether it is one of either sort. */
+bool counter_is_of_gpu(span name);
