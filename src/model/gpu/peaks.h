@@ -1,4 +1,4 @@
-/* The peak rates of common devices, from their makers' data sheets. */
+/* The peak rates of common devices, as their makers state them. */
 #pragma once
 
 #include "base/span.h"
