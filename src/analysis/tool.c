@@ -49,6 +49,10 @@ const tool TOOLS[] = {
     {"graph", "XLA instructions", " graph_viewer hlo ", HAS_PROGRAMS, true, RECORD_PROGRAMS,
      graph_run},
     {"pod_viewer", "Pod viewer", " pod ", HAS_STEPS, false, RECORD_STEPS, pod_viewer_run},
+    {"collectives", "Collectives", " comm ", HAS_COLLECTIVES, false,
+     "The profile has no collectives. Capture a job of several ranks; JAX's and TensorFlow's show "
+     "only in a capture with ops.",
+     collectives_run},
     {"counters", "Counters", "", HAS_COUNTERS, false,
      "The profile has no counters. Captures by stepscope sample the host; add your own with "
      "stepscope_counter().",

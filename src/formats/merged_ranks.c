@@ -116,37 +116,76 @@ static uint64_t bytes_apart(const launch_point *left, const launch_point *right)
     return MAX_OF(left->args, right->args) - MIN_OF(left->args, right->args);
 }
 
-/* A device without a label goes to the rank that launched its work. Ranks use the same correlation
- * ids, so of the launches with one id, that nearest in the file is taken. */
-static void place_devices(rank_split *split)
+/* Ranks use the same correlation ids, so of the launches with one id, that nearest in the file is
+ * taken. NO_INDEX if there is none. */
+static uint32_t launching_rank(const rank_split *split, const id_map *launches,
+                               const launch_point *work)
+{
+    uint32_t best = NO_INDEX;
+    uint64_t nearest = UINT64_MAX;
+    for (uint32_t rank = 0; rank < split->count; rank++) {
+        uint32_t launch = id_map_get(launches, id_mix(work->correlation, rank));
+        if (launch != NO_INDEX &&
+            bytes_apart(work, &split->builder->launches.items[launch]) < nearest) {
+            nearest = bytes_apart(work, &split->builder->launches.items[launch]);
+            best = rank;
+        }
+    }
+    return best;
+}
+
+static void remove_events(track *line, const id_map *by_args)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < line->count; i++) {
+        line->start_ps[kept] = line->start_ps[i];
+        line->duration_ps[kept] = line->duration_ps[i];
+        line->args[kept] = line->args[i];
+        line->kind[kept] = line->kind[i];
+        line->marks[kept] = line->marks[i];
+        kept += id_map_get(by_args, line->args[i]) == NO_INDEX;
+    }
+    line->count = kept;
+}
+
+/* Work on a device without a label goes to the rank that launched it. Every rank may have called
+ * its device 0, so that is decided for each kernel. */
+static void place_devices(rank_split *split, uint32_t wanted)
 {
     host_builder *builder = split->builder;
-    const track *tracks = builder->trace->tracks.items;
+    track *tracks = builder->trace->tracks.items;
     const launch_point *points = builder->launches.items;
     id_map launches = {0};
+    id_map foreign = {0};
+    id_map devices = {0};
     for (uint32_t i = 0; i < builder->launches.count; i++) {
         uint32_t rank = split->rank_of[tracks[points[i].track].process];
         if (rank != NO_INDEX && track_is_thread(&tracks[points[i].track])) {
             builder->failed |= !id_map_put(&launches, id_mix(points[i].correlation, rank), i);
         }
     }
-    uint64_t *nearest = calloc(builder->trace->processes.count + 1, sizeof *nearest);
-    builder->failed |= nearest == NULL;
-    for (size_t i = 0; i < builder->launches.count && nearest != NULL; i++) {
-        uint32_t owner = tracks[points[i].track].process;
-        bool is_open = split->rank_of[owner] == NO_INDEX || nearest[owner] != 0;
-        for (uint32_t rank = 0;
-             is_open && track_is_stream(&tracks[points[i].track]) && rank < split->count; rank++) {
-            uint32_t launch = id_map_get(&launches, id_mix(points[i].correlation, rank));
-            uint64_t apart = launch == NO_INDEX ? 0 : bytes_apart(&points[i], &points[launch]) + 1;
-            if (apart != 0 && (nearest[owner] == 0 || apart < nearest[owner])) {
-                nearest[owner] = apart;
-                split->rank_of[owner] = rank;
-            }
+    for (size_t i = 0; i < builder->launches.count; i++) {
+        const track *line = &tracks[points[i].track];
+        uint32_t rank = track_is_stream(line) && split->rank_of[line->process] == NO_INDEX
+                            ? launching_rank(split, &launches, &points[i])
+                            : NO_INDEX;
+        if (rank != NO_INDEX && id_map_get(&devices, line->process) != wanted) {
+            builder->failed |= !id_map_put(&devices, line->process, rank);
+        }
+        if (rank != NO_INDEX && rank != wanted) {
+            builder->failed |= !id_map_put(&foreign, points[i].args, 0);
         }
     }
-    free(nearest);
+    for (size_t i = 0; i < builder->trace->tracks.count; i++) {
+        uint32_t rank = id_map_get(&devices, tracks[i].process);
+        if (rank != NO_INDEX) {
+            split->rank_of[tracks[i].process] = rank;
+            remove_events(&tracks[i], &foreign);
+        }
+    }
     id_map_release(&launches);
+    id_map_release(&foreign);
+    id_map_release(&devices);
 }
 
 /* What belongs to no rank goes to the first. */
@@ -213,7 +252,7 @@ void merged_ranks_keep(host_builder *builder, uint32_t wanted)
         host_warn(builder, "the file holds over %d ranks, which are shown as one host",
                   MAX_MERGED_RANKS);
     } else if (split.count > 1 && wanted < split.count) {
-        place_devices(&split);
+        place_devices(&split, wanted);
         drop_others(&split, wanted);
         char text[256];
         text_copy(text, sizeof text, names_get(&trace->names, split.names[wanted]));

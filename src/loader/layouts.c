@@ -9,7 +9,7 @@
 _Static_assert(sizeof(host_facts) == 48 && sizeof(step) == 152 && sizeof(name_total) == 32 &&
                    sizeof(op_total) == 40 && sizeof(device_total) == 88 &&
                    sizeof(open_scope) == 16 && sizeof(counter_total) == 40 &&
-                   sizeof(core_step) == 40 && sizeof(stack_frame) == 20 &&
+                   sizeof(core_step) == 40 && sizeof(stack_frame) == 20 && sizeof(exchange) == 64 &&
                    sizeof(stack_total) == 32 && sizeof(ledger_totals) == 840 &&
                    sizeof(named_owner) == 24,
                "a stored layout has changed, so its label must too");
@@ -79,6 +79,10 @@ static void check_summary(section_file *file, const host_summary *summary)
     REQUIRE_OF_EACH(file, summary->environment, it, it->key < names && it->value < names)
     REQUIRE_OF_EACH(file, summary->warnings, it, *it < names)
     REQUIRE_OF_EACH(file, summary->collectives, it, collective_call_is_sound(it, names))
+    REQUIRE_OF_EACH(file, summary->exchanges, it,
+                    it->group < names && it->kind <= COLLECTIVE_KIND_COUNT &&
+                        is_time(it->start_ps) && is_time(it->end_ps) &&
+                        it->start_ps <= it->blocks_ps && it->blocks_ps <= it->end_ps)
     REQUIRE_OF_EACH(file, summary->frames, it,
                     it->function < names && it->file < names &&
                         (it->parent < i || it->parent == NO_INDEX))
@@ -115,6 +119,7 @@ static void section_summary_columns(section_file *file, host_summary *summary)
         section_value(file, &summary->last_stack);
     }
     if (file->version >= 3) {
+        section_column(file, &summary->exchanges);
         section_column(file, &summary->paced);
         section_column(file, &summary->named_owners);
         section_value(file, &summary->ledger);

@@ -1,5 +1,6 @@
 #include "loader/loader.h"
 
+#include "analysis/common/clocks.h"
 #include "base/parallel.h"
 #include "formats/merged_ranks.h"
 #include "loader/cache.h"
@@ -141,7 +142,9 @@ static stepscope_status load_parts(const logdir_capture *capture, const manifest
         return error_set(error, STEPSCOPE_NOT_FOUND, "%s: holds no profile that can be shown",
                          out->path);
     }
-    return profile_finish(out, error);
+    TRY(profile_finish(out, error));
+    /* Shards are aligned when they are merged. */
+    return options->shard_count == 0 ? clocks_align(out, error) : STEPSCOPE_OK;
 }
 
 static stepscope_status load_named(const logdir_capture *capture, const char *path,

@@ -1,5 +1,6 @@
 #include "loader/shards.h"
 
+#include "analysis/common/clocks.h"
 #include "base/text.h"
 #include "loader/layouts.h"
 
@@ -295,6 +296,7 @@ stepscope_status shards_merge(char *const *paths, size_t count, profile *out,
     } else if (status == STEPSCOPE_OK) {
         warn_of_missing(&work);
         status = profile_finish(out, error);
+        status = status == STEPSCOPE_OK ? clocks_align(out, error) : status;
     }
     free(work.is_present);
     id_map_release(&work.warned);

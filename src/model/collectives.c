@@ -31,7 +31,13 @@ collective_event collective_event_named(span name)
     return event;
 }
 
-static bool range_has(span text, int64_t rank)
+typedef struct rank_range {
+    int64_t first;
+    int64_t last;
+    int64_t stride;
+} rank_range;
+
+static bool range_read(span text, rank_range *out)
 {
     span range = span_take_until(&text, '/');
     int64_t first = 0;
@@ -41,14 +47,27 @@ static bool range_has(span text, int64_t rank)
         return false;
     }
     int64_t last = first;
-    return (range.size == 0 || text_to_int(range, &last)) && first >= 0 && stride > 0 &&
-           rank >= first && rank <= last && (rank - first) % stride == 0;
+    bool is_sound = (range.size == 0 || text_to_int(range, &last)) && first >= 0 && stride > 0 &&
+                    last >= first && last <= INT32_MAX;
+    *out = (rank_range){first, last, stride};
+    return is_sound;
+}
+
+uint32_t collective_ranks_count(span ranks)
+{
+    int64_t count = 0;
+    for (rank_range range; ranks.size > 0 && range_read(span_take_until(&ranks, ','), &range);) {
+        count += (range.last - range.first) / range.stride + 1;
+    }
+    return count <= INT32_MAX ? (uint32_t)count : 0;
 }
 
 bool collective_ranks_have(span ranks, int64_t rank)
 {
     while (ranks.size > 0) {
-        if (range_has(span_take_until(&ranks, ','), rank)) {
+        rank_range range;
+        if (range_read(span_take_until(&ranks, ','), &range) && rank >= range.first &&
+            rank <= range.last && (rank - range.first) % range.stride == 0) {
             return true;
         }
     }

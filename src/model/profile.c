@@ -119,6 +119,25 @@ static bool is_empty(const profile_host *one)
     return (one->summary.content & (HAS_EVENTS | HAS_COUNTERS)) == 0;
 }
 
+void profile_start_axis_at_zero(profile *capture)
+{
+    profile_host *hosts = capture->hosts.items;
+    int64_t begin_ps = INT64_MAX;
+    for (size_t i = 0; i < capture->hosts.count; i++) {
+        if (!is_empty(&hosts[i])) {
+            begin_ps = MIN_OF(begin_ps, hosts[i].summary.facts.begin_ps + hosts[i].shift_ps);
+        }
+    }
+    capture->span_ps = 0;
+    for (size_t i = 0; i < capture->hosts.count; i++) {
+        if (!is_empty(&hosts[i])) {
+            hosts[i].shift_ps -= begin_ps;
+            capture->span_ps =
+                MAX_OF(capture->span_ps, hosts[i].summary.facts.end_ps + hosts[i].shift_ps);
+        }
+    }
+}
+
 static void align_hosts(profile *capture)
 {
     profile_host *hosts = capture->hosts.items;
@@ -132,23 +151,15 @@ static void align_hosts(profile *capture)
                                      shift_ps > -TIME_LIMIT_PS && shift_ps < TIME_LIMIT_PS;
         }
     }
-    int64_t begin_ps = INT64_MAX;
     for (size_t i = 0; i < capture->hosts.count && first != NULL; i++) {
         if (!is_empty(&hosts[i])) {
             int64_t shift_ps = capture->clocks_agree
                                    ? (int64_t)shift_by_clock(first, &hosts[i])
                                    : shift_by_steps(&first->summary, &hosts[i].summary);
             hosts[i].shift_ps = MAX_OF(-TIME_LIMIT_PS, MIN_OF(shift_ps, TIME_LIMIT_PS));
-            begin_ps = MIN_OF(begin_ps, hosts[i].summary.facts.begin_ps + hosts[i].shift_ps);
         }
     }
-    for (size_t i = 0; i < capture->hosts.count; i++) {
-        if (!is_empty(&hosts[i])) {
-            hosts[i].shift_ps -= begin_ps;
-            capture->span_ps =
-                MAX_OF(capture->span_ps, hosts[i].summary.facts.end_ps + hosts[i].shift_ps);
-        }
-    }
+    profile_start_axis_at_zero(capture);
 }
 
 stepscope_status profile_finish(profile *capture, stepscope_error *error)

@@ -67,5 +67,8 @@ stepscope_status profile_check_files(const profile *capture, stepscope_error *er
 
 void profile_warn(profile *capture, const char *format, ...) PRINTF_LIKE(2);
 
+/* For whoever has changed a host's `shift_ps`. */
+void profile_start_axis_at_zero(profile *capture);
+
 /* Sorts the hosts, gathers their warnings and puts them on one axis. */
 stepscope_status profile_finish(profile *capture, stepscope_error *error);

@@ -28,6 +28,7 @@ void host_summary_release(host_summary *summary)
     column_release(&summary->environment);
     column_release(&summary->warnings);
     column_release(&summary->collectives);
+    column_release(&summary->exchanges);
     column_release(&summary->frames);
     column_release(&summary->stacks);
     free_part(summary->with_ops);

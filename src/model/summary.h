@@ -131,6 +131,7 @@ typedef enum summary_content {
     HAS_COUNTERS = 256,
     HAS_STACKS = 512,
     HAS_GPU_COUNTERS = 1024,
+    HAS_COLLECTIVES = 2048,
 } summary_content;
 
 typedef struct host_summary {
@@ -153,6 +154,7 @@ typedef struct host_summary {
     ARRAY_OF(summary_fact) environment;
     ARRAY_OF(name_id) warnings;
     ARRAY_OF(collective_call) collectives;
+    ARRAY_OF(exchange) exchanges; /* In order of start. */
     ARRAY_OF(stack_frame) frames;
     ARRAY_OF(stack_total) stacks;
     stack_span stack_span;

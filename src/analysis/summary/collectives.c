@@ -1,5 +1,6 @@
 #include "analysis/summary/collectives.h"
 
+#include "analysis/summary/exchanges.h"
 #include "model/args.h"
 
 #include <stdlib.h>
@@ -132,7 +133,7 @@ bool collectives_add_up(const host_trace *trace, time_window window, host_summar
             done = add_call(out, call, event->what.is_wait);
         }
     }
-    done = done && !args.failed;
+    done = done && !args.failed && exchanges_add_up(trace, window, out);
     args_release(&args);
     free(events.items);
     return done;

@@ -30,6 +30,15 @@ typedef struct repetition {
     int64_t end_ps;
 } repetition;
 
+/* These repeat with a model's layers, many times in a step. */
+static bool is_part_of_a_model(span name)
+{
+    return span_starts_with(name, "aten::") || span_starts_with(name, "autograd::") ||
+           span_starts_with(name, "torch/") || span_contains(name, "/torch/") ||
+           span_starts_with(name, "<built-in") || span_contains(name, "Backward") ||
+           span_ends_with(name, "): forward");
+}
+
 static evidence evidence_of(const host_trace *trace, const track *line, const event_kind *kind)
 {
     span name = names_get(&trace->names, kind->name);
@@ -47,6 +56,9 @@ static evidence evidence_of(const host_trace *trace, const track *line, const ev
         bool is_telling = span_contains(name, "step") || span_contains(name, "train") ||
                           span_contains(name, "update");
         return is_telling ? EVIDENCE_JAX_STEP_CALL : EVIDENCE_JAX_CALL;
+    }
+    if (kind->role != ROLE_SCOPE && is_part_of_a_model(name)) {
+        return EVIDENCE_NONE;
     }
     if (kind->role == ROLE_SCOPE || kind->role == ROLE_PYTHON) {
         return EVIDENCE_SCOPE;
@@ -118,9 +130,12 @@ static bool is_convincing(const repetition *found, const host_trace *trace)
     double capture_ps = (double)(trace->facts.end_ps - trace->facts.begin_ps);
     double spanned_ps = (double)(found->end_ps - found->first_ps);
     if (found->strength >= EVIDENCE_JAX_CALL) {
-        /* These calls only queue the work, so their times say little. */
+        /* These calls only queue the work, so they need not be regular. Stopping JAX's tracer can
+         * take most of a capture. */
         return found->count >= 2 &&
-               (found->strength == EVIDENCE_JAX_STEP_CALL || spanned_ps >= capture_ps / 20);
+               (found->strength == EVIDENCE_JAX_STEP_CALL || spanned_ps >= capture_ps / 20 ||
+                (found->count >= 3 &&
+                 repeats_like_a_loop(&trace->tracks.items[found->track], found)));
     }
     return found->strength != EVIDENCE_NONE && found->count >= 3 && spanned_ps >= capture_ps / 4 &&
            found->total_ps >= spanned_ps / 10 && found->total_ps > 0 &&

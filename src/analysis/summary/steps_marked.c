@@ -167,6 +167,47 @@ static void find_repeats(marker *markers, const uint32_t *order, size_t count)
     }
 }
 
+static bool has_work_between(const host_trace *trace, int64_t begin_ps, int64_t end_ps)
+{
+    for (size_t index = 0; index < trace->tracks.count; index++) {
+        const track *line = &trace->tracks.items[index];
+        for (uint32_t i = track_first_from(line, begin_ps);
+             track_is_thread(line) && i < line->count && line->start_ps[i] < end_ps; i++) {
+            if (event_role_of(trace, line, i) == ROLE_OP &&
+                event_part_of(trace, line, i) == PART_COMPUTE &&
+                !span_starts_with(event_name(trace, line, i), "aten::empty")) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Each call of the profiler's step() opens another step, so the last is closed by leaving the
+ * profiler. It holds the end of the loop at most, such as a loader that has run out. */
+static void find_stub(const host_trace *trace, host_summary *out)
+{
+    if (out->steps.count < 2) {
+        return;
+    }
+    step *last = &out->steps.items[out->steps.count - 1];
+    int64_t shortest_ps = INT64_MAX;
+    for (const step *one = out->steps.items; one < last; one++) {
+        if (one->series == last->series && one->cut == 0) {
+            shortest_ps = MIN_OF(shortest_ps, one->duration_ps);
+        }
+    }
+    if (last->cut != 0 || shortest_ps == INT64_MAX ||
+        !span_is(summary_name(out, out->series.items[last->series].name), "ProfilerStep")) {
+        return;
+    }
+    /* It may be long, if the script waits for the device before it leaves. */
+    bool is_stub = last->duration_ps < shortest_ps / 10 ||
+                   (has_work_between(trace, last[-1].start_ps, last->start_ps) &&
+                    !has_work_between(trace, last->start_ps, step_end_ps(last)));
+    last->doubt |= is_stub ? STEP_STUB : 0;
+}
+
 bool steps_find(const host_trace *trace, host_summary *out, bool *runs_steps)
 {
     marker_search search = {.trace = trace, .out = out};
@@ -182,6 +223,7 @@ bool steps_find(const host_trace *trace, host_summary *out, bool *runs_steps)
                 out->steps.items[out->steps.count++] = search.markers.items[order[i]].found;
             }
         }
+        find_stub(trace, out);
     }
     storage_free(order);
     column_release(&search.markers);

@@ -21,6 +21,7 @@ tool_function memory_profile_run;
 tool_function memory_viewer_run;
 tool_function graph_run;
 tool_function pod_viewer_run;
+tool_function collectives_run;
 tool_function counters_run;
 
 void add_step_statistics(const tool_input *input, table_set *out);

@@ -1,6 +1,5 @@
 #include "analysis/verdict/causes.h"
 
-#include "analysis/verdict/communication.h"
 #include "analysis/verdict/compile.h"
 #include "analysis/verdict/evaluation.h"
 #include "analysis/verdict/failure.h"
@@ -8,8 +7,10 @@
 #include "analysis/verdict/locate.h"
 #include "analysis/verdict/owner_causes.h"
 #include "analysis/verdict/parts.h"
+#include "analysis/verdict/ranks/communication.h"
+#include "analysis/verdict/ranks/imbalance.h"
+#include "analysis/verdict/ranks/straggler.h"
 #include "analysis/verdict/slow_function.h"
-#include "analysis/verdict/straggler.h"
 
 #define SCRIPT_REMEDY                                                                              \
     "Run that code less often, make it faster, or move it to another thread or process."
@@ -44,8 +45,20 @@ const cause CAUSES[] = {
      straggler_test,
      straggler_evidence,
      {"Look at that host: other load on it, throttling, a slow disk, or a larger share of the "
-      "data. If the work is even, replace the machine."},
+      "data."},
      locate_straggler},
+    {"imbalance",
+     BASIS_WAITS,
+     stages_test,
+     stages_evidence,
+     {"Move layers from that stage to the others, or give each host several smaller stages."}},
+    {"imbalance",
+     BASIS_WAITS,
+     uneven_test,
+     uneven_evidence,
+     {"Give every rank the same work in a step: group samples by length, pack sequences, or batch "
+      "by a budget of tokens. Accumulating several batches for each exchange also evens them "
+      "out."}},
     {"input",
      BASIS_WAITS,
      input_test,

@@ -15,11 +15,6 @@
 /* A queue that is not recorded seldom hides a wait this long. */
 #define UNHIDDEN_SHARE 0.65
 
-#define STRAGGLER_SHARE 0.2
-#define DEVICE_COMMUNICATION_SHARE 0.2
-#define CPU_COMMUNICATION_SHARE 0.6
-#define IDLE_CPU_COMMUNICATION_SHARE 0.4
-
 /* It takes this many steps to know that one of them is out of the ordinary. */
 enum { STEPS_FOR_A_ONE_OFF = 8 };
 

@@ -1,4 +1,4 @@
-/* Time in collectives that no late host explains. */
+/* The transfer itself, where no compute hides it. Waiting for a peer is not part of it. */
 #pragma once
 
 #include "analysis/verdict/search.h"
