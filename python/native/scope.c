@@ -19,6 +19,7 @@ static struct {
     const scope_object *latest; /* NULL once it has ended. */
     stepscope_name latest_name;
     int64_t latest_number;
+    int64_t told_number;
 } steps;
 
 static scope_object *scope_new(void)
@@ -63,6 +64,7 @@ static bool begin_step(scope_object *self, PyObject *text, stepscope_name name, 
     if (steps.latest != NULL && steps.latest_name == name && steps.latest_number == number) {
         return true;
     }
+    steps.told_number = number;
     if (!tell_listener(text, Py_True)) {
         return false;
     }
@@ -234,6 +236,11 @@ static PyObject *listen_to_steps(PyObject *Py_UNUSED(module), PyObject *listener
     return NONE;
 }
 
+static PyObject *marked_number(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    return PyLong_FromLongLong(steps.told_number);
+}
+
 static PyObject *in_marked_step(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
     return PyBool_FromLong(steps.open_count > 0);
@@ -307,6 +314,7 @@ static PyMethodDef FUNCTIONS[] = {
     {"hook_step", FAST_FUNCTION(hook_step), METH_FASTCALL, NULL},
     {"next_hook_step", next_hook_step, METH_O, NULL},
     {"number_of", number_of, METH_O, NULL},
+    {"marked_number", marked_number, METH_NOARGS, NULL},
     {"listen_to_steps", listen_to_steps, METH_O, NULL},
     {"in_marked_step", in_marked_step, METH_NOARGS, NULL},
     {NULL},

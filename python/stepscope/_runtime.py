@@ -9,7 +9,7 @@ import sys
 import threading
 import warnings
 
-from . import _channel, _failure, _frameworks, _native, _ranks
+from . import _channel, _failure, _frameworks, _native, _planned_capture, _ranks
 from ._calls import in_data_loader
 from ._frameworks import keras_loops
 from ._host import Host, live_threads
@@ -167,6 +167,7 @@ def _join(logdir: str | os.PathLike[str] | None) -> Host | None:
     _install_handlers()
     gc.callbacks.append(_native.on_collection)
     steps.listen()
+    _planned_capture.arm(host)
     return host
 
 
@@ -198,6 +199,7 @@ def _forget_after_fork() -> None:
     _state = _State()
     live_threads.clear()
     _ranks.forget_after_fork()
+    steps.plan = None
     steps.cancel()
     markers.forget_after_fork()
     recorder.forget_after_fork()

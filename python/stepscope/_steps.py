@@ -48,6 +48,10 @@ class Steps:
         self.framework: str | None = None
         #: Is called once, before the first step.
         self.before_first: Callable[[], object] | None = None
+        #: The observer while there is no other.
+        self.plan: Observer | None = None
+        #: Valid while an observer's step_begins() runs.
+        self.number_beginning = 0
         self.name: str | None = None
         self._scope: _native.Scope | None = None
         self._counts = {TRAIN: 0, EVAL: 0, INFERENCE: 0, FORWARD: 0}
@@ -58,7 +62,7 @@ class Steps:
         _native.listen_to_steps(self._on_marked_step)
 
     def observe(self, observer: Observer | None) -> None:
-        self._observer = observer
+        self._observer = observer or self.plan
         _native.end_routine()
         self.listen()
 
@@ -152,6 +156,7 @@ class Steps:
 
     def _begin(self, name: str) -> None:
         if (observer := self._observer) is not None:
+            self.number_beginning = self._counts[name]
             observer.step_begins(name)
         self._scope = _native.hook_step(name, self._counts[name])
         self.name = name
@@ -171,6 +176,7 @@ class Steps:
                 self.inferring = False
                 self.has_trained = True
         if (observer := self._observer) is not None:
+            self.number_beginning = _native.marked_number()
             (observer.step_begins if begins else observer.step_ended)(name)
         elif not self.inferring and not self._wants_position:
             # Marked steps cost least when nobody listens. Look again, for observe() may have run.

@@ -7,6 +7,7 @@
 #include "agent/api/python_routes.h"
 #include "agent/api/status_routes.h"
 #include "agent/job/in_process_capture.h"
+#include "agent/job/planned_capture.h"
 #include "agent/journal/journal.h"
 #include "agent/sources/sources.h"
 #include "agent/trigger/death.h"
@@ -40,6 +41,7 @@ typedef struct agent {
     membership members;
     saver saver;
     job_captures job;
+    planned_capture planned;
     trigger_captures triggers;
     journal journal;
     agent_api api;
@@ -110,7 +112,8 @@ static stepscope_status admit(trainer *arrival, const control_message *hello, vo
         sources_attach(arrival) && in_process_captures_attach(arrival, &self->node, &self->saver) &&
         slow_steps_attach(arrival, &self->triggers) && idle_watch_attach(arrival) &&
         hang_watch_attach(arrival, &self->triggers) &&
-        death_watch_attach(arrival, &self->triggers) && journal_attach(&self->journal, arrival);
+        death_watch_attach(arrival, &self->triggers) &&
+        planned_capture_attach(arrival, &self->planned) && journal_attach(&self->journal, arrival);
     return is_attached ? STEPSCOPE_OK : error_no_memory(error);
 }
 
@@ -172,6 +175,7 @@ static void wire(agent *self)
     self->job = (job_captures){&self->members, &self->saver};
     self->triggers =
         (trigger_captures){.trainers = &self->trainers, .node = &self->node, .job = &self->job};
+    self->planned = (planned_capture){&self->job};
     self->journal = (journal){&self->trainers, &self->saver};
     self->api = (agent_api){&self->core, &self->trainers, &self->node,
                             &self->job,  &self->triggers, &self->journal};

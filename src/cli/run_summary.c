@@ -1,5 +1,6 @@
 #include "cli/run_summary.h"
 
+#include "agent/job/planned_capture.h"
 #include "analysis/verdict/verdict.h"
 #include "base/log.h"
 #include "history/telling.h"
@@ -22,7 +23,8 @@ static void print_verdict(const digest *report)
     }
     buffer_append_text(&line, table_text(causes, 0, VERDICT_SUMMARY).data);
     span file = span_after_last(table_text(causes, 0, VERDICT_FILE), '/');
-    if (file.size > 0 && !isnan(table_number(causes, 0, VERDICT_LINE))) {
+    if (file.size > 0 && !span_contains(buffer_span(&line), file.data) &&
+        !isnan(table_number(causes, 0, VERDICT_LINE))) {
         buffer_printf(&line, " See %s, %s:%.0f.", table_text(causes, 0, VERDICT_FUNCTION).data,
                       file.data, table_number(causes, 0, VERDICT_LINE));
     }
@@ -46,6 +48,21 @@ static void print_trends(const run_events *events)
     }
 }
 
+static void print_missed_capture(const run_review *review)
+{
+    const char *steps = text_from_environment(PLANNED_STEPS_VARIABLE);
+    const run_account *account = &review->account;
+    int64_t first = 0;
+    int64_t last = 0;
+    const run_slice *total = &account->attempts.items[account->attempts.count - 1].total;
+    int64_t first_step = account->attempts.items[0].total.first_step;
+    if (steps != NULL && planned_steps_parse(steps, &first, &last) &&
+        (total->last_step < first || first_step > last)) {
+        log_line("--capture-steps %s saved nothing, since the steps went from %lld to %lld", steps,
+                 (long long)first_step, (long long)total->last_step);
+    }
+}
+
 static const char *shortest_form(const char *path)
 {
     char *here = getcwd(NULL, 0);
@@ -58,6 +75,7 @@ static const char *shortest_form(const char *path)
 
 static void print_run(const judged_run *run, const char *logdir)
 {
+    print_missed_capture(&run->review);
     buffer lines = {0};
     run_tell_headline(&lines, &run->review);
     for (span rest = buffer_span(&lines); rest.size > 0;) {

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import STEPSCOPE, background, free_port, stepscope, stepscope_json, wait_until
+from harness import BUILD, STEPSCOPE, background, free_port, stepscope, stepscope_json, wait_until
 
 # The script adds up each kind of time itself, and appends the sums to a file when it ends.
 LOOP = """
@@ -56,7 +56,8 @@ NO_TRIGGERS = {"STEPSCOPE_TRIGGERS": "none"}
 
 @pytest.fixture
 def run(script, with_package):
-    def start(source, *options, env=None, through=(), **settings):
+    # Through `env`, since a sanitized `run` warns a command called python that it has no package.
+    def start(source, *options, env=None, through=("env",), **settings):
         command = [*through, *script(LOOP + source)]
         env = {**with_package, **NO_TRIGGERS, **(env or {})}
         return stepscope("run", *options, "--", *command, env=env, **settings)
@@ -291,6 +292,25 @@ def test_a_slowdown_a_leak_and_a_lost_loss_are_events(run):
     assert "get_batch" in slowdown["summary"] and slowdown["summary"] in done.stderr
     assert "runs out in about" in events(found, "memory")[0]["summary"]
     assert '"loss" on worker0 became NaN' in events(found, "not_finite")[0]["summary"]
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_capture_steps_takes_just_those_steps_of_every_worker(run, replicas):
+    source = "\n    for step in range(15, 36):\n        train(step, seconds=0.001)"
+    done = run(source, "--capture-steps", "20:30", "--replicas", replicas)
+    assert "--capture-steps saved /" in done.stderr
+    for only in ([], ["--steps", "20:30"]):
+        rows = stepscope_json("report", "logs", *only)["steps"]
+        assert [row["count"] for row in rows] == [11] * replicas
+    assert len(events(history(), "capture")) == 1
+
+
+def test_capture_steps_of_a_c_program_or_out_of_reach(run):
+    trainer = ["--", BUILD / "tests/trainer", 40, 1]
+    stepscope("run", "--capture-steps", "20:30", "--logdir", "c", *trainer, env=NO_TRIGGERS)
+    assert stepscope_json("report", "c/plugins", "--steps", "20:30")["steps"][0]["count"] == 11
+    assert "steps went from 0 to 0" in run("\n    train(0)", "--capture-steps", "5:9").stderr
+    assert "such as 20:30" in run("", "--capture-steps", "9:5", status=2).stderr
 
 
 def test_a_logdir_that_cannot_be_written_costs_one_warning(run):

@@ -1,3 +1,4 @@
+#include "agent/job/planned_capture.h"
 #include "agent/trigger/settings.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -98,6 +99,12 @@ static bool read_options(const cli_call *call, local_cluster *replicas)
         return false;
     }
     *replicas = (local_cluster){(int)count, (uint16_t)profiler_port, (uint16_t)http_port};
+    const char *steps = cli_value(call, "capture-steps", NULL);
+    if (steps != NULL && !(planned_steps_parse(steps, &(int64_t){0}, &(int64_t){0}) &&
+                           setenv(PLANNED_STEPS_VARIABLE, steps, true) == 0)) {
+        cli_usage_error(call, "--capture-steps takes a range such as 20:30, not \"%s\"", steps);
+        return false;
+    }
     buffer problems = {0};
     if (cli_has(call, "triggers") &&
         setenv("STEPSCOPE_TRIGGERS", cli_value(call, "triggers", ""), true) == 0) {
@@ -167,15 +174,16 @@ const cli_command run_command = {
         "Vertex AI's environment and a loopback address of its own. The job hears each signal\n"
         "once, and the exit status is the command's, or that of the first replica to fail.",
     .example = "stepscope run -- python train.py\n"
+               "stepscope run --capture-steps 20:30 -- python train.py\n"
                "stepscope run --replicas 2 --port 6010 --logdir logs -- build/examples/mnist",
-    .options = {{"logdir", "DIR",
-                 "Where the history and captures go, local or gs:// (default: ./logs)"},
-                {"port", "PORT", "The chief's HTTP port, on 127.0.0.1 (default: any free one)"},
-                {"profiler-port", "PORT", "Each worker's gRPC port (default: any free one)"},
-                {"replicas", "N", "Start N copies as one job"},
-                {"triggers", "LIST",
-                 "What is saved unasked: none, or of slow_step,hang,death,slowdown"},
-                {"quiet", NULL, "Print no summary at the end"}},
+    .options =
+        {{"logdir", "DIR", "Where the history and captures go, local or gs:// (default: ./logs)"},
+         {"port", "PORT", "The chief's HTTP port, on 127.0.0.1 (default: any free one)"},
+         {"profiler-port", "PORT", "Each worker's gRPC port (default: any free one)"},
+         {"replicas", "N", "Start N copies as one job"},
+         {"triggers", "LIST", "What is saved unasked: none, or of slow_step,hang,death,slowdown"},
+         {"capture-steps", "FIRST:LAST", "Capture these steps with their ops, both ends included"},
+         {"quiet", NULL, "Print no summary at the end"}},
     .min_operands = 1,
     .max_operands = CLI_ANY_COUNT,
     .runs_a_program = true,
