@@ -147,14 +147,18 @@ static stepscope_status capture_job(api_call *call, const live_job *job, stepsco
                          "%s on this machine; give the address of the one to capture",
                          job->local.count == 0 ? "no job is running" : "several jobs are running");
     }
+    bool saves_here = job->chosen != NULL && is_served(owner, job->chosen->logdir);
+    const char *logdir = saves_here ? NULL : owner->options.logdir;
+    if (request.last_ms > 0) {
+        return client_capture(&job->target, &request, logdir, &(atomic_bool){false}, &call->body,
+                              error);
+    }
     if (atomic_exchange(&owner->is_capturing, true)) {
         return error_set(error, STEPSCOPE_BUSY, "a capture is under way");
     }
-    bool saves_here = job->chosen != NULL && is_served(owner, job->chosen->logdir);
     owner->stops_capture = false;
     stepscope_status status =
-        client_capture(&job->target, &request, saves_here ? NULL : owner->options.logdir,
-                       &owner->stops_capture, &call->body, error);
+        client_capture(&job->target, &request, logdir, &owner->stops_capture, &call->body, error);
     owner->is_capturing = false;
     return status;
 }
@@ -164,6 +168,9 @@ static stepscope_status capture_at(api_call *call, const char *parameter, stepsc
 {
     live_job job;
     stepscope_error trouble = {0};
+    capture_request request;
+    bool is_read = capture_request_parse(call->query, &request, NULL) == STEPSCOPE_OK;
+    int64_t number = capture_log_begin(&call->owner->captures, is_read ? &request : NULL);
     if (find_job(call, call_text(call, parameter), &job, &trouble) != STEPSCOPE_OK ||
         capture_job(call, &job, &trouble) != STEPSCOPE_OK) {
         call->body.size = 0;
@@ -172,6 +179,16 @@ static stepscope_status capture_at(api_call *call, const char *parameter, stepsc
         json_end_object(&call->json);
     }
     live_job_release(&job);
+    capture_log_end(&call->owner->captures, number,
+                    call->body.failed ? SPAN("") : buffer_span(&call->body));
+    return buffer_status(&call->body, error);
+}
+
+stepscope_status api_captures(api_call *call, stepscope_error *error)
+{
+    json_begin_object(&call->json, NULL);
+    capture_log_write(&call->owner->captures, &call->json);
+    json_end_object(&call->json);
     return buffer_status(&call->body, error);
 }
 

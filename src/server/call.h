@@ -38,7 +38,8 @@ void call_release(api_call *call);
 
 api_handler api_runs, api_run, api_progress, api_tool, api_diff;
 api_handler api_tracks, api_view, api_event, api_search, api_range;
-api_handler api_live, api_capture, api_stop_capture;
+api_handler api_live, api_capture, api_captures, api_stop_capture;
+api_handler api_histories, api_history;
 api_handler tensorboard_runs, tensorboard_run_tools, tensorboard_tools, tensorboard_hosts,
     tensorboard_module_list;
 api_handler tensorboard_data, tensorboard_data_csv, tensorboard_capture, tensorboard_version;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/loop.h"
+#include "server/capture_log.h"
 #include "server/runs.h"
 
 /* The text must outlive the server. */
@@ -16,6 +17,7 @@ typedef struct dashboard_options {
 typedef struct dashboard {
     dashboard_options options;
     run_cache runs;
+    capture_log captures;
     atomic_bool is_capturing;
     atomic_bool stops_capture;
     net_loop *loop;

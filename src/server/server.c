@@ -21,6 +21,7 @@ typedef struct route {
     api_handler *handle;
     const char *method; /* NULL for GET and HEAD. */
     bool fails_in_text;
+    bool is_answered_at_once; /* Before its handler runs, which a proxy might not wait for. */
 } route;
 
 static const route ROUTES[] = {
@@ -36,6 +37,10 @@ static const route ROUTES[] = {
     {"/api/range", api_range},
     {"/api/live", api_live},
     {"/api/capture", api_capture, "POST"},
+    {"/api/start_capture", api_capture, "POST", .is_answered_at_once = true},
+    {"/api/captures", api_captures},
+    {"/api/histories", api_histories},
+    {"/api/history", api_history},
     {"/api/stop_capture", api_stop_capture, "POST"},
     {TENSORBOARD "runs", tensorboard_runs, .fails_in_text = true},
     {TENSORBOARD "run_tools", tensorboard_run_tools, .fails_in_text = true},
@@ -88,9 +93,8 @@ static void run_call(void *context)
     }
 }
 
-static void finish_call(void *context)
+static void send_reply(pending_call *pending)
 {
-    pending_call *pending = context;
     api_call *call = &pending->call;
     int failure = http_status_of(pending->status);
     if (pending->status == STEPSCOPE_OK) {
@@ -103,6 +107,15 @@ static void finish_call(void *context)
                    span_of(pending->error.message));
     } else {
         http_reply_error(pending->request, failure, pending->error.message);
+    }
+}
+
+static void finish_call(void *context)
+{
+    pending_call *pending = context;
+    api_call *call = &pending->call;
+    if (!pending->target->is_answered_at_once) {
+        send_reply(pending);
     }
     call->owner->call_count--;
     call_release(call);
@@ -131,6 +144,9 @@ static void start_call(dashboard *owner, const route *target, struct evhttp_requ
     pending->work = (net_work){.run = run_call, .done = finish_call, .context = pending};
     owner->call_count++;
     net_loop_submit(owner->loop, &pending->work);
+    if (target->is_answered_at_once) {
+        http_reply(request, 202, "application/json", SPAN("{}"));
+    }
 }
 
 static bool host_is_allowed(const dashboard *owner, struct evhttp_request *request)
@@ -266,7 +282,7 @@ static void wait_for_calls(dashboard *owner)
 stepscope_status dashboard_serve(const dashboard_options *options, int listener, int lifeline,
                                  stepscope_error *error)
 {
-    dashboard owner = {.options = *options};
+    dashboard owner = {.options = *options, .captures = CAPTURE_LOG_INIT};
     stepscope_status status = net_loop_new(&owner.loop, error);
     if (status != STEPSCOPE_OK) {
         close(listener);
@@ -282,5 +298,6 @@ stepscope_status dashboard_serve(const dashboard_options *options, int listener,
     http_server_free(http);
     net_loop_free(owner.loop);
     run_cache_release(&owner.runs);
+    capture_log_release(&owner.captures);
     return status;
 }

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
@@ -15,56 +16,118 @@ import {
   write,
 } from "./support.mjs";
 
-test("live", async (context) => {
+/** Two workers in a folder of their own. `order` is as in tests/programs/trainer.c. */
+function startJob(context, logdir) {
   const folder = scratch();
-  const logdir = join(folder, "logs");
+  const trainer = [join(BUILD, "tests/trainer"), "0", "10"];
+  const command = ["run", "--replicas=2", "--triggers=death", "--logdir", logdir, "--", ...trainer];
+  const ended = once(spawn(STEPSCOPE, command, { cwd: folder, env, stdio: "ignore" }), "close");
+  const order = (name) => write(join(folder, name), "");
+  const finish = async () => {
+    order("finish");
+    return (await ended)[0];
+  };
+  context.after(finish);
+  const kill = (rank) =>
+    process.kill(Number(readFileSync(join(folder, `${rank}.pid`), "utf8")), "SIGKILL");
+  return { order, finish, kill };
+}
+
+const captureButton = (page) => page.getByRole("button", { name: "Capture", exact: true });
+
+test("live", async (context) => {
+  const logdir = join(scratch(), "logs");
   const check = await checker(context);
   const url = await serve(context, logdir);
+  let job;
 
   await check(
-    "a job appears, and its capture does, without a reload",
-    async ({ page, open, card }) => {
+    "a job appears, with its stall, and keeps a zoom",
+    async ({ page, open, card, place }) => {
       await open(url, { view: "live" });
       await shows(page.locator("main"), /No job is running/);
-      const command = [
-        "run",
-        "--replicas=2",
-        "--logdir",
-        logdir,
-        "--",
-        join(BUILD, "tests/trainer"),
-        "0",
-        "10",
-      ];
-      const ended = once(spawn(STEPSCOPE, command, { cwd: folder, env, stdio: "ignore" }), "close");
-      const finish = () => {
-        write(join(folder, "finish"), "");
-        return ended;
-      };
-      context.after(finish);
-      await shows(
-        card("Workers"),
-        /worker0 running native train \d+.*worker1 running native train \d+/,
-      );
-      await page.getByRole("img", { name: "Step times" }).waitFor();
+      job = startJob(context, logdir);
+      await shows(card("Run"), /trainer is running.*uptime.*goodput/);
+      await shows(card("Workers"), /worker0 running \d+ [\d.]+ m?s ago/);
+      await shows(card("Workers"), /worker1 running/);
+      await shows(card("Run"), /steps \d{3}/);
+      job.order("0.stall");
+      await shows(card("Events"), /\d+ stall Training stalled for [\d.]+ m?s, in input/);
+      await shows(card("Pace"), /whole run.*the longest step took [\d.]+ s/);
 
-      await page.getByLabel("Length").fill("500");
-      await page.getByRole("button", { name: "Capture", exact: true }).click();
-      await shows(card("Workers"), /worker0 recording.*worker1 recording/);
-      await shows(card("Capture"), /Recording, \d/);
-      await page.getByRole("button", { name: "Stop and keep" }).click();
-      await shows(card("Capture"), /Captured.*worker0 ok [\d,]+ events.*worker1 ok/);
-
-      await page.getByLabel("What to capture").selectOption("steps");
-      await page.getByRole("button", { name: "Capture", exact: true }).click();
-      await shows(card("Capture"), /worker0 ok [\d,]+ events, 2\d steps/);
-      await page.getByRole("link", { name: /^Open/ }).click();
-      await shows(card("Steps"), /steps 2\d mean/);
-      assert.ok((await tourViews(page)).includes("Timeline"));
-
-      assert.equal((await finish())[0], 0);
-      await page.keyboard.press("l");
-      await shows(page.locator("main"), /No job is running/);
+      const box = await card("Pace").locator(".u-over").boundingBox();
+      await page.mouse.move(box.x + box.width * 0.2, box.y + 20);
+      await page.mouse.down();
+      await page.mouse.move(box.x + box.width * 0.4, box.y + 20, { steps: 4 });
+      await page.mouse.up();
+      await shows(card("Pace"), /from [\d.]+ m?s to/);
+      for (let polls = 0; polls < 2; polls++) await page.waitForResponse(/api\/history\?.*from_ms/);
+      await shows(card("Pace"), /from [\d.]+ m?s to/);
+      assert.ok(Number(place().to_ms) > Number(place().from_ms));
+      await page.getByRole("button", { name: "Whole run" }).click();
+      await shows(card("Pace"), /whole run; drag/);
     },
   );
+
+  await check("a capture outlasts a reload", async ({ page, open, card }) => {
+    await open(url, { view: "live" });
+    await page.getByLabel("Length").fill("500");
+    await captureButton(page).click();
+    await shows(card("Workers"), /recording.*recording/);
+    await page.reload();
+    await shows(card("Capture"), /Recording, \d/);
+    await page.getByLabel("What to capture").selectOption("last");
+    await captureButton(page).click();
+    await shows(card("Events"), /A capture was taken. Open the capture/);
+    await page.getByRole("button", { name: "Stop and keep" }).click();
+    await shows(card("Capture"), /Captured.*worker0 ok [\d,]+ events.*worker1 ok/);
+
+    await page.getByLabel("What to capture").selectOption("steps");
+    await captureButton(page).click();
+    await shows(card("Capture"), /worker0 ok [\d,]+ events, 2\d steps/);
+    await page.reload();
+    await card("Capture").getByRole("link", { name: /^Open/ }).click();
+    await shows(card("Steps"), /steps 2\d mean/);
+    assert.ok((await tourViews(page)).includes("Timeline"));
+  });
+
+  await check(
+    "a death stays in sight, and no other job takes its place",
+    async ({ page, open, card }) => {
+      await open(url, { view: "live" });
+      await page.getByLabel("Length").fill("500");
+      await captureButton(page).click();
+      await shows(card("Workers"), /recording.*recording/);
+      job.kill(1);
+      await shows(card("Run"), /is running. worker1 died of signal 9.*Open the capture/);
+      await page.getByRole("button", { name: "Stop and keep" }).click();
+      await shows(card("Capture"), /worker1 died/);
+      await shows(card("Workers"), /worker1 died of signal 9/);
+      await job.finish();
+      await shows(card("Run"), /trainer failed .* ago. worker1 died of signal 9/);
+
+      job = startJob(context, logdir);
+      await shows(page.locator("main"), /Another job is running.*trainer failed/);
+      await page.getByRole("button", { name: "Show it" }).click();
+      await shows(card("Run"), /trainer is running/);
+      await shows(card("Workers"), /running \d+.*running \d+/);
+      assert.equal(await job.finish(), 0);
+      await shows(card("Run"), /trainer finished .* ago.*ran for/);
+    },
+  );
+
+  await check("a typed address is kept", async ({ page, open }) => {
+    await open(url, { view: "live" });
+    await page.getByLabel("Address").fill("http://127.0.0.1:1");
+    await page.keyboard.press("Enter");
+    await page.getByRole("link", { name: "Compare" }).click();
+    await page.getByRole("link", { name: "Live" }).click();
+    await shows(page.locator("main"), /The job does not answer/);
+    assert.equal(await page.getByLabel("Address").inputValue(), "http://127.0.0.1:1");
+  });
+
+  await check("a logdir with only a history opens on it", async ({ page, card }) => {
+    await page.goto(await serve(context, join(logdir, "history")));
+    await shows(card("Run"), /trainer finished/);
+  });
 });

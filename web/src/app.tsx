@@ -6,7 +6,7 @@ import { Navigation, viewsOf } from "./parts/navigation";
 import { Failure, Loading, Message, Warnings } from "./parts/states";
 import { Tooltip, hideTip } from "./parts/tooltip";
 import { adjust, linkTo, place } from "./place";
-import type { Run, RunList } from "./replies";
+import type { HistoryList, Run, RunList } from "./replies";
 import { TimelineView } from "./timeline/view";
 import { CompareView } from "./views/compare";
 import { lastCapture } from "./views/capture";
@@ -26,7 +26,7 @@ let pollMs = LOCAL_POLL_MS;
 let lastList: RunList | undefined;
 
 function useRunList(): Answer<RunList> {
-  const { value, error } = useAnswer<RunList>("runs", { after: lastCapture.use()?.path }, pollMs);
+  const { value, error } = useAnswer<RunList>("runs", { after: lastCapture.use() }, pollMs);
   lastList = value ?? lastList;
   pollMs = lastList?.logdir.startsWith("gs://") ? REMOTE_POLL_MS : LOCAL_POLL_MS;
   return { value: lastList, error };
@@ -40,6 +40,13 @@ function Dashboard() {
   useEffect(() => {
     if (here.run === undefined && newest !== undefined) adjust({ run: newest });
   }, [here.run, newest]);
+
+  // A logdir that has a run's history and no capture opens on that run.
+  const isBare = list.value?.runs.length === 0 && here.view === undefined && !saved;
+  const past = useAnswer<HistoryList>("histories", isBare ? {} : undefined, pollMs).value;
+  useEffect(() => {
+    if (past?.histories.length) adjust({ view: "live" });
+  }, [past]);
 
   const stamp = runs.find(({ run }) => run === here.run)?.stamp;
   const run = useAnswer<Run>("run", list.value && here.run ? { run: here.run, stamp } : undefined);
@@ -70,7 +77,7 @@ function Content({ list, run, view }: { list: Answer<RunList>; run: Answer<Run>;
   const [fault] = useErrorBoundary() as [unknown, () => void];
   const name = place.use().run;
   if (fault) return <Failure title="This view could not be drawn" error={messageOf(fault)} />;
-  if (view === "live" && !saved) return <LiveView runs={list.value?.runs ?? []} />;
+  if (view === "live" && !saved) return <LiveView runs={list.value?.runs ?? []} pollMs={pollMs} />;
   if (!list.value) {
     return list.error ? (
       <Failure title="The runs cannot be listed" error={list.error} />

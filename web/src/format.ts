@@ -37,6 +37,15 @@ export const percent = (value: number) => `${value.toFixed(1)}%`;
 export const plural = (value: number, noun: string) =>
   `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+/** From seconds: "850 ms", "12.4 s", "3 min 20 s", "5 h 3 min", "12 d 4 h". */
+export function duration(seconds: number): string {
+  const units = (size: number, within = Infinity) => Math.floor(seconds / size) % within;
+  if (seconds < 120) return milliseconds(seconds * 1000);
+  if (seconds < 3600) return `${units(60)} min ${units(1, 60)} s`;
+  if (seconds < 48 * 3600) return `${units(3600)} h ${units(60, 60)} min`;
+  return `${units(86400)} d ${units(3600, 24)} h`;
+}
+
 /** A time with the digits that tell it from one `stepPs` away, in the unit that suits `scalePs`. */
 export function instant(ps: number, stepPs: number, scalePs = ps): string {
   const [name, size] = timeUnit(scalePs);

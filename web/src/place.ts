@@ -28,10 +28,10 @@ export function adjust(changes: Place) {
   pendingWrite ??= setTimeout(writeUrl, URL_DELAY_MS);
 }
 
-/** A view of the same run and host, with none of the current view's settings. */
+/** A view of the same run, host and job, with none of the current view's settings. */
 export function linkTo(target: Place): string {
-  const { run, host } = place.value;
-  return `#${encode({ run, host, ...target })}`;
+  const { run, host, address } = place.value;
+  return `#${encode({ run, host, address, ...target })}`;
 }
 
 export function go(target: Place) {

@@ -137,7 +137,6 @@ export interface LiveSeries {
   p50_ms: number;
   p95_ms: number;
   split_ms: Record<string, number>;
-  recent_ms: number[];
 }
 
 export interface LiveWorker {
@@ -147,12 +146,18 @@ export interface LiveWorker {
   plugin?: string;
   recording?: boolean;
   steps?: LiveSeries[];
-  slow_steps?: { name: string; number: number; ms: number; usual_ms: number; ago_ms: number }[];
+  quiet_ms?: number;
 }
 
 export interface LiveReply {
   jobs: { chief: string; logdir: string; chosen: boolean }[];
-  status?: { logdir?: string; launcher?: string; capturing?: boolean; workers?: LiveWorker[] };
+  status?: {
+    logdir?: string;
+    run?: string;
+    launcher?: string;
+    capturing?: boolean;
+    workers?: LiveWorker[];
+  };
   trouble?: string;
 }
 
@@ -160,7 +165,74 @@ export interface CaptureReply {
   error?: string;
   path?: string;
   partial?: boolean;
-  workers?: { name: string; status: string; message: string; events?: number; steps?: number }[];
+  workers?: {
+    name: string;
+    status: string;
+    message: string;
+    ending?: string;
+    events?: number;
+    steps?: number;
+  }[];
+}
+
+export interface CapturesReply {
+  /** `length_ms` is 0 for the past, and negative when steps decide how long it takes. */
+  under_way: { number: number; elapsed_ms: number; length_ms: number }[];
+  last: CaptureReply | null;
+}
+
+export interface HistoryList {
+  histories: { name: string; folder: string }[];
+}
+
+export interface RunEvent {
+  kind: string;
+  step: number | null;
+  at_seconds: number;
+  capture: string | null;
+  summary: string;
+}
+
+export interface RunWorker {
+  worker: string;
+  state: string;
+  message: string;
+  last_step: number | null;
+  stepped_at_seconds: number | null;
+  step_ms: number | null;
+  own_ms: number | null;
+  input_ms: number | null;
+  compute_ms: number | null;
+  communication_ms: number | null;
+}
+
+type Points = (number | null)[];
+
+export interface HistoryReply {
+  run: string;
+  name: string;
+  state: "running" | "finished" | "failed" | "silent";
+  start_unix_ms: number;
+  now_unix_ms: number;
+  total_seconds: number;
+  steps: number;
+  restarts: number;
+  step_ms: number | null;
+  goodput_percent: number | null;
+  seconds: Record<string, number>;
+  workers: RunWorker[];
+  events: RunEvent[];
+  verdict: { cause: string; summary: string } | null;
+  facts: { command?: string };
+  warnings: string[];
+  chart: {
+    seconds: number[];
+    step_ms: Points;
+    longest_ms: Points;
+    split_percent: Record<string, Points>;
+    ranks: { name: string; values: Points }[];
+    counters: { name: string; values: Points }[];
+  };
 }
 
 /** What `report --format html` puts in the page. */

@@ -23,6 +23,7 @@ static void reply_json(const agent_api *api, const json_t *workers, struct evhtt
     json_write_text(&json, "version", STEPSCOPE_VERSION);
     json_write_text(&json, "launcher", api->core->place.launcher);
     json_write_text(&json, "logdir", api->core->place.logdir);
+    json_write_text(&json, "run", api->journal->run_name);
     json_write_int(&json, "world_size", trainer_list_world_size(api->trainers));
     json_write_bool(&json, "capturing", job_capture_is_recording(api->job));
     json_write_raw(&json, "workers", SPAN(""));

@@ -144,6 +144,8 @@ static void close_window(worker_capture *self)
         capture->report.failure = trainer_present_failure(watched);
         watched->is_failure_saved = capture->report.failure.kind != FAILURE_NONE;
         capture->has_data |= watched->is_failure_saved;
+    } else if (watched->state == TRAINER_DIED && !trainer_is_superseded(watched)) {
+        capture->report.failure = watched->failure;
     }
     worker_failure failure = trainer_present_failure(watched);
     if (capture->request->trigger == TRIGGER_HANG && failure.kind != FAILURE_NONE) {

@@ -19,20 +19,58 @@ interface Props {
   formatY: (y: number) => string;
   /** Each value holds until the next, and the first line is filled. */
   isLevel?: boolean;
+  /** Each line lies on those before it, and is filled. */
+  isStacked?: boolean;
+  /** Its values are far apart, and are joined. They may be negative. */
+  isSparse?: boolean;
   inBytes?: boolean;
+  /** So that one long stall does not flatten everything else. */
+  isLogarithmic?: boolean;
+  /** With this, the chart leaves zooming to its owner, who then gives it other data. */
+  onZoom?: (range?: [number, number]) => void;
   height?: number;
 }
 
 const BINARY_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 
+/** The highest comes first, so that each lower one is painted over it. */
+function stacked(lines: Line[]): Line[] {
+  const sums: number[] = [];
+  const raised = lines.map((line) => ({
+    ...line,
+    values: line.values.map((value, at) =>
+      value === null ? null : (sums[at] = (sums[at] ?? 0) + value),
+    ),
+  }));
+  return raised.reverse();
+}
+
+const drawn = ({ lines, isStacked }: Props) => (isStacked ? stacked(lines) : lines);
+
 function optionsFor(latest: { current: Props }, width: number): uPlot.Options {
-  const { lines, formatX, formatY, isLevel, inBytes, height = 220 } = latest.current;
+  const {
+    isLevel,
+    isStacked,
+    isSparse,
+    inBytes,
+    isLogarithmic,
+    onZoom,
+    height = 220,
+  } = latest.current;
+  const formatX = (x: number) => latest.current.formatX(x);
+  const formatY = (y: number) => latest.current.formatY(y);
+  const select = (plot: uPlot) => {
+    const { left, width: length } = plot.select;
+    if (length > 2) onZoom?.([plot.posToVal(left, "x"), plot.posToVal(left + length, "x")]);
+    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+  };
   const axis = (format: (value: number) => string): uPlot.Axis => ({
     stroke: color("muted"),
     font: `11px ${getComputedStyle(document.body).fontFamily}`,
     grid: { stroke: color("grid"), width: 1 },
     ticks: { show: false },
-    values: (_, values) => values.map(format),
+    values: (_, values) =>
+      values.map((value: number | null) => (value === null ? "" : format(value))),
   });
   const describe = (plot: uPlot) => {
     const { idx, left = 0, top = 0 } = plot.cursor;
@@ -50,23 +88,38 @@ function optionsFor(latest: { current: Props }, width: number): uPlot.Options {
     width,
     height,
     legend: { show: false },
-    cursor: { y: false },
-    scales: { x: { time: false }, y: { range: (_, __, high) => [0, high * 1.08 || 1] } },
+    cursor: { y: false, drag: { setScale: !onZoom } },
+    scales: {
+      x: { time: false },
+      y: isLogarithmic
+        ? { distr: 3, range: (_, low, high) => [low / 1.5 || 1, high * 1.5 || 10] }
+        : {
+            range: (_, low, high) => [
+              isSparse ? Math.min(0, low) : 0,
+              isStacked ? high : Math.max(0, high) * 1.08 || 1,
+            ],
+          },
+    },
     axes: [
       { ...axis(formatX), size: 28, space: 90, grid: { show: false } },
       { ...axis(formatY), size: 72, ...(inBytes && { incrs: BINARY_STEPS }) },
     ],
     series: [
       {},
-      ...lines.map((line, index) => ({
+      ...drawn(latest.current).map((line, index) => ({
         stroke: color(line.color),
-        fill: isLevel && index === 0 ? `${color(line.color)}22` : undefined,
+        spanGaps: isSparse,
+        fill: isStacked
+          ? color(line.color)
+          : isLevel && index === 0
+            ? `${color(line.color)}22`
+            : undefined,
         paths: isLevel ? uPlot.paths.stepped?.({ align: 1 }) : undefined,
-        width: 1.5,
+        width: isStacked ? 0 : 1.5,
         points: { show: false },
       })),
     ],
-    hooks: { setCursor: [describe] },
+    hooks: { setCursor: [describe], setSelect: onZoom ? [select] : [] },
   };
 }
 
@@ -75,12 +128,20 @@ export function LineChart(props: Props) {
   const { ref, width } = useSize();
   const plot = useRef<uPlot | undefined>(undefined);
   const latest = useLatest(props);
-  const data: uPlot.AlignedData = [props.xs, ...props.lines.map(({ values }) => values)];
+  const data: uPlot.AlignedData = [props.xs, ...drawn(props).map(({ values }) => values)];
   useLayoutEffect(() => {
     if (!ref.current || width === 0) return;
     plot.current = new uPlot(optionsFor(latest, width), data, ref.current);
     return () => plot.current?.destroy();
   }, [width, theme.use(), props.lines.map(({ name }) => name).join()]);
   useLayoutEffect(() => plot.current?.setData(data), [props.xs]);
-  return <div ref={ref} class="chart" role="img" aria-label={props.label} />;
+  return (
+    <div
+      ref={ref}
+      class="chart"
+      role="img"
+      aria-label={props.label}
+      onDblClick={() => props.onZoom?.()}
+    />
+  );
 }

@@ -1,21 +1,16 @@
 import { useEffect, useState } from "preact/hooks";
-import { ask, messageOf, type Query } from "../api";
+import { ask, messageOf, useAnswer } from "../api";
 import { plural } from "../format";
 import { Card } from "../parts/card";
 import { adjust, linkTo, place } from "../place";
-import type { CaptureReply, ListedRun } from "../replies";
+import type { CaptureReply, CapturesReply, ListedRun } from "../replies";
 import { largest } from "../tables";
 import { Store } from "../store";
 
-interface Recording {
-  startMs: number;
-  /** Absent when steps decide how long it takes. */
-  lengthMs?: number;
-}
+const POLL_MS = 500;
 
-// These outlive the view, so that one can look around during a long capture.
-export const lastCapture = new Store<CaptureReply | undefined>(undefined);
-const recording = new Store<Recording | undefined>(undefined);
+/** The path of the latest capture, after which the runs are listed again. */
+export const lastCapture = new Store<string | undefined>(undefined);
 
 const MODES = {
   duration: { title: "seconds from now", initial: 2, scale: 1000 },
@@ -32,23 +27,25 @@ const LEVELS = [
   ["profile_memory", "PyTorch memory", 0, 1],
 ] as const;
 
-async function capture(query: Query, lengthMs: number | undefined) {
-  lastCapture.value = undefined;
-  recording.value = { startMs: Date.now(), lengthMs };
-  lastCapture.value = await ask<CaptureReply>("capture", query, { method: "POST" }).catch(
-    (error: unknown) => ({ error: messageOf(error) }),
-  );
-  recording.value = undefined;
-}
-
+/** The server keeps each capture's progress and result, so a reload or a proxy loses neither. */
 export function CapturePanel({ runs, isReachable }: { runs: ListedRun[]; isReachable: boolean }) {
   const { address = "" } = place.use();
   const [mode, setMode] = useState<Mode>("duration");
-  const [underWay, reply] = [recording.use(), lastCapture.use()];
+  const [asked, setAsked] = useState<{ count: number; error?: string }>({ count: 0 });
+  const { value } = useAnswer<CapturesReply>("captures", { asked: asked.count }, POLL_MS);
+  const underWay = value?.under_way ?? [];
+  const reply = asked.error === undefined ? value?.last : { error: asked.error };
+  const isBusy = !value || (mode !== "last" && underWay.some(({ length_ms }) => length_ms !== 0));
+  useEffect(() => {
+    if (reply?.path !== undefined) lastCapture.value = reply.path;
+  }, [reply?.path]);
   const start = (form: HTMLFormElement) => {
     const { amount, ...others } = Object.fromEntries(new FormData(form)) as Record<string, string>;
     const size = Math.round(Number(amount) * MODES[mode].scale);
-    void capture({ ...others, [mode]: size }, { duration: size, last: 0, steps: undefined }[mode]);
+    ask("start_capture", { ...others, [mode]: size }, { method: "POST" }).then(
+      () => setAsked({ count: asked.count + 1 }),
+      (error: unknown) => setAsked({ count: asked.count + 1, error: messageOf(error) }),
+    );
   };
   return (
     <Card title="Capture">
@@ -60,7 +57,7 @@ export function CapturePanel({ runs, isReachable }: { runs: ListedRun[]; isReach
         }}
       >
         <div class="controls">
-          <button class="primary" disabled={!!underWay || (!isReachable && address === "")}>
+          <button class="primary" disabled={isBusy || (!isReachable && address === "")}>
             Capture
           </button>
           <input
@@ -92,7 +89,9 @@ export function CapturePanel({ runs, isReachable }: { runs: ListedRun[]; isReach
             placeholder="This machine, or http://chief:port, or host:port,…"
             key={address}
             defaultValue={address}
-            onChange={(event) => adjust({ address: event.currentTarget.value.trim() })}
+            onChange={(event) =>
+              adjust({ address: event.currentTarget.value.trim(), history: undefined })
+            }
             onKeyDown={(event) => event.key === "Enter" && event.currentTarget.blur()}
           />
         </div>
@@ -108,23 +107,20 @@ export function CapturePanel({ runs, isReachable }: { runs: ListedRun[]; isReach
           </div>
         </details>
       </form>
-      {underWay ? <Progress {...underWay} /> : reply && <Outcome reply={reply} runs={runs} />}
+      {underWay.map(({ number, elapsed_ms, length_ms }) => (
+        <Progress key={number} elapsedMs={elapsed_ms} lengthMs={length_ms} />
+      ))}
+      {underWay.length === 0 && reply && <Outcome reply={reply} runs={runs} />}
     </Card>
   );
 }
 
-function Progress({ startMs, lengthMs }: Recording) {
-  const [nowMs, setNowMs] = useState(Date.now());
-  useEffect(() => {
-    const timer = setInterval(() => setNowMs(Date.now()), 100);
-    return () => clearInterval(timer);
-  }, []);
-  const elapsedMs = Math.max(0, nowMs - startMs);
-  const isRecording = elapsedMs < (lengthMs ?? Infinity);
+function Progress({ elapsedMs, lengthMs }: { elapsedMs: number; lengthMs: number }) {
+  const isRecording = lengthMs < 0 || elapsedMs < lengthMs;
   const stop = () => void ask("stop_capture", {}, { method: "POST" }).catch(() => undefined);
   return (
     <div class="outcome controls" role="status">
-      {isRecording && lengthMs ? <progress value={elapsedMs} max={lengthMs} /> : <progress />}
+      {isRecording && lengthMs > 0 ? <progress value={elapsedMs} max={lengthMs} /> : <progress />}
       <span>
         {isRecording
           ? `Recording, ${(elapsedMs / 1000).toFixed(1)} s`
@@ -156,10 +152,10 @@ function Outcome({ reply, runs }: { reply: CaptureReply; runs: ListedRun[] }) {
         )}
       </div>
       <ul>
-        {reply.workers?.map(({ name, status, message, events, steps = 0 }) => (
+        {reply.workers?.map(({ name, status, message, ending, events, steps = 0 }) => (
           <li key={name}>
-            <i class={`dot ${status}`} />
-            <strong>{name}</strong> {status.replace("_", " ")}{" "}
+            <i class={`dot ${ending === undefined ? status : "died"}`} />
+            <strong>{name}</strong> {ending === undefined ? status.replace("_", " ") : "died"}{" "}
             <span class="muted">
               {events !== undefined && `${plural(events, "event")}, ${plural(steps, "step")}. `}
               {message}
