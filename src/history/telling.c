@@ -6,7 +6,6 @@
 #include "history/pace_change.h"
 #include "render/digest.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
 enum { SHOWN_FUNCTIONS = 10 };
@@ -75,6 +74,14 @@ static const char *state_of(const run_review *review, const run_worker *worker)
                                                 : "running";
 }
 
+/* For a step. A part that no scope has marked is not measured. */
+static cell_value cell_of_part(const run_slice *sum, step_part part)
+{
+    return sum->part_ns[part] == 0
+               ? CELL_NONE
+               : CELL(in_milliseconds(ratio_of((double)sum->part_ns[part], (double)sum->steps)));
+}
+
 static void add_worker(table *rows, const run_review *review, const run_worker *worker)
 {
     size_t warm_up = run_warm_up_slices(worker);
@@ -88,10 +95,8 @@ static void add_worker(table *rows, const run_review *review, const run_worker *
               CELL_TEXT(state_of(review, worker)), CELL(total.steps),
               cell_of_step(total.steps == 0 ? RUN_NO_STEP : total.last_step),
               CELL(in_milliseconds(pace_of(&later, PACE_WHOLE))),
-              CELL(in_milliseconds(pace_of(&later, PACE_OWN))),
-              CELL(in_milliseconds(ratio_of((double)later.part_ns[PART_INPUT], steps))),
-              CELL(in_milliseconds(ratio_of((double)later.part_ns[PART_COMPUTE], steps))),
-              CELL(in_milliseconds(ratio_of((double)later.part_ns[PART_COMMUNICATION], steps))),
+              CELL(in_milliseconds(pace_of(&later, PACE_OWN))), cell_of_part(&later, PART_INPUT),
+              cell_of_part(&later, PART_COMPUTE), cell_of_part(&later, PART_COMMUNICATION),
               CELL(steps == 0 ? NAN : in_milliseconds((double)later.most_ns)),
               CELL(total.time.end_ns == 0
                        ? NAN
@@ -253,28 +258,6 @@ static void write_facts(json_writer *json, const run_history *run)
     json_end_object(json);
 }
 
-static int append_text(const char *text, size_t size, void *out)
-{
-    buffer_append(out, text, size);
-    return 0;
-}
-
-static void write_verdict(json_writer *json, const digest *report)
-{
-    buffer whole = {0};
-    json_writer members = {&whole};
-    json_begin_object(&members, NULL);
-    render_digest_json(&members, report);
-    json_end_object(&members);
-    json_t *tree = json_loadb(whole.data, whole.size, JSON_ALLOW_NUL, NULL);
-    whole.size = 0;
-    json_dump_callback(json_object_get(tree, "verdict"), append_text, &whole,
-                       JSON_COMPACT | JSON_REAL_PRECISION(15));
-    json_write_raw(json, "verdict", whole.size > 0 ? buffer_span(&whole) : SPAN("null"));
-    json_decref(tree);
-    buffer_release(&whole);
-}
-
 void run_tell_json(json_writer *json, const judged_run *self)
 {
     const run_review *review = &self->review;
@@ -302,7 +285,7 @@ void run_tell_json(json_writer *json, const judged_run *self)
     }
     json->out->failed |= tables.failed;
     table_set_release(&tables);
-    write_verdict(json, &self->report);
+    render_verdict_json(json, &self->report);
     write_facts(json, &review->run);
     json_begin_array(json, "warnings");
     if (review->problems.size > 0) {

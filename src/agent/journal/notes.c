@@ -2,6 +2,7 @@
 
 #include "agent/journal/sample_notes.h"
 #include "agent/process/scopes.h"
+#include "agent/sources/gpu_samples.h"
 #include "agent/sources/host_samples.h"
 #include "agent/sources/sources.h"
 #include "agent/trigger/idle.h"
@@ -172,6 +173,26 @@ static void add_host_counters(notes *self)
     }
 }
 
+/* A reading of its first card, since a rank has one. */
+static void add_gpu_counters(notes *self)
+{
+    static const gpu_counter KEPT[] = {GPU_UTILIZATION, GPU_SM,    GPU_TENSOR,     GPU_MEMORY_USED,
+                                       GPU_POWER,       GPU_CLOCK, GPU_TEMPERATURE};
+    gpu_reading cards[GPU_MAX_CARDS];
+    if (self->trainer->state != TRAINER_RUNNING || gpu_latest(self->trainer, cards) == 0) {
+        return;
+    }
+    const float *values = cards[0].values;
+    int64_t now_ns = clock_unix_ns();
+    for (size_t i = 0; i < ARRAY_COUNT(KEPT); i++) {
+        char name[64];
+        snprintf(name, sizeof name, "gpu.%s", GPU_COUNTERS[KEPT[i]].key);
+        add_value(self, span_of(name), now_ns, values[KEPT[i]]);
+    }
+    add_value(self, SPAN(RUN_DEVICE_ROOM), now_ns,
+              values[GPU_MEMORY_TOTAL] - values[GPU_MEMORY_USED]);
+}
+
 static void note_end(notes *self)
 {
     static const worker_end ENDS[FAILURE_KIND_COUNT] = {[FAILURE_NONE] = END_LEFT,
@@ -279,6 +300,7 @@ bool notes_collect(trainer *watched)
     self->collected = milestone_of(self);
     update_facts(self);
     add_host_counters(self);
+    add_gpu_counters(self);
     if (self->collected == ENDED) {
         note_end(self);
     }

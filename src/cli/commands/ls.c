@@ -50,7 +50,7 @@ static table *add_runs(const run_folders *runs, table_set *out)
                                     : ""),
                   CELL_TEXT(time), CELL(folder->size),
                   is_read ? CELL(review.account.steps) : CELL_NONE,
-                  is_read ? CELL((double)(stretch_ns(review.account.time) / NS_PER_MS) / 1e3)
+                  is_read ? CELL(round((double)stretch_ns(review.account.time) / NS_PER_MS) / 1e3)
                           : CELL_NONE);
         run_review_release(&review);
     }
