@@ -31,7 +31,8 @@ def test_both_workers_land_in_tensorboards_layout_from_one_start(clock):
     assert re.fullmatch(r"\d{4}(_\d\d){5}", capture.name)
     assert reply["path"] == str(capture.resolve())
     assert statuses(reply) == statuses(manifest_of(capture)) == BOTH_OK
-    assert sorted(path.name for path in Path("logs").rglob("*") if path.is_file()) == [
+    files = [path for path in Path("logs").rglob("*") if "history" not in path.parts]
+    assert sorted(path.name for path in files if path.is_file()) == [
         "capture.json",
         "worker0.xplane.pb",
         "worker1.xplane.pb",
@@ -124,7 +125,8 @@ def test_the_routes_errors_are_a_200_that_names_the_cause():
             "duration=50&host_tracer_level=0&num_retry=1": "empty trace result.",
         }.items():
             assert job.ask(f"/profile/capture_profile?{query}")["error"] == error
-    assert list(Path("logs").rglob("*")) == [Path("logs/plugins"), Path("logs/plugins/profile")]
+    left = [path for path in Path("logs").rglob("*") if "history" not in path.parts]
+    assert left == [Path("logs/plugins"), Path("logs/plugins/profile")]
 
 
 def test_a_subset_of_workers_can_be_chosen():

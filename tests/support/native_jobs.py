@@ -147,7 +147,7 @@ def running_job(replicas=2, env=None, logdir="logs", step_ms=10, prefix=()):
     """Under `stepscope run`. Afterwards no agent may be left, and no sanitizer may have spoken."""
     job = Job(env or {})
     ports = ["--port", job.port, "--profiler-port", job.profiler_port]
-    command = [STEPSCOPE, "run", "--logdir", logdir, *ports, "--replicas", replicas]
+    command = [STEPSCOPE, "run", "--quiet", "--logdir", logdir, *ports, "--replicas", replicas]
     command += ["--", TRAINER, 0, step_ms]
     with (
         job.log.open("wb") as log,

@@ -118,4 +118,5 @@ def start(*command, port, env=None):
 def run(*command, options=(), env=None):
     """`stepscope run`, with ./logs as its logdir."""
     port = free_port()
-    return start(PROGRAM, "run", "--port", port, *options, "--", *command, port=port, env=env)
+    options = ("--quiet", "--port", port, *options)
+    return start(PROGRAM, "run", *options, "--", *command, port=port, env=env)

@@ -3,6 +3,7 @@
 #include "history/database.h"
 #include "history/review.h"
 #include "history/slicer.h"
+#include "support/failing_allocator.h"
 #include "support/testing.h"
 
 #include <math.h>
@@ -289,6 +290,27 @@ static void a_damaged_file_is_refused_or_read_safely(void **state)
     buffer_release(&bytes);
 }
 
+static void a_failed_allocation_is_an_error_and_never_a_short_file(void **state)
+{
+    (void)state;
+    run_history run = {0};
+    simulate(&(job){"", quiet, leaking}, 20, 1, &run);
+    bool has_failed = true;
+    for (long allowed = 0; has_failed; allowed++) {
+        buffer bytes = {0};
+        run_history read = {0};
+        allocator_fail_after(allowed);
+        bool is_read = run_encode(&run, 1, &bytes, NULL) == STEPSCOPE_OK &&
+                       run_decode(buffer_span(&bytes), &read, &(int64_t){0}, NULL) == STEPSCOPE_OK;
+        has_failed = allocator_has_failed();
+        allocator_fail_after(-1);
+        assert_true(is_read ? run_worker_total(&read.workers.items[0]).steps == 20 : has_failed);
+        run_release(&read);
+        buffer_release(&bytes);
+    }
+    run_release(&run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -296,6 +318,7 @@ int main(void)
         cmocka_unit_test(each_trend_is_found_once_and_at_its_step),
         cmocka_unit_test(a_long_run_keeps_its_totals_and_extremes_in_a_small_file),
         cmocka_unit_test(a_damaged_file_is_refused_or_read_safely),
+        cmocka_unit_test(a_failed_allocation_is_an_error_and_never_a_short_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
