@@ -17,5 +17,6 @@ bench-trace-budget: all framework-envs
 	scripts/offline python3 bench/trace_budget.py $(BENCH_ARGS)
 
 bench-verdicts: all framework-envs
+	scripts/offline python3 bench/mended_twins.py
 	scripts/offline python3 bench/planted_faults.py
 	scripts/offline python3 bench/planted_functions.py

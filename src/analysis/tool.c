@@ -48,6 +48,7 @@ const tool TOOLS[] = {
     {"memory_viewer", "Memory viewer", "", HAS_PROGRAMS, true, RECORD_PROGRAMS, memory_viewer_run},
     {"graph", "XLA instructions", " graph_viewer hlo ", HAS_PROGRAMS, true, RECORD_PROGRAMS,
      graph_run},
+    {"critical_path", "Critical path", " path ", HAS_STEPS, true, RECORD_STEPS, critical_path_run},
     {"pod_viewer", "Pod viewer", " pod ", HAS_STEPS, false, RECORD_STEPS, pod_viewer_run},
     {"collectives", "Collectives", " comm ", HAS_COLLECTIVES, false,
      "The profile has no collectives. Capture a job of several ranks; JAX's and TensorFlow's show "

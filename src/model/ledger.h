@@ -61,6 +61,7 @@ typedef enum ledger_basis {
     LEDGER_OF_KERNELS,
     LEDGER_OF_HOST_ALONE,   /* There may be a device, and nothing of it is recorded. */
     LEDGER_OF_LOST_KERNELS, /* Launches, and no kernel. */
+    LEDGER_OF_QUEUE_DEPTH,  /* Only OWNER_KERNEL is set: the work that a step leaves queued. */
     LEDGER_BASIS_COUNT,
 } ledger_basis;
 

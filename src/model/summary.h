@@ -23,7 +23,8 @@ typedef enum step_doubt {
     STEP_LOST_WORK = 4,
     STEP_OPEN_ENDED = 8,
     STEP_BEFORE_THE_TRACER = 16,
-    STEP_STUB = 32, /* The empty one that leaving a profiler closes. */
+    STEP_STUB = 32,       /* The empty one that leaving a profiler closes. */
+    STEP_NOT_MARKED = 64, /* In the device's queue, where the other steps are. */
 } step_doubt;
 
 typedef struct step {

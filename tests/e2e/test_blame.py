@@ -76,7 +76,11 @@ def verdict_of(*stacks, model=MODEL, **facts):
 def test_only_what_cannot_be_the_models_work_is_blamed(stack, facts, cause, function):
     verdict = verdict_of(stack, stack, **facts)
     assert (verdict["cause"], (verdict["where"] or {}).get("function")) == (cause, function)
-    assert cause == "unknown" or function is None or verdict["ms_per_step"] == pytest.approx(20, abs=0.01)
+    assert (
+        cause == "unknown"
+        or function is None
+        or verdict["ms_per_step"] == pytest.approx(20, abs=0.01)
+    )
 
 
 def test_a_model_written_without_modules_is_not_blamed():

@@ -5,7 +5,7 @@ import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { settled } from "./browser.mjs";
+import { PATIENCE_MS, settled } from "./browser.mjs";
 import * as support from "./support.mjs";
 
 const { addRecordings, checker, DATA, scratch, serve, shows, span, tourViews, write, writeTrace } =
@@ -102,6 +102,36 @@ test("views", async (context) => {
     },
   );
 
+  await check("the ledger is drawn, and the timeline marks the path", async (given) => {
+    const { page, open, card } = given;
+    await open(url, { run: "ddp" });
+    await shows(card("Verdict"), /A step 58\.\d ms.*Once mended \d+\.\d ms/);
+    await shows(card("Who owns a step's time"), /communication \d+\.\d ms/);
+    await open(url, { run: "ddp", view: "timeline" });
+    const marked = () =>
+      page.locator("canvas").evaluateAll((all) => {
+        const style = all[0].ownerDocument.defaultView.getComputedStyle(all[0]);
+        const wanted = style.getPropertyValue("--bad").trim();
+        const [red, green, blue] = [1, 3, 5].map((at) => parseInt(wanted.slice(at, at + 2), 16));
+        return all.some((canvas) => {
+          const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+          return data.some(
+            (value, at) =>
+              at % 4 === 0 && value === red && data[at + 1] === green && data[at + 2] === blue,
+          );
+        });
+      });
+    await page.getByRole("button", { name: "Show all" }).waitFor();
+    assert.equal(await marked(), false);
+    await page.getByRole("button", { name: "Critical path" }).click();
+    await page.waitForURL(/time=/);
+    const deadline = Date.now() + PATIENCE_MS;
+    while (!(await marked())) {
+      assert.ok(Date.now() < deadline, "the path was not marked");
+      await settled(page);
+    }
+  });
+
   await check("a run offers only its own tools, and each displays", async ({ page, open }) => {
     await open(url, { run: "jax/one" });
     const titles = await tourViews(page);
@@ -145,7 +175,7 @@ test("views", async (context) => {
 
   await check("two captures are compared", async ({ open, card }) => {
     await open(url, { run: "ddp", view: "compare", before: "jax/one" });
-    await shows(card("Change"), /^Slower: a step took 24 ms and now takes 58\.75 ms/);
+    await shows(card("Change"), /^Slower: a step took 24 ms and now takes 58\.7 ms/);
     await shows(card("Change by part"), /communication \+30\.0 ms/);
   });
 

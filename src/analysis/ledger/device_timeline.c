@@ -197,7 +197,8 @@ static void find_waits(device_timeline *out, bool changes_layout)
     }
 }
 
-bool device_timeline_read(device_timeline *out, const host_trace *trace, bool with_kernels)
+bool device_timeline_read(device_timeline *out, const host_trace *trace, bool with_kernels,
+                          bool with_queue)
 {
     *out = (device_timeline){.trace = trace};
     reading work = {out, calloc(trace->kinds.count + 1, sizeof *work.traits_of_kind)};
@@ -205,7 +206,7 @@ bool device_timeline_read(device_timeline *out, const host_trace *trace, bool wi
     for (uint32_t i = 0; i < trace->tracks.count && done && with_kernels; i++) {
         done = !track_is_stream(&trace->tracks.items[i]) || read_stream(&work, i);
     }
-    for (uint32_t i = 0; i < trace->tracks.count && done && !out->has_kernels; i++) {
+    for (uint32_t i = 0; i < trace->tracks.count && done && with_queue && !out->has_kernels; i++) {
         done = trace->tracks.items[i].role != TRACK_DEVICE_QUEUE || read_queue(out, i);
     }
     free(work.traits_of_kind);

@@ -32,7 +32,8 @@ typedef struct device_timeline {
 } device_timeline;
 
 /* Release `out` in either case. */
-bool device_timeline_read(device_timeline *out, const host_trace *trace, bool with_kernels);
+bool device_timeline_read(device_timeline *out, const host_trace *trace, bool with_kernels,
+                          bool with_queue);
 void device_timeline_release(device_timeline *timeline);
 
 int64_t device_timeline_completion(const device_timeline *timeline, int64_t host_ps);

@@ -156,6 +156,7 @@ static stretch stall_of_quiet(const searching *work, int64_t start_ps, int64_t e
     const host_trace *trace = work->trace;
     stretch found = {start_ps, end_ps, NO_INDEX, OWNER_UNRECORDED};
     int64_t shortest_ps = INT64_MAX;
+    bool is_on_cpu = work->timeline == NULL || work->timeline->work.count == 0;
     bool is_runtime = false;
     bool is_the_models = false;
     for (size_t index = 0; index < trace->tracks.count; index++) {
@@ -172,13 +173,14 @@ static stretch stall_of_quiet(const searching *work, int64_t start_ps, int64_t e
                 shortest_ps = line->duration_ps[at];
                 found = (stretch){start_ps, end_ps, line->kind[at], OWNER_SCRIPT};
             }
-            is_runtime |= kind->role == ROLE_RUNTIME || kind->role == ROLE_LAUNCH;
+            is_runtime |= kind->role == ROLE_RUNTIME || kind->role == ROLE_LAUNCH ||
+                          (is_on_cpu && kind->role == ROLE_OP);
             is_the_models |= kind->role == ROLE_SCOPE && kind->part == PART_COMPUTE;
         }
     }
     bool is_dispatch = work->is_dispatching && found.owner == OWNER_UNRECORDED &&
                        end_ps - start_ps < QUIET_DISPATCH_PS;
-    if (is_dispatch || (is_runtime && work->timeline == NULL) ||
+    if (is_dispatch || (is_runtime && is_on_cpu) ||
         ((is_runtime || is_the_models) && end_ps - start_ps < QUIET_RUNTIME_PS)) {
         found.owner = OWNER_NONE;
     }

@@ -4,6 +4,7 @@
 #include "analysis/ledger/kernel_traits.h"
 #include "analysis/ledger/owners.h"
 #include "analysis/ledger/prediction.h"
+#include "analysis/ledger/queue_markers.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,7 +15,8 @@ bool ledger_read(ledger_reading *out, const host_threads *threads, const stretch
                  bool after_ops)
 {
     out->has_ops = !after_ops && host_has_ops(threads->trace);
-    if (!device_timeline_read(&out->timeline, threads->trace, !after_ops)) {
+    if (!device_timeline_read(&out->timeline, threads->trace, !after_ops,
+                              !out->has_ops && queue_marks_most_steps(threads))) {
         return false;
     }
     if (out->timeline.work.count == 0) {
@@ -236,7 +238,12 @@ bool ledger_add_up(const ledger_reading *reading, host_summary *out)
     const device_timeline *timeline = &reading->timeline;
     bool has_device = timeline->work.count > 0;
     bool has_launches = false;
-    if ((has_device && !pace_steps(reading, out)) ||
+    double depth_ps = -1;
+    if (has_device && !timeline->has_kernels) {
+        queue_doubt_unmarked_steps(timeline->trace, out);
+    }
+    if ((!has_device && !reading->has_ops && !queue_typical_depth(timeline->trace, &depth_ps)) ||
+        (has_device && !pace_steps(reading, out)) ||
         ((reading->has_ops || timeline->has_kernels) &&
          !steps_find_lost_work(timeline, out, &has_launches))) {
         return false;
@@ -244,6 +251,7 @@ bool ledger_add_up(const ledger_reading *reading, host_summary *out)
     out->ledger.basis = timeline->has_kernels             ? LEDGER_OF_KERNELS
                         : has_launches                    ? LEDGER_OF_LOST_KERNELS
                         : has_device                      ? LEDGER_OF_QUEUE
+                        : depth_ps >= 0                   ? LEDGER_OF_QUEUE_DEPTH
                         : may_have_a_device(reading, out) ? LEDGER_OF_HOST_ALONE
                         : reading->has_ops                ? LEDGER_OF_OPS
                                                           : LEDGER_OF_SCOPES;
@@ -257,6 +265,7 @@ bool ledger_add_up(const ledger_reading *reading, host_summary *out)
         done =
             add_owners(reading, &periods, out) && (!has_device || predict(reading, &periods, out));
     }
+    out->ledger.owned_ps[OWNER_KERNEL] += fmax(depth_ps, 0);
     column_release(&periods);
     return done;
 }

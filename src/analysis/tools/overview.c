@@ -58,7 +58,7 @@ static void for_each_series(const tool_input *input, bool for_split, table *rows
         uint32_t *ends = order + summary->steps.count;
         /* A mean step's split needs all of the step's ops and kernels. */
         unsigned doubts = STEP_BEFORE_THE_TRACER | STEP_STUB |
-                          (summary->devices.count > 0 ? STEP_LOST_WORK | STEP_FILLS_THE_QUEUE : 0);
+                          (summary->paced.count > 0 ? ~(unsigned)STEP_OPEN_ENDED : 0);
         group_by_series(summary, for_split ? doubts : 0, order, ends);
         for (size_t i = 0, first = 0; i < summary->series.count; first = ends[i++]) {
             if (ends[i] > first) {

@@ -20,6 +20,7 @@ tool_function op_profile_run;
 tool_function memory_profile_run;
 tool_function memory_viewer_run;
 tool_function graph_run;
+tool_function critical_path_run;
 tool_function pod_viewer_run;
 tool_function collectives_run;
 tool_function counters_run;

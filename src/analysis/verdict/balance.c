@@ -40,6 +40,21 @@ static void fill_from_parts(balance *sheet, const host_periods *one)
     owned_ps[OWNER_CHECKPOINT] = part_ps[PART_CHECKPOINT];
 }
 
+/* The device works for at least as long as its queue is deep, and only the rest can be a wait. */
+static void hide_behind_the_queue(balance *sheet, const host_periods *one)
+{
+    static const time_owner WAITS[] = {OWNER_INPUT, OWNER_COLLECTIVE, OWNER_COLLECTOR,
+                                       OWNER_SCRIPT};
+    double *owned_ps = sheet->owned_ps;
+    double idle_ps = sheet->pace_ps - owned_ps[OWNER_CHECKPOINT] - owned_ps[OWNER_COMPILE];
+    double busy_ps = take(&idle_ps, one->view->summary->ledger.owned_ps[OWNER_KERNEL]);
+    for (size_t i = 0; i < ARRAY_COUNT(WAITS); i++) {
+        owned_ps[WAITS[i]] = take(&idle_ps, owned_ps[WAITS[i]]);
+    }
+    owned_ps[OWNER_KERNEL] = busy_ps;
+    owned_ps[OWNER_UNRECORDED] = idle_ps;
+}
+
 static bool is_work(time_owner which)
 {
     return (which >= OWNER_KERNEL && which <= OWNER_ATTENTION) || which == OWNER_LAUNCH ||
@@ -92,7 +107,7 @@ void balance_make(host_periods *one)
     const host_summary *summary = one->view->summary;
     balance *sheet = &one->balance;
     *sheet = (balance){(ledger_basis)summary->ledger.basis, one->mean.length_ps};
-    if (balance_has_device(sheet)) {
+    if (sheet->basis == LEDGER_OF_KERNELS || sheet->basis == LEDGER_OF_QUEUE) {
         sheet->pace_ps = summary->ledger.pace_ps;
         memcpy(sheet->owned_ps, summary->ledger.owned_ps, sizeof sheet->owned_ps);
     } else {
@@ -101,6 +116,11 @@ void balance_make(host_periods *one)
             sheet->basis = summary->devices.count > 0 ? LEDGER_OF_OPS : LEDGER_OF_HOST_ALONE;
         }
         fill_from_parts(sheet, one);
+    }
+    /* From here on, it does not matter how many steps had a marker. */
+    if (sheet->basis == LEDGER_OF_QUEUE_DEPTH) {
+        hide_behind_the_queue(sheet, one);
+        sheet->basis = LEDGER_OF_QUEUE;
     }
     if (summary->ledger.earlier.count > 0) {
         meet_earlier_pace(sheet, one);

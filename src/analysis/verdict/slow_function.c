@@ -236,8 +236,9 @@ static double weigh_suspects(const host_summary *summary, const stack_total *sam
     const host_judge *judge = context;
     suspicion found = is_hidden(samples) ? OF_THE_MODEL : judge_samples(judge, summary, samples);
     /* Where ops are recorded, a long time without one is not the model's. */
-    bool runs_no_op = summary->ledger.basis != LEDGER_OF_QUEUE &&
-                      (samples->owner == OWNER_SCRIPT || samples->owner == OWNER_UNRECORDED);
+    bool runs_no_op =
+        (summary->ledger.basis == LEDGER_OF_OPS || summary->ledger.basis == LEDGER_OF_KERNELS) &&
+        (samples->owner == OWNER_SCRIPT || samples->owner == OWNER_UNRECORDED);
     if (found != OF_THE_MODEL &&
         (runs_no_op || (found == LIKELY_OF_THE_SCRIPT &&
                         is_named_as_an_aside(function_at(

@@ -2,11 +2,13 @@ import { clamp, number, ticks } from "../format";
 import type { EventDetails, Flow, FlowEnd, Track } from "../replies";
 import { color } from "../theme";
 import { rowKey, type Boxes, type CounterBox, type EventBox } from "./boxes";
+import { liesOn, type PathPiece } from "./critical-path";
 import { lengthOf, type Interval } from "./interval";
 import { ROW_HEIGHT, rowTop, type Lane } from "./layout";
 
 type Pen = CanvasRenderingContext2D;
 
+const PATH_HEIGHT = 3;
 const TICK_SPACING = 130;
 const LEAST_LABEL_WIDTH = 32;
 /** Canvases lose precision far outside themselves. */
@@ -43,6 +45,7 @@ export interface Scene {
   selected?: EventDetails;
   range?: Interval;
   find: string;
+  path: readonly PathPiece[];
 }
 
 function paintLabel(pen: Pen, text: string, left: number, right: number, y: number) {
@@ -188,6 +191,15 @@ export function paintRange(pen: Pen, scale: Scale, range: Interval | undefined, 
   for (const x of [left, right]) pen.fillRect(Math.round(x) - 0.5, 0, 1, height);
 }
 
+function paintPath(pen: Pen, { path, scale }: Scene, lane: Lane) {
+  pen.fillStyle = color("bad");
+  for (const piece of path) {
+    if (!lane.track || !liesOn(piece, lane.track)) continue;
+    const left = scale.x(piece.begin);
+    pen.fillRect(left, lane.top, Math.max(1, scale.x(piece.end) - left), PATH_HEIGHT);
+  }
+}
+
 export function paintScene(pen: Pen, scene: Scene) {
   pen.fillStyle = color("grid");
   for (const time of scene.scale.ticks().values) {
@@ -196,6 +208,7 @@ export function paintScene(pen: Pen, scene: Scene) {
   pen.save();
   pen.translate(0, -scene.scrollTop);
   for (const lane of scene.visible) paintLane(pen, scene, lane);
+  for (const lane of scene.visible) paintPath(pen, scene, lane);
   paintFlows(pen, scene, scene.boxes.flows, 0.4);
   paintFlows(pen, scene, scene.selected?.flows ?? [], 0.9);
   paintSelected(pen, scene);

@@ -7,6 +7,7 @@ import { adjust, place } from "../place";
 import type { EventDetails, Track } from "../replies";
 import { theme } from "../theme";
 import { boxAt, rowKey, useBoxes, type Boxes, type EventBox } from "./boxes";
+import { usePath } from "./critical-path";
 import { draftRange, dragRange, follow, setAnchor, shareAt, turnWheel } from "./gestures";
 import { lengthOf, parseInterval, widened, type Viewport } from "./interval";
 import { flip, GUTTER, heightOf, ROW_HEIGHT, rowAt, rowTop, type Lane } from "./layout";
@@ -88,8 +89,20 @@ export function Pane(props: Props) {
   });
   const range = draftRange.use() ?? parseInterval(here.range);
   const find = here.find?.toLowerCase() ?? "";
+  const path = usePath();
   const canvas = useCanvas(width, height, (pen) =>
-    paintScene(pen, { scale, lanes, visible, boxes, scrollTop, height, selected, range, find }),
+    paintScene(pen, {
+      scale,
+      lanes,
+      visible,
+      boxes,
+      scrollTop,
+      height,
+      selected,
+      range,
+      find,
+      path,
+    }),
   );
 
   const selectedLane = selected && lanes.find(({ track }) => track?.id === selected.track);

@@ -6,6 +6,7 @@ import { Awaited, NotMeasured } from "../parts/states";
 import { adjust, place } from "../place";
 import type { EventDetails, TrackList } from "../replies";
 import { savedBoxes } from "./boxes";
+import { usePath } from "./critical-path";
 import { clearSelection, EventPanel, RangePanel } from "./details";
 import { useFlightKeys } from "./gestures";
 import { intervalText, lengthOf, parseInterval, Viewport, widened } from "./interval";
@@ -100,6 +101,20 @@ function Timeline({ list }: { list: TrackList }) {
     else if (lane?.isFolded && selected.row > 0) flip("fold", lane.key);
   }, [selected]);
 
+  // Turning the path on goes to its step. A link has its own time.
+  const path = usePath();
+  const goesToPath = useRef(false);
+  useEffect(() => {
+    const [first, last] = [path[0], path.at(-1)];
+    if (!first || !last || !goesToPath.current) return;
+    goesToPath.current = false;
+    viewport.show(widened({ begin: first.begin, end: last.end }, 0.05));
+  }, [path]);
+  const togglePath = () => {
+    goesToPath.current = !here.path;
+    adjust({ path: here.path ? undefined : "1" });
+  };
+
   const shared = { tracks, viewport, selected };
   const isMultiHost = tracks.some(({ host }) => host !== tracks[0]?.host);
   return (
@@ -119,6 +134,11 @@ function Timeline({ list }: { list: TrackList }) {
             onClick={() => adjust({ flows: here.flows ? undefined : "1" })}
           >
             Flow arrows
+          </button>
+        )}
+        {!saved && tracks.some(({ kind }) => kind === "steps") && (
+          <button aria-pressed={!!here.path} onClick={togglePath}>
+            Critical path
           </button>
         )}
         <button onClick={() => adjust({ time: undefined })}>Show all</button>

@@ -12,6 +12,7 @@ import { searchLink } from "./links";
 
 const TOP_COUNT = 8;
 const HOSTS_SHOWN = 8;
+const LEAST_OWNER_PERCENT = 0.5;
 
 /** For each cause: its name, its colour, and the tool that tells more. */
 const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
@@ -22,6 +23,13 @@ const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
   compile: ["Recompilation", "compile"],
   evaluation: ["Evaluation", "checkpoint"],
   host: ["Host overhead", "input", "devices"],
+  imbalance: ["Uneven work", "communication", "collectives"],
+  sync: ["Waiting for the device", "input", "critical_path"],
+  transfer: ["Copies to and from the device", "input", "kernel_stats"],
+  allocator: ["Device memory allocation", "input", "critical_path"],
+  precision: ["Full precision", "compile", "kernel_stats"],
+  kernels: ["Slow kernels", "compile", "kernel_stats"],
+  throttled: ["Throttled", "bad", "gpu"],
   crash: ["Crash", "bad"],
   hang: ["Hang", "bad"],
   none: ["Verdict", "good"],
@@ -37,7 +45,14 @@ export function OverviewView({ run }: { run: Run }) {
   return (
     <>
       {toolIn(run, "verdict") && (
-        <Awaited answer={verdict}>{() => <Verdict run={run} findings={findings} />}</Awaited>
+        <Awaited answer={verdict}>
+          {(result) => (
+            <>
+              <Verdict run={run} findings={findings} />
+              <Ledger result={result} />
+            </>
+          )}
+        </Awaited>
       )}
       {toolIn(run, "overview") ? (
         <Awaited answer={overview}>
@@ -54,7 +69,8 @@ function Verdict({ run, findings }: { run: Run; findings: readonly Row[] }) {
   const [first, ...others] = findings;
   const [title, tint, toolName] = CAUSES[textIn(first, "cause")] ?? ["No verdict", "other"];
   const tool = (first?.file ? toolIn(run, "stacks") : undefined) ?? toolIn(run, toolName);
-  const cost = numberIn(first, "ms_per_step");
+  const figures = figuresOf(first);
+  const isFailure = first?.cause === "crash" || first?.cause === "hang";
   const line = [first?.file, first?.file && first.line].filter(Boolean).join(":");
   const where = [first?.function, line].filter(Boolean).join(", ");
   return (
@@ -78,22 +94,49 @@ function Verdict({ run, findings }: { run: Run; findings: readonly Row[] }) {
             <p class="muted">{other.evidence}</p>
           </details>
         ))}
-        {run.trigger !== null && run.trigger !== "request" && tint !== "bad" && (
+        {run.trigger !== null && run.trigger !== "request" && !isFailure && (
           <p class="muted">
             Saved by the {run.trigger.replace("_", " ")} trigger: {run.reason}
           </p>
         )}
       </div>
-      {cost > 0 && (
-        <Facts
-          look="tiles"
-          items={[
-            ["Cost per step", milliseconds(cost)],
-            ["Share of the time", cell(first?.percent, "percent")],
-          ]}
-        />
-      )}
+      {figures.length > 0 && <Facts look="tiles" items={figures} />}
     </section>
+  );
+}
+
+function figuresOf(finding: Row | undefined): Fact[] {
+  const mended = finding?.prediction === "estimate" ? "Once mended, estimated" : "Once mended";
+  const times = [
+    ["A step", "step_ms"],
+    [mended, "mended_ms"],
+    ["Cost per step", "ms_per_step"],
+  ] as const;
+  const figures = times
+    .filter(([, key]) => numberIn(finding, key) > 0)
+    .map(([label, key]): Fact => [label, milliseconds(numberIn(finding, key))]);
+  return numberIn(finding, "percent") > 0
+    ? [...figures, ["Share of the time", cell(finding?.percent, "percent")]]
+    : figures;
+}
+
+function Ledger({ result }: { result: Result }) {
+  const bars = rowsOf(result, "ledger")
+    .filter((row) => numberIn(row, "percent") >= LEAST_OWNER_PERCENT)
+    .map((row) => {
+      const [name, value] = [textIn(row, "owner"), numberIn(row, "ms_per_step")];
+      const slices = [{ name, value, color: textIn(row, "part") }];
+      return { label: name, slices, note: percent(numberIn(row, "percent")) };
+    });
+  if (bars.length === 0) return null;
+  const hints = rowsOf(result, "hints").map(
+    (row) => `${percent(numberIn(row, "percent"))} of the time: ${textIn(row, "hint")}`,
+  );
+  return (
+    <Card title="Who owns a step's time">
+      <Bars bars={bars} format={milliseconds} />
+      <Notes items={[...hints, ...result.notes]} />
+    </Card>
   );
 }
 

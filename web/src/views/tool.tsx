@@ -13,6 +13,7 @@ import { OpProfilePicture } from "../pictures/roofline";
 import { adjust, place } from "../place";
 import type { Row, Run } from "../replies";
 import { useTool, type Result } from "../tables";
+import { pathLink } from "../timeline/critical-path";
 import { searchLink } from "./links";
 
 interface Presentation {
@@ -35,6 +36,7 @@ const PRESENTATIONS: Record<string, Presentation | undefined> = {
   memory_viewer: { Picture: BufferPicture, byProgram: true },
   graph: { Picture: Neighbourhood, linkOf: nodeLink, byProgram: true },
   pod_viewer: { Picture: PodPicture },
+  critical_path: { linkOf: pathLink },
   chart: { Picture: ChartPicture },
 };
 
