@@ -66,6 +66,7 @@ typedef enum exchange_flag {
     EXCHANGE_BY_HOOKS = 2,    /* The times are those of the call and its wait. */
     EXCHANGE_WAS_AWAITED = 4,
     EXCHANGE_PARTLY_SEEN = 8, /* It may have begun or ended unseen, beside other work. */
+    EXCHANGE_ON_DEVICE = 16,
 } exchange_flag;
 
 enum { MOST_EXCHANGES = 4096 };

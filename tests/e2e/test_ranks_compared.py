@@ -303,5 +303,23 @@ def test_each_clock_is_aligned_by_itself():
     assert max(starts) - min(starts) < 0.01
 
 
+@pytest.mark.parametrize(("lag", "is_moved"), [(300, False), (70_000, True)])
+def test_a_thread_that_wakes_late_is_not_taken_for_a_wrong_clock(lag, is_moved):
+    for rank, (start, end) in enumerate([(0, 900), (800, 900)]):
+        late = lag * (rank == 0)
+        calls = [
+            one
+            for i in range(5)
+            for one in hooked(
+                "all_reduce",
+                10**5 * i + start + late * is_moved,
+                10**5 * i + end + late,
+                number=i + 1,
+            )
+        ]
+        write_xspace(f"run/worker{rank}.xplane.pb", calls, start_ns=BASE_NS)
+    assert bool(stepscope_json("report", "run")["warnings"]) == is_moved
+
+
 def test_a_late_rank_is_not_taken_for_a_wrong_clock():
     assert stepscope_json("report", DATA / "torch-ddp")["warnings"] == []

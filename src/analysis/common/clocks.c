@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #define LEAST_SKEW_PS (100 * PS_PER_US)
+/* A thread that has slept in a collective may always leave it this much later than its peer. */
+#define LONGEST_WAKING_PS (20 * PS_PER_MS)
 
 enum { LEAST_COLLECTIVES = 2, TIMES_THE_SPREAD = 8 };
 
@@ -41,10 +43,12 @@ static double skew_ps(const matching *all, size_t host, bool trusts_clock, doubl
         const exchange *theirs = found->first.part;
         double apart_ps = (double)own->shift_ps - (double)peer->shift_ps;
         double lag_ps = (double)(one->end_ps - theirs->end_ps) + apart_ps;
+        int64_t waking_ps = (one->flags & EXCHANGE_ON_DEVICE) != 0 ? 0 : LONGEST_WAKING_PS;
         /* One has left before the other came, or long before it had the result. */
         impossible += (double)(one->start_ps - theirs->end_ps) + apart_ps > 0 ||
                       (double)(theirs->start_ps - one->end_ps) - apart_ps > 0 ||
-                      (!found->is_partly_seen && fabs(lag_ps) > (double)found->transfer_ps);
+                      (!found->is_partly_seen && one->kind != COLLECTIVE_ALL_TO_ALL &&
+                       fabs(lag_ps) > (double)(found->transfer_ps + waking_ps));
         lags[count++] = lag_ps;
     }
     if (count < LEAST_COLLECTIVES) {

@@ -238,6 +238,7 @@ static void list_recorded(exchange_search *search, recorder by, bool with_messag
             one.number = id_map_get(&places, key) + 1U + INT64_C(1);
             search->failed |= !id_map_put(&places, key, (uint32_t)one.number - 1);
         }
+        one.flags |= by == BY_DEVICE ? EXCHANGE_ON_DEVICE : 0;
         /* Gloo's event of a send or a receive lasts until its wait, through other work. */
         one.flags |= by == BY_FRAMEWORK && exchange_is_message(&one) ? EXCHANGE_PARTLY_SEEN : 0;
         search->failed |= (with_messages || !exchange_is_message(&one)) && !column_push(out, one);
