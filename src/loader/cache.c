@@ -76,6 +76,15 @@ bool cache_load_summary(cache_key key, host_summary *out)
     return found;
 }
 
+bool cache_has_trace(cache_key key)
+{
+    buffer room = {0};
+    const char *path = path_of(key, ".index", &room);
+    bool found = path != NULL && access(path, R_OK) == 0;
+    buffer_release(&room);
+    return found;
+}
+
 bool cache_load_trace(cache_key key, host_trace *trace)
 {
     if (!open_entry(key, ".index", &trace->index)) {

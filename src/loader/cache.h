@@ -20,6 +20,9 @@ void cache_key_add(cache_key *key, span text);
 bool cache_load_summary(cache_key key, host_summary *out);
 bool cache_load_trace(cache_key key, host_trace *trace);
 
+/* Whether cache_load_trace() is worth opening the sources for. */
+bool cache_has_trace(cache_key key);
+
 void cache_save_summary(cache_key key, host_summary *summary);
 void cache_save_trace(cache_key key, host_trace *trace);
 

@@ -144,7 +144,7 @@ static cache_key key_of(const host_plan *plan)
 
 static bool load_index(const host_plan *plan, cache_key key, host_trace *trace)
 {
-    bool found = array_reserve(&trace->sources, plan->files.count);
+    bool found = cache_has_trace(key) && array_reserve(&trace->sources, plan->files.count);
     for (size_t i = 0; i < plan->files.count && found; i++) {
         found = source_open(plan->files.items[i], &trace->sources.items[trace->sources.count++],
                             NULL) == STEPSCOPE_OK;
