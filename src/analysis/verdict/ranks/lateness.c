@@ -154,21 +154,19 @@ delay delay_find(verdict_search *search, const lag *behind)
                          1);
     double crowded_ps =
         (crowding_of(behind->late) - busier * crowding_of(behind->peer)) * search->period_ps;
+    /* The script's code may then only be waiting for the device. */
+    bool is_devices = search->has_device && computes_longer;
     if (own_ps[PART_INPUT] - peer_ps[PART_INPUT] > half_ps) {
         found.kind = DELAY_INPUT;
-    } else if (search->has_device && computes_longer) {
-        /* The script's code may then only be waiting for the device. */
-        found.kind = found.more_percent > 10 ? DELAY_MORE_WORK : DELAY_COMPUTE;
-    } else if (is_scripts || found.code_ps > EXPLAINING_SHARE * behind->excess.mean) {
+    } else if (!is_devices &&
+               (is_scripts || found.code_ps > EXPLAINING_SHARE * behind->excess.mean)) {
         found.kind = DELAY_CODE;
     } else if (computes_longer && found.more_percent > 10) {
         found.kind = DELAY_MORE_WORK;
-    } else if (crowded_ps > half_ps) {
+    } else if (!is_devices && crowded_ps > half_ps) {
         found.kind = DELAY_CROWDED;
-    } else if (computes_longer) {
-        found.kind = DELAY_COMPUTE;
-    } else if (has_ops) {
-        found.kind = DELAY_CODE;
+    } else {
+        found.kind = computes_longer ? DELAY_COMPUTE : has_ops ? DELAY_CODE : DELAY_UNKNOWN;
     }
     return found;
 }
