@@ -36,7 +36,7 @@ def count_words(seconds: float) -> None:
 def evaluate() -> None:
     model.eval()
     with torch.no_grad():
-        for images, labels in DataLoader(Batches(12), batch_size=None):
+        for images, labels in DataLoader(Batches(4), batch_size=None):
             nn.functional.cross_entropy(model(images), labels)
     model.train()
 

@@ -154,11 +154,28 @@ span host_device_model(const host_trace *trace, uint32_t process_index)
     return model;
 }
 
+/* XLA's ops are marked one by one, and JAX may record only its calls. */
+static bool shows_a_tracer(const host_trace *trace, const track *line, uint32_t index)
+{
+    event_role role = event_role_of(trace, line, index);
+    return role == ROLE_OP || (role == ROLE_RUNTIME && trace->facts.framework == FRAMEWORK_JAX &&
+                               !span_is(event_name(trace, line, index), "python_gc"));
+}
+
 bool host_has_ops(const host_trace *trace)
 {
-    bool found = trace->facts.framework == FRAMEWORK_JAX;
-    for (size_t i = 0; i < trace->kinds.count && !found; i++) {
-        found = trace->kinds.items[i].role == ROLE_OP;
+    bool may_have = trace->facts.framework == FRAMEWORK_JAX;
+    for (size_t i = 0; i < trace->kinds.count && !may_have; i++) {
+        may_have = trace->kinds.items[i].role == ROLE_OP;
     }
-    return found;
+    /* A sampled frame may be named like an op, so the kinds alone do not tell. */
+    for (size_t index = 0; index < trace->tracks.count && may_have; index++) {
+        const track *line = &trace->tracks.items[index];
+        for (uint32_t i = 0; track_is_thread(line) && i < line->count; i++) {
+            if (shows_a_tracer(trace, line, i)) {
+                return true;
+            }
+        }
+    }
+    return false;
 }

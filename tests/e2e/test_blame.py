@@ -131,3 +131,9 @@ def test_a_python_tracers_idle_threads_and_ours_are_no_scopes():
         (wait, 400),
     ]
     assert report["events"] == len(entries)
+
+
+def test_a_frame_that_is_named_like_an_op_is_none():
+    compiling = [MAIN, f"backend_compile_and_load ({SITE}/jax/_src/compiler.py:1)", NATIVE]
+    verdict = verdict_of(compiling, **JAX)
+    assert verdict["hints"] == [] and verdict["ledger"][0]["owner"] == "compute"

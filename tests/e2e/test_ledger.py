@@ -133,6 +133,11 @@ def test_what_the_capture_missed_is_unexplained():
     assert verdict["unexplained_percent"] > 60
 
 
+def test_a_capture_between_two_checkpoints_is_not_healthy():
+    verdict = with_earlier_steps(launch_bound(10), 21, earlier_pauses_us="10500")
+    assert verdict["cause"] == "unknown" and "(50% of the time)" in verdict["evidence"]
+
+
 def test_a_loader_that_got_ahead_at_the_tracers_start_is_still_found():
     verdict = with_earlier_steps(launch_bound(10), 40, earlier_input_us="34000")
     assert (verdict["cause"], verdict["mended_ms"]) == ("input", pytest.approx(10.5, rel=0.03))

@@ -31,9 +31,14 @@ static balance settle(verdict_search *search, const host_periods *one)
         owned_ps[OWNER_KERNEL] += seen_ps;
         doubtful_ps -= seen_ps;
     } else if (has_stacks) {
-        time_owner sampled = sheet.basis == LEDGER_OF_KERNELS  ? OWNER_SCRIPT
-                             : sheet.basis == LEDGER_OF_SCOPES ? OWNER_KERNEL
-                                                               : OWNER_LAUNCH;
+        time_owner sampled = sheet.basis == LEDGER_OF_KERNELS ? OWNER_SCRIPT
+                             : sheet.basis == LEDGER_OF_OPS   ? OWNER_LAUNCH
+                                                              : OWNER_KERNEL;
+        /* On a CPU, what samples do not give to a function of the user's is the framework's. */
+        if (sheet.basis == LEDGER_OF_OPS) {
+            doubtful_ps += fmax(owned_ps[OWNER_SCRIPT] - sheet.blamed_ps, 0);
+            owned_ps[OWNER_SCRIPT] = fmin(owned_ps[OWNER_SCRIPT], sheet.blamed_ps);
+        }
         owned_ps[sampled] += doubtful_ps;
         doubtful_ps = fmin(doubtful_functions_ps(search, one), owned_ps[sampled]);
         owned_ps[sampled] -= doubtful_ps;

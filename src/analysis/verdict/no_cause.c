@@ -52,6 +52,23 @@ static bool describe_unclaimed_wait(const verdict_search *search, finding *found
     return false;
 }
 
+/* A short capture may fall between two checkpoints. */
+static bool describe_missed_pauses(const verdict_search *search, finding *found)
+{
+    for (size_t i = 0; i < search->hosts.count; i++) {
+        const host_periods *one = &search->hosts.items[i];
+        const earlier_steps *earlier = &one->view->summary->ledger.earlier;
+        if (earlier->pauses_ps > LOSS_SHARE * earlier->step_ps) {
+            finding_write(found->evidence,
+                          "On %.100s they took " MS " a step (%.0f%% of the time).",
+                          one->view->name, in_ms(earlier->pauses_ps),
+                          100 * earlier->pauses_ps / earlier->step_ps);
+            return true;
+        }
+    }
+    return false;
+}
+
 static finding explain_unseen_device(const verdict_search *search)
 {
     finding found = unknown("A GPU or TPU may be in use, and is not recorded.",
@@ -227,6 +244,12 @@ finding explain_no_cause(verdict_search *search, const verdict_search *later, do
         unknown("One step waited for long, which shows no pattern.", "Capture for longer.");
     if (!is_busy && describe_unclaimed_wait(search, &stall)) {
         return stall;
+    }
+    finding missed = unknown("The steps before the capture paused for checkpoints, compiles or "
+                             "evaluation, and the capture has too little of that.",
+                             "Capture for longer, or the past with --last.");
+    if (describe_missed_pauses(search, &missed)) {
+        return missed;
     }
     const capture_trigger *trigger = &search->input->capture->trigger;
     if (span_is(span_of(trigger->kind), "slowdown")) {

@@ -274,7 +274,8 @@ static double exposed_ps(const host_periods *one, double cost_ps)
     double idle_ps = sheet->owned_ps[OWNER_LAUNCH] + sheet->owned_ps[OWNER_SCRIPT] +
                      sheet->owned_ps[OWNER_UNRECORDED];
     bool is_queued =
-        balance_has_device(sheet) || one->view->summary->facts.framework == FRAMEWORK_JAX;
+        balance_has_device(sheet) ||
+        (sheet->basis == LEDGER_OF_OPS && one->view->summary->facts.framework == FRAMEWORK_JAX);
     cost_ps =
         fmin(cost_ps, idle_ps + (is_queued ? 0 : sheet->owned_ps[OWNER_KERNEL]) - sheet->blamed_ps);
     return cost_ps >= LEAST_COST_PS ? cost_ps : 0;
