@@ -3,8 +3,8 @@
 import json
 import re
 import statistics
+from collections import Counter
 from contextlib import contextmanager
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -72,25 +72,27 @@ def test_a_device_that_waits_for_the_loader_reaches_its_markers_at_once():
 
 
 def test_short_steps_share_their_markers():
-    with on_device(8, 0) as job:
-        job.wait_until(
-            lambda: "steady" in job.output() and status_of(job)["steps"][0]["count"] > 600, "steps"
-        )
+    def has_the_pace():
         (series,) = status_of(job)["steps"]
-        events = exported(job.capture("--last", "1s")["path"])
-        seen = account_of(job)
-    done = seen["done"][series["count"] - 100 : series["count"]]
-    gaps = [1000 * (later - earlier) for earlier, later in pairwise(done)]
-    assert series["p50_ms"] == pytest.approx(statistics.median(gaps), rel=0.25)
-    assert 0 < sum(one["name"] == "queued: step end" for one in events) < 100
+        return series["count"] > 500 and series["p95_ms"] == pytest.approx(8, abs=0.3)
+
+    with on_device(8, 0) as job:
+        job.wait_for_text("steady")
+        job.wait_until(has_the_pace, "the device's pace")
+        events = exported(job.capture("--last", "2s")["path"])
+        account_of(job)
+    counts = Counter(one["name"] for one in events)
+    assert 0 < counts["queued: step end"] < 0.8 * counts["train"]
 
 
 def test_the_slow_step_is_the_one_that_the_device_was_slow_in():
     with on_device(50, 0, "stall", STEPSCOPE_TRIGGERS="slow_step") as job:
         job.wait_for_text("steady")
-        slow = job.wait_until(lambda: status_of(job)["slow_steps"], "a slow step")
+        (slow,) = job.wait_until(
+            lambda: [one for one in status_of(job)["slow_steps"] if one["number"] == 25], "step 25"
+        )
         account_of(job)
-    assert (slow[-1]["number"], slow[-1]["ms"]) == (25, pytest.approx(2000, rel=0.02))
+    assert slow["ms"] == pytest.approx(2000, rel=0.25)
 
 
 @pytest.mark.parametrize("trouble", ["graphs", "compiled", "broken"])

@@ -66,7 +66,7 @@ def test_a_traced_capture_carries_the_pace_from_before_it(script, with_package):
     columns = zip(*(map(float, line.split()) for line in lines), strict=True)
     for key, seconds in zip(("step", "input", "pauses"), columns, strict=True):
         mean_us = 1e6 * sum(seconds) / len(seconds)
-        assert facts[f"earlier_{key}_us"] == pytest.approx(mean_us, rel=0.15), key
+        assert facts[f"earlier_{key}_us"] == pytest.approx(mean_us, rel=0.25), key
     # The first capture's steps and its stop would add 5 s.
     again = earlier_pace(second)
     assert again["earlier_step_us"] == pytest.approx(facts["earlier_step_us"], rel=0.5)

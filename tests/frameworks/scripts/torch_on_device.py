@@ -29,7 +29,6 @@ if trouble == "compiled":
     update = torch.compile(lambda: optimizer.step(), backend="eager")
 workers = 1 if trouble == "graphs" else 0
 loader = torch.utils.data.DataLoader(Batches(), batch_size=None, num_workers=workers)
-done = []
 for number, batch in zip(itertools.count(), loader):
     if trouble == "graphs" and number % 10 == 9:
         (graph := torch.cuda.CUDAGraph()).capture_begin()
@@ -40,7 +39,6 @@ for number, batch in zip(itertools.count(), loader):
     if number >= 3:  # The script begins on the CPU.
         device.launch(2 if trouble == "stall" and number == 25 else device_seconds)
     update()
-    done.append(max(device.state["busy_until"], time.monotonic()))
     device.state["is_broken"] = trouble == "broken" and number > 20
     if trouble == "leak":
         device.state["allocated"] += 64 << 20
@@ -50,5 +48,5 @@ for number, batch in zip(itertools.count(), loader):
         print("steady", flush=True)
     if select.select([sys.stdin], [], [], 0)[0]:
         break
-seen = {"done": done, "faults": sorted(device.faults), "events": device.state["events"]}
+seen = {"faults": sorted(device.faults), "events": device.state["events"]}
 print(json.dumps(seen), flush=True)
