@@ -11,10 +11,18 @@
 
 #define MOST_SAVED_NS (2 * NS_PER_SECOND)
 
+/* Steps this short spend most of the budget on their scopes, so their markers are dearer. A dearer
+ * price must still pass within a slow step, which then has its own. */
+#define QUICK_STEP_NS (10 * NS_PER_MS)
+enum { QUICK_PRICE_FACTOR = 4 };
+
 static struct {
     PyObject *hook;
     PyObject *set_eval_frame;
     int64_t due_ns;
+    int64_t counted_since_ns;
+    int64_t step_count;
+    bool are_steps_quick;
     unsigned long thread; /* That ended the latest step, if it was marked; else 0. */
     bool has_marked_input;
     bool is_busy;
@@ -52,6 +60,7 @@ static bool mark(marker_kind kind, int64_t number)
     Py_DECREF(hook);
     long long price_ns = price == NULL ? 0 : PyLong_AsLongLong(price);
     Py_XDECREF(price);
+    price_ns *= markers.are_steps_quick ? QUICK_PRICE_FACTOR : 1;
     markers.due_ns = MAX_OF(markers.due_ns, clock_monotonic_ns() - MOST_SAVED_NS) + price_ns;
     return PyErr_Occurred() == NULL;
 }
@@ -59,8 +68,16 @@ static bool mark(marker_kind kind, int64_t number)
 bool native_mark_step_end(int64_t number)
 {
     markers.thread = 0;
-    if (markers.hook == NULL || clock_monotonic_ns() < markers.due_ns) {
+    markers.step_count++;
+    int64_t now_ns = markers.hook == NULL ? 0 : clock_monotonic_ns();
+    if (markers.hook == NULL || now_ns < markers.due_ns) {
         return true;
+    }
+    int64_t counted_ns = now_ns - markers.counted_since_ns;
+    if (counted_ns > MOST_SAVED_NS) {
+        markers.are_steps_quick = counted_ns / markers.step_count < QUICK_STEP_NS;
+        markers.counted_since_ns = now_ns;
+        markers.step_count = 0;
     }
     markers.thread = PyThread_get_thread_ident();
     markers.has_marked_input = false;
