@@ -303,7 +303,6 @@ static void a_failed_allocation_is_an_error_and_never_a_short_file(void **state)
         bool is_read = run_encode(&run, 1, &bytes, NULL) == STEPSCOPE_OK &&
                        run_decode(buffer_span(&bytes), &read, &(int64_t){0}, NULL) == STEPSCOPE_OK;
         has_failed = allocator_has_failed();
-        allocator_fail_after(-1);
         assert_true(is_read ? run_worker_total(&read.workers.items[0]).steps == 20 : has_failed);
         run_release(&read);
         buffer_release(&bytes);
