@@ -83,7 +83,7 @@ static stepscope_status call_with_retries(const api_request *request, transfer_r
         if ((request->must_not_repeat && !reply->never_sent) || !backoff_retries(&pauses, status)) {
             return status;
         }
-        if (++failures == SILENT_FAILURES && error != NULL) {
+        if (++failures == SILENT_FAILURES && error != NULL && !backoff_is_hurried()) {
             log_line("%s; still trying", error->message);
         }
         grant.token[0] = '\0';

@@ -4,6 +4,20 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#define HURRIED_NS (2 * NS_PER_SECOND)
+
+static _Thread_local bool is_thread_hurried;
+
+void backoff_set_hurried(bool is_hurried)
+{
+    is_thread_hurried = is_hurried;
+}
+
+bool backoff_is_hurried(void)
+{
+    return is_thread_hurried;
+}
+
 static int64_t configured_ns(const char *variable, int64_t fallback_ns)
 {
     int64_t value_ns = 0;
@@ -26,7 +40,9 @@ bool backoff_retries(backoff *state, stepscope_status status)
     int64_t now_ns = clock_monotonic_ns();
     if (state->delay_ns == 0) {
         state->delay_ns = backoff_first_delay_ns();
-        state->deadline_ns = now_ns + configured_ns("STEPSCOPE_RETRY_FOR", 120 * NS_PER_SECOND);
+        int64_t patience_ns = configured_ns("STEPSCOPE_RETRY_FOR", 120 * NS_PER_SECOND);
+        state->deadline_ns =
+            now_ns + (is_thread_hurried ? MIN_OF(patience_ns, HURRIED_NS) : patience_ns);
     }
     if (now_ns >= state->deadline_ns) {
         return false;

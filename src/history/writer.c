@@ -1,6 +1,7 @@
 #include "history/writer.h"
 
 #include "base/random.h"
+#include "cloud/backoff.h"
 #include "history/compact.h"
 #include "history/database.h"
 #include "store/session_name.h"
@@ -23,6 +24,8 @@ static stepscope_status choose_name(run_writer *self, stepscope_error *error)
 {
     run_folders known;
     stepscope_status status = run_folders_of_logdir(self->logdir, &known, error);
+    /* A bucket may let us write without letting us look. */
+    status = status == STEPSCOPE_DENIED ? STEPSCOPE_OK : status;
     const run_folder *earlier =
         status == STEPSCOPE_OK ? run_folders_find(&known, &self->identity) : NULL;
     if (earlier != NULL) {
@@ -80,7 +83,7 @@ static stepscope_status write_whole(run_writer *self, bool is_last, stepscope_er
     return STEPSCOPE_OK;
 }
 
-stepscope_status run_writer_write(run_writer *self, bool is_last, stepscope_error *error)
+static stepscope_status replace_file(run_writer *self, bool is_last, stepscope_error *error)
 {
     if (self->stem == NULL) {
         TRY(choose_stem(self, error));
@@ -94,6 +97,37 @@ stepscope_status run_writer_write(run_writer *self, bool is_last, stepscope_erro
         put(self, &self->recent, RUN_RECENT_SUFFIX, self->generation, &size, error);
     self->credit_bytes -=
         status == STEPSCOPE_OK ? MIN_OF(size, self->credit_bytes) : self->credit_bytes;
+    return status;
+}
+
+static stepscope_status add_file(run_writer *self, bool is_last, stepscope_error *error)
+{
+    enum { SHARE_OF_AGE = 20 };
+    int64_t now_ns = clock_monotonic_ns();
+    if (!is_last && now_ns < self->next_addition_ns) {
+        return STEPSCOPE_OK;
+    }
+    free(self->stem);
+    self->stem = NULL;
+    TRY(choose_stem(self, error));
+    TRY(put(self, &self->whole, RUN_SUFFIX, 1, &(uint64_t){0}, error));
+    run_release(&self->whole);
+    self->next_addition_ns = now_ns + (now_ns - self->adding_since_ns) / SHARE_OF_AGE;
+    return STEPSCOPE_OK;
+}
+
+stepscope_status run_writer_write(run_writer *self, bool is_last, stepscope_error *error)
+{
+    backoff_set_hurried(true);
+    stepscope_status status =
+        self->adding_since_ns == 0 ? replace_file(self, is_last, error) : STEPSCOPE_OK;
+    if (status == STEPSCOPE_DENIED && store_is_remote(self->logdir)) {
+        self->adding_since_ns = clock_monotonic_ns();
+        self->credit_bytes = 0;
+        run_release(&self->recent);
+    }
+    status = self->adding_since_ns == 0 ? status : add_file(self, is_last, error);
+    backoff_set_hurried(false);
     return status;
 }
 

@@ -5,6 +5,9 @@
  * writes have cost as much as the whole file, that is written again, as the next generation. Recent
  * rows count only beside the generation that they name.
  *
+ * A bucket may let us create objects but not replace them. Then each write is a further file with
+ * only the new rows, and they come ever more rarely, so that a month makes a few hundred.
+ *
  * Every call may block. One thread at a time may use a writer. */
 #pragma once
 
@@ -21,6 +24,8 @@ typedef struct run_writer {
     int64_t generation;
     uint64_t credit_bytes; /* What recent rows may yet cost. */
     bool has_recent_file;
+    int64_t adding_since_ns; /* 0 while files can be replaced. */
+    int64_t next_addition_ns;
 } run_writer;
 
 void run_writer_add(run_writer *self, const run_history *news);

@@ -181,7 +181,8 @@ def test_an_unwritable_logdir_is_found_before_recording():
 def test_a_full_disk_leaves_no_partial_file_and_harms_no_earlier_capture():
     Path("logs").mkdir()
     script = 'mount -t tmpfs -o size=256k none logs && exec "$@"'
-    with running_job(1, prefix=["unshare", "--mount", "sh", "-c", script, "sh"]) as job:
+    prefix = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    with running_job(1, {"STEPSCOPE_HISTORY": 0}, prefix=prefix) as job:
         logs = Path(f"/proc/{job.pid()}/cwd/logs")
         job.capture("--steps", 2)
         before = files_below(logs)

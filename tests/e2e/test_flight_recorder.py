@@ -140,7 +140,7 @@ def test_an_unwritable_logdir_is_told_at_once_and_a_death_goes_to_the_cache(chie
 
 
 def test_checking_the_logdir_leaves_nothing_behind():
-    with running_job(1, DEFAULTS, logdir="new/logs") as job:
+    with running_job(1, {**DEFAULTS, "STEPSCOPE_HISTORY": 0}, logdir="new/logs") as job:
         job.wait_for_steps(5)
     assert job.warnings() == [] and not Path("new").exists() and not list(Path().glob(".*"))
 
