@@ -20,6 +20,7 @@ typedef struct field {
     size_t size;
 } field;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are members' names. */
 #define NAMED(name, kind, type, member)                                                            \
     {                                                                                              \
         name, kind, offsetof(type, member), sizeof(((type *)NULL)->member)                         \
@@ -29,6 +30,7 @@ typedef struct field {
 #define OF_WORKER(group)                                                                           \
     NAMED("worker", AMOUNT, row, owner), NAMED("start_ns", INSTANT, row, group.time.start_ns),     \
         NAMED("end_ns", INSTANT, row, group.time.end_ns)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A row of any table. */
 typedef struct row {

@@ -74,11 +74,13 @@ static bool is_key(span text)
     return text.size == 8 && digits == 8;
 }
 
-/* By its name alone, since a logdir may hold the user's own databases. */
+/* By its name alone, since a logdir may hold the user's own databases. It is terminated. */
 static bool is_run_file(span name)
 {
-    return is_key(span_take_until(&name, '-')) && is_key(span_take_until(&name, '.')) &&
-           (span_is(name, RUN_SUFFIX + 1) || span_is(name, RUN_RECENT_SUFFIX + 1));
+    span keys = name;
+    bool has_keys = is_key(span_take_until(&keys, '-')) && is_key(span_take_until(&keys, '.'));
+    span suffix = span_of(strchr(name.data, '.'));
+    return has_keys && (span_is(suffix, RUN_SUFFIX) || span_is(suffix, RUN_RECENT_SUFFIX));
 }
 
 static bool add_file(const char *root, const store_entry *entry, run_folders *out)

@@ -90,14 +90,15 @@ bool step_slicer_add(step_slicer *self, const timed_step *step, run_worker *work
         count_training(self, &slice, step);
     }
     bool is_short = stretch_ns(slice.time) < SLICE_NS;
-    run_slice *last =
-        worker->slices.count == 0 ? NULL : &worker->slices.items[worker->slices.count - 1];
-    bool joins = last != NULL && is_short && self->is_slice_open &&
-                 (step->kind == TIMED_TRAINING ? self->count > SINGLE_STEPS && last->steps > 0
-                                               : step->kind == TIMED_REMAINDER || last->steps == 0);
-    if (joins) {
-        run_slice_add(last, &slice);
+    if (worker->slices.count > 0 && is_short && self->is_slice_open) {
+        run_slice *last = &worker->slices.items[worker->slices.count - 1];
+        if (step->kind == TIMED_TRAINING ? self->count > SINGLE_STEPS && last->steps > 0
+                                         : step->kind == TIMED_REMAINDER || last->steps == 0) {
+            run_slice_add(last, &slice);
+            self->is_slice_open = stretch_ns(last->time) < SLICE_NS;
+            return true;
+        }
     }
-    self->is_slice_open = joins ? stretch_ns(last->time) < SLICE_NS : is_short;
-    return joins || array_push(&worker->slices, slice);
+    self->is_slice_open = is_short;
+    return array_push(&worker->slices, slice);
 }
