@@ -31,6 +31,9 @@ interface Props {
   height?: number;
 }
 
+// eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- uPlot's enum exists only as a type.
+const LOGARITHMIC: uPlot.Scale.Distr = 3;
+
 const BINARY_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 
 /** The highest comes first, so that each lower one is painted over it. */
@@ -92,7 +95,7 @@ function optionsFor(latest: { current: Props }, width: number): uPlot.Options {
     scales: {
       x: { time: false },
       y: isLogarithmic
-        ? { distr: 3, range: (_, low, high) => [low / 1.5 || 1, high * 1.5 || 10] }
+        ? { distr: LOGARITHMIC, range: (_, low, high) => [low / 1.5 || 1, high * 1.5 || 10] }
         : {
             range: (_, low, high) => [
               isSparse ? Math.min(0, low) : 0,
