@@ -54,6 +54,8 @@ def test_a_queue_that_hides_the_loader_sets_the_pace():
         seen = account_of(job)
     assert seen["faults"] == [] and seen["events"] < 60
     assert worker["steps"][0]["p50_ms"] == pytest.approx(86, abs=0.5)
+    verdict = ask("report", past)["verdict"]
+    assert (verdict["cause"], verdict["step_ms"]) == ("none", pytest.approx(86, rel=0.15))
     events = exported(past)
     # The stand-in lets the host run 300 ms ahead, and the step's own work comes after that.
     assert 300 < median_ms(events, "queued: step end") < 390
