@@ -1,11 +1,12 @@
 """Holds the verdict's cause and predicted gain against the same job with the fault mended.
 
-The true gain is by the script's own stopwatch. One process is its own twin where the fault can be
-switched off, before and after, so that the machine's drift meets both alike.
+The true gain is by the script's own stopwatch. Each job is its own twin, with the fault switched
+off before and after or by turns, so that the machine's drift meets both alike.
 """
 
 import argparse
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from measure import print_table
 TRAINERS = Path(__file__).resolve().parent / "trainers"
 WARM_UP_SECONDS, MENDED_SECONDS, FAULTY_SECONDS, TRACED_SECONDS = 2, 2, 5, 2
 LIMIT_SECONDS = 300
+TWIN_STEPS = 20
 
 # The script, its environment, and the cause of each of its faults.
 SWITCHED = {
@@ -116,14 +118,13 @@ def try_switched(trainer: str, shares: Sequence[float]) -> Iterator[Trial]:
 def try_ranks(shares: Sequence[float]) -> Iterator[Trial]:
     launcher = [python_with("pytorch"), *TORCHRUN, "--nproc-per-node=2", TRAINERS / "ranks.py"]
     for fault, cause in OF_RANKS.items():
-        mended_ms = 0.0
         for share in (0, *shares):
-            with started([*launcher, "--fault", fault, "--size", share]) as job:
-                step_ms, verdicts = job.pace_ms(FAULTY_SECONDS), job.verdicts()
-            mended_ms = mended_ms or step_ms
-            yield Trial(
-                "Two ranks", fault, cause if share else "none", step_ms, mended_ms, verdicts
-            )
+            flags = ["--fault", fault, "--size", share, "--compare", TWIN_STEPS if share else 0]
+            with started([*launcher, *flags]) as job:
+                step_ms, verdicts = job.pace_ms(FAULTY_SECONDS - WARM_UP_SECONDS), job.verdicts()
+                twins = re.search(r"^twins (\S+) (\S+)$", job.log.read_text(), re.MULTILINE)
+            paces = (float(twins[1]), float(twins[2])) if twins else (step_ms, step_ms)
+            yield Trial("Two ranks", fault, cause if share else "none", *paces, verdicts)
 
 
 class Score:

@@ -57,9 +57,8 @@ static void charge_gap(charging *work, int64_t start_ps, const work_item *next)
     charge_to_host(work, start_ps, launched_ps);
     bool is_late = next->start_ps - launched_ps > LAUNCH_LATENCY_PS;
     /* The work's way to the device costs only because the queue was empty. */
-    const stretch *last =
-        work->flat.failed ? NULL : &work->flat.out->items[work->flat.out->count - 1];
-    bool is_of_a_sync = last != NULL && last->owner == OWNER_SYNC;
+    const stretch_list *out = work->flat.out;
+    bool is_of_a_sync = out->count > 0 && out->items[out->count - 1].owner == OWNER_SYNC;
     charge(work, launched_ps, next->start_ps, NO_INDEX,
            is_late        ? OWNER_UNKNOWN
            : is_of_a_sync ? OWNER_SYNC

@@ -94,7 +94,8 @@ bool queue_typical_depth(const host_trace *trace, double *depth_ps)
     if (done && depths.count >= LEAST_MARKERS) {
         uint32_t *order = order_by(depths.count, is_shorter, depths.items);
         done = order != NULL;
-        *depth_ps = done ? (double)depths.items[order[depths.count / 2]] : -1;
+        size_t middle = depths.count / 2;
+        *depth_ps = done ? (double)depths.items[order[middle]] : -1;
         storage_free(order);
     }
     column_release(&depths);
