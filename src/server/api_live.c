@@ -150,8 +150,8 @@ static stepscope_status capture_job(api_call *call, const live_job *job, stepsco
     bool saves_here = job->chosen != NULL && is_served(owner, job->chosen->logdir);
     const char *logdir = saves_here ? NULL : owner->options.logdir;
     if (request.last_ms > 0) {
-        return client_capture(&job->target, &request, logdir, &(atomic_bool){false}, &call->body,
-                              error);
+        atomic_bool never_stops = false;
+        return client_capture(&job->target, &request, logdir, &never_stops, &call->body, error);
     }
     if (atomic_exchange(&owner->is_capturing, true)) {
         return error_set(error, STEPSCOPE_BUSY, "a capture is under way");

@@ -117,10 +117,9 @@ static void add_value(notes *self, span name, int64_t unix_ns, double value)
         return;
     }
     run_point point = {{unix_ns, unix_ns + 1}, 1, value, value, value};
-    run_point *last =
-        series->points.count == 0 ? NULL : &series->points.items[series->points.count - 1];
-    if (last != NULL && unix_ns - last->time.start_ns < POINT_NS) {
-        run_point_add(last, &point);
+    size_t count = series->points.count;
+    if (count > 0 && unix_ns - series->points.items[count - 1].time.start_ns < POINT_NS) {
+        run_point_add(&series->points.items[count - 1], &point);
     } else {
         self->news->failed |= !array_push(&series->points, point);
     }
