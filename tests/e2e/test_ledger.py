@@ -254,6 +254,25 @@ def test_markers_in_the_queue_tell_a_hidden_wait_from_a_real_one(every, queued_u
     assert (verdict["cause"], verdict["step_ms"]) == (cause, pytest.approx(10))
 
 
+def test_a_sampled_wait_counts_in_whole_although_it_is_shorter_than_a_sample():
+    """Each 37 ms step waits 32 ms for its device, and then 5 ms in a generator."""
+    steps = training(101, {"": 37_000})
+    markers = [event("queued: step end", 37_000 * n + 3, 32_000) for n in range(1, 101)]
+    samples = [
+        event(name, at, 10_000)
+        for at in range(0, 3_700_000, 10_000)
+        for name in (
+            ("<module> (a.py:1)", "next_batch (a.py:5)", "[asleep]")
+            if at % 37_000 >= 32_000
+            else ("<module> (a.py:2)", "[waiting on a lock]")
+        )
+    ]
+    lines = {"main": steps, "device queue (markers)": markers}
+    lines["main thread (Python stacks)"] = samples
+    verdict = verdict_of(write("w.xplane.pb", plane("/host:CPU", lines, uses_framework="jax")))
+    assert (verdict["cause"], verdict["ms_per_step"]) == ("input", pytest.approx(5, rel=0.25))
+
+
 def test_summaries_give_the_same_ledger():
     job = Job(lambda job, _: (job.scope(LOADER, 9000), job.kernels(5, 1000, SGEMM)))
     wanted = with_earlier_steps(job, 9.03)

@@ -1,6 +1,6 @@
 #include "analysis/ledger/host_stalls.h"
 
-#include "analysis/ledger/kernel_traits.h"
+#include "analysis/ledger/sampled_waits.h"
 #include "model/order.h"
 
 #include <stdlib.h>
@@ -300,13 +300,13 @@ static void search(searching *work)
         }
     }
     search_copies(work);
-    const stretch_list *sampled = work->threads->sampled;
-    for (size_t i = 0; i < sampled->count; i++) {
-        work->failed |= !column_push(work->out, sampled->items[i]);
-    }
     work->failed |= !stretches_flatten(&work->beside, RANKING);
     search_quiet(work);
     work->failed |= !stretches_flatten(work->out, RANKING);
+    if (work->threads->sampled->count > 0) {
+        work->failed |= !sampled_waits_add(work->threads->sampled, work->timeline, work->out) ||
+                        !stretches_flatten(work->out, RANKING);
+    }
     join_close_syncs(work);
 }
 

@@ -24,7 +24,9 @@ static void fill_from_parts(balance *sheet, const host_periods *one)
         owned_ps[which] = take(&part_ps[PART_OTHER], stored_ps[which]);
         owned_ps[which] += take(&part_ps[PART_COMPUTE], stored_ps[which] - owned_ps[which]);
     }
-    if (sheet->basis == LEDGER_OF_OPS) {
+    if (sheet->basis == LEDGER_OF_OPS && summary->devices.count > 0) {
+        owned_ps[OWNER_UNRECORDED] = part_ps[PART_IDLE] + part_ps[PART_OTHER];
+    } else if (sheet->basis == LEDGER_OF_OPS) {
         owned_ps[OWNER_UNRECORDED] = take(&part_ps[PART_IDLE], stored_ps[OWNER_UNRECORDED]);
         owned_ps[OWNER_LAUNCH] = part_ps[PART_IDLE] + part_ps[PART_OTHER];
     } else {
