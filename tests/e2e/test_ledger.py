@@ -143,6 +143,19 @@ def test_a_loader_that_got_ahead_at_the_tracers_start_is_still_found():
     assert (verdict["cause"], verdict["mended_ms"]) == ("input", pytest.approx(10.5, rel=0.03))
 
 
+@pytest.mark.parametrize("traced_wait", [20_000, 35_000, 70_000])
+def test_behind_a_slow_loader_the_hosts_own_speed_comes_from_the_earlier_steps(traced_wait):
+    def job_with(wait, dispatch):
+        return Job(
+            lambda job, _: (job.scope(LOADER, wait), job.kernels(500, 20)), dispatch=dispatch
+        )
+
+    pace_ms = job_with(55_000, 30).pace_ms
+    verdict = with_earlier_steps(job_with(traced_wait, 70), pace_ms, earlier_input_us="55000")
+    assert (verdict["cause"], verdict["step_ms"]) == ("input", pytest.approx(pace_ms))
+    assert verdict["mended_ms"] == pytest.approx(job_with(0, 30).pace_ms, rel=0.03)
+
+
 def attention(job, op):
     job.kernel(300, op=op)
     for name in ("elementwise_kernel<masked_fill>", "softmax_warp_forward", "elementwise_kernel"):

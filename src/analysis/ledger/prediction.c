@@ -174,6 +174,21 @@ static void allow_for_the_tracer(ledger_totals *ledger, const replay *plan)
     ledger->pace_ps = ledger->traced_ps;
 }
 
+/* A period's wait for input, hidden or not. */
+static double input_stalls_ps(const replay *plan)
+{
+    double total_ps = 0;
+    for (size_t i = 0; i < plan->stalls->count; i++) {
+        const stretch *stall = &plan->stalls->items[i];
+        size_t at = stretches_from(plan->periods, stall->start_ps);
+        if (stall->owner == OWNER_INPUT && at < plan->periods->count &&
+            plan->periods->items[at].start_ps <= stall->start_ps) {
+            total_ps += (double)(stall->end_ps - stall->start_ps);
+        }
+    }
+    return total_ps / (double)plan->periods->count;
+}
+
 void ledger_predict(ledger_totals *ledger, const replay *plan, double pauses_ps)
 {
     const earlier_steps *earlier = &ledger->earlier;
@@ -181,6 +196,12 @@ void ledger_predict(ledger_totals *ledger, const replay *plan, double pauses_ps)
         allow_for_the_tracer(ledger, plan);
         return;
     }
-    replay_factors factors = fit_to_pace(plan, earlier->step_ps - earlier->pauses_ps + pauses_ps);
+    double pace_ps = earlier->step_ps - earlier->pauses_ps + pauses_ps;
+    /* A loader sets the same pace for a host of any speed, which shows only beside the waits. */
+    if (earlier->input_ps >= 0 &&
+        ledger->owned_ps[OWNER_INPUT] > (1 - BUSY_SHARE) * ledger->traced_ps) {
+        pace_ps += input_stalls_ps(plan) - earlier->input_ps;
+    }
+    replay_factors factors = fit_to_pace(plan, pace_ps);
     scale_to(ledger, plan, &factors);
 }

@@ -71,10 +71,12 @@ static void meet_earlier_input(balance *sheet, const host_summary *summary, doub
     double *input_ps = &sheet->owned_ps[OWNER_INPUT];
     bool is_queued = balance_has_device(sheet) || summary_framework(summary) == FRAMEWORK_JAX;
     double change_ps = earlier_ps - *input_ps;
-    change_ps = is_queued && change_ps > 0 ? fmin(change_ps, fmax(target_ps - sheet->pace_ps, 0))
-                                           : change_ps;
+    double wanted_ps = target_ps - sheet->pace_ps;
+    if (is_queued) {
+        change_ps = fmin(fmax(change_ps, fmin(wanted_ps, 0)), fmax(wanted_ps, 0));
+    }
     /* A stall that began with the capture is still a loss. */
-    if (earlier_ps >= 0 && (change_ps > 0 || (!is_queued && earlier_ps > *input_ps / 4))) {
+    if (earlier_ps >= 0 && (change_ps > 0 || earlier_ps > *input_ps / 4)) {
         *input_ps += change_ps;
         sheet->pace_ps += change_ps;
     }
