@@ -255,6 +255,7 @@ def test_any_folder_above_a_capture_leads_to_it():
         "verdict",
         "events",
         "call_tree",
+        "critical_path",
         "pod_viewer",
     ]
 

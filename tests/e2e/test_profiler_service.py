@@ -38,7 +38,8 @@ def test_data_travels_in_the_reply_and_the_callers_paths_are_ignored():
     assert Trace(reply.tool_data[0].data).steps and not reply.empty_trace
     assert Trace(inline.xspace).steps and not inline.tool_data
     assert empty.empty_trace
-    assert [path for path in Path().iterdir() if path.is_dir()] == []
+    folders = [path for path in Path().rglob("*") if path.is_dir()]
+    assert [path for path in folders if "history" not in path.parts] == [Path("logs")]
 
 
 def test_terminate_ends_its_own_session_early_and_a_second_capture_is_busy():
