@@ -1,4 +1,4 @@
-"""The tables of `stepscope report`, as Python values."""
+"""The tables of `stepscope report` and `stepscope query`, as Python values."""
 
 import os
 import warnings
@@ -35,7 +35,7 @@ class Profile:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
         #: All of `stepscope report --format json`.
-        self.summary = self._report()
+        self.summary = self._run("report", "--", self.path, depth=4)
         self.hosts: list[str] = self.summary["hosts"]
         self.steps = Table({"rows": self.summary["steps"]})
         self.devices = Table({"rows": self.summary["devices"]})
@@ -49,25 +49,29 @@ class Profile:
             for key, value in options.items()
             if value is not False
         ]
-        return Table(self._report(f"--tool={tool}", *flags))
+        return Table(self._run("report", f"--tool={tool}", *flags, "--", self.path))
 
     __getitem__ = table
+
+    def query(self, sql: str) -> Table:
+        """The rows of one SELECT, as for `stepscope query`."""
+        return Table(self._run("query", "--", self.path, sql))
 
     def __repr__(self) -> str:
         return f"<stepscope.Profile of {self.path!r}: {len(self.hosts)} host(s)>"
 
-    def _report(self, *flags: str) -> dict[str, Any]:
+    def _run(self, name: str, *arguments: str, depth: int = 3) -> dict[str, Any]:
         import json
         import subprocess
 
-        command = [program_path(), "report", "--format=json", *flags, "--", self.path]
+        command = [program_path(), name, "--format=json", *arguments]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
         complaint = done.stderr.decode(errors="replace").strip()
         if done.returncode not in (0, _EXIT_PARTIAL):
-            raise ReportError(complaint or f"stepscope report ended with status {done.returncode}")
+            raise ReportError(complaint or f"stepscope {name} ended with status {done.returncode}")
         reply: dict[str, Any] = json.loads(done.stdout)
         if done.returncode == _EXIT_PARTIAL:
-            warnings.warn("\n".join(reply.get("warnings", [])) or complaint, stacklevel=4)
+            warnings.warn("\n".join(reply.get("warnings", [])) or complaint, stacklevel=depth)
         return reply
 
 

@@ -1,4 +1,4 @@
-stepscope_module(server stepscope_capture stepscope_loader stepscope_render stepscope_history)
+stepscope_module(server stepscope_capture stepscope_loader stepscope_query stepscope_history)
 
 include(${PROJECT_SOURCE_DIR}/web/build.cmake)
 target_sources(stepscope_server PRIVATE ${web_outputs})

@@ -30,6 +30,7 @@ static const route ROUTES[] = {
     {"/api/progress", api_progress},
     {"/api/tool", api_tool},
     {"/api/diff", api_diff},
+    {"/api/query", api_query},
     {"/api/tracks", api_tracks},
     {"/api/view", api_view},
     {"/api/event", api_event},

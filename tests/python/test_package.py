@@ -207,7 +207,10 @@ def test_load_gives_the_reports_tables(python):
         assert profile.hosts == ["worker0"] and profile.steps[0]["count"] == 4
         assert {row["name"]: row["count"] for row in profile["events"]}["forward"] == 4
         assert len(profile.table("events", limit=1)) == 1
+        rows = profile.query("SELECT count(*) AS n FROM events WHERE name = 'forward'")
+        assert rows == [{"n": 4}]
         for call, cause in ((lambda: stepscope.load("absent"), "absent"),
+                            (lambda: profile.query("DROP TABLE events"), "only read"),
                             (lambda: profile.table("nonsense"), "events")):
             try:
                 call()

@@ -12,6 +12,7 @@ import { CompareView } from "./views/compare";
 import { lastCapture } from "./views/capture";
 import { LiveView } from "./views/live";
 import { OverviewView } from "./views/overview";
+import { QueryView } from "./views/query";
 import { TokenForm } from "./views/token";
 import { ToolView } from "./views/tool";
 
@@ -100,6 +101,8 @@ function Content({ list, run, view }: { list: Answer<RunList>; run: Answer<Run>;
         <OverviewView run={run.value} />
       ) : view === "timeline" ? (
         <TimelineView />
+      ) : view === "query" && !saved ? (
+        <QueryView />
       ) : view === "compare" ? (
         <CompareView runs={list.value.runs} />
       ) : (

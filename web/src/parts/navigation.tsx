@@ -44,6 +44,7 @@ export function Navigation({ run, current }: { run: Run | undefined; current: st
   const general = saved
     ? []
     : [
+        { name: "query", title: "Query" },
         { name: "compare", title: "Compare" },
         { name: "live", title: "Live" },
       ];
