@@ -1,2 +1,3 @@
-stepscope_module(formats stepscope_wire stepscope_model dep::jansson)
-stepscope_layers(. hlo xspace chrome legacy export table)
+stepscope_module(formats stepscope_wire stepscope_model dep::jansson dep::sqlite m
+                 ${CMAKE_DL_LIBS})
+stepscope_layers(. hlo xspace chrome nsight legacy export table)

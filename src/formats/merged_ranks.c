@@ -236,8 +236,19 @@ static void drop_others(const rank_split *split, uint32_t wanted)
     trace->environment.count = kept;
 }
 
-void merged_ranks_keep(host_builder *builder, uint32_t wanted)
+void merged_ranks_note_split(host_builder *builder, span name, size_t count)
 {
+    /* Copied, since `name` may lie in the table of names, which a new fact moves. */
+    char text[256];
+    text_copy(text, sizeof text, name);
+    host_add_fact(builder, NO_INDEX, SPAN(FACT_MERGED_NAME), span_of(text));
+    snprintf(text, sizeof text, "%zu", count);
+    host_add_fact(builder, NO_INDEX, SPAN(FACT_MERGED_COUNT), span_of(text));
+}
+
+void merged_ranks_keep(host_builder *builder)
+{
+    uint32_t wanted = builder->wanted_rank;
     host_trace *trace = builder->trace;
     rank_split split = {builder, calloc(trace->processes.count + 1, sizeof *split.rank_of)};
     name_id *labels = calloc(trace->processes.count + 1, sizeof *labels);
@@ -254,11 +265,8 @@ void merged_ranks_keep(host_builder *builder, uint32_t wanted)
     } else if (split.count > 1 && wanted < split.count) {
         place_devices(&split, wanted);
         drop_others(&split, wanted);
-        char text[256];
-        text_copy(text, sizeof text, names_get(&trace->names, split.names[wanted]));
-        host_add_fact(builder, NO_INDEX, SPAN(FACT_MERGED_NAME), span_of(text));
-        snprintf(text, sizeof text, "%u", split.count);
-        host_add_fact(builder, NO_INDEX, SPAN(FACT_MERGED_COUNT), span_of(text));
+        merged_ranks_note_split(builder, names_get(&trace->names, split.names[wanted]),
+                                split.count);
         /* The first rank has given the file's warnings. */
         trace->warnings.count = wanted == 0 ? trace->warnings.count : 0;
     }

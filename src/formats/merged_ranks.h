@@ -16,6 +16,9 @@ enum { MAX_MERGED_RANKS = 256 };
 /* Adds that fact if `text` has a label, as in "[TP01] 4101" or "Rank 1: python". */
 void merged_ranks_note_label(host_builder *builder, uint32_t process_index, span text);
 
-/* Keeps the events of the rank with this index alone. Does nothing to a trace of one rank.
+/* Says that the host is one of `count` in its file. For a reader that reads only that one. */
+void merged_ranks_note_split(host_builder *builder, span name, size_t count);
+
+/* Keeps the events of the wanted rank alone. Does nothing to a trace of one rank.
  * Call it before host_builder_finish(). */
-void merged_ranks_keep(host_builder *builder, uint32_t wanted);
+void merged_ranks_keep(host_builder *builder);

@@ -1,5 +1,6 @@
 #include "formats/source_decode.h"
 
+#include "formats/other_files.h"
 #include "wire/json_reader.h"
 
 #include <ctype.h>
@@ -89,27 +90,9 @@ static size_t lines_before_json(span bytes)
 
 static stepscope_status refuse_other_files(span bytes, stepscope_error *error)
 {
-    static const struct {
-        const char *start;
-        const char *meaning;
-    } OTHERS[] = {
-        {"version https://git-lfs", "is a Git LFS pointer, not the profile; run `git lfs pull`"},
-        {"/annex/objects/", "is a git-annex pointer, not the profile; run `git annex get`"},
-        {"<!DOCTYPE", "is a web page, not a profile; was it saved from a link?"},
-        {"<!doctype", "is a web page, not a profile; was it saved from a link?"},
-        {"<html", "is a web page, not a profile; was it saved from a link?"},
-        {"<?xml", "is XML, not a profile; it may be a download's error message"},
-        {"PK\x03\x04", "is a zip archive; unpack it first"},
-        {"\x28\xb5\x2f\xfd", "is compressed with zstd; unpack it first"},
-        {"\xfd\x37zXZ", "is compressed with xz; unpack it first"},
-        {"BZh", "is compressed with bzip2; unpack it first"},
-        {"\x83\xaf\x70\xd1",
-         "is a Riegeli file, which is not supported; save the capture as XSpace"},
-    };
-    for (size_t i = 0; i < ARRAY_COUNT(OTHERS); i++) {
-        if (span_starts_with(text_without_mark(bytes), OTHERS[i].start)) {
-            return error_set(error, STEPSCOPE_BAD_DATA, "the file %s", OTHERS[i].meaning);
-        }
+    const char *meaning = other_file_meaning(text_without_mark(bytes));
+    if (meaning != NULL) {
+        return error_set(error, STEPSCOPE_BAD_DATA, "the file %s", meaning);
     }
     size_t lines = lines_before_json(text_without_mark(bytes));
     if (lines > 0) {

@@ -193,7 +193,8 @@ static void warn_of_passed_over(host_builder *builder, const host_plan *plan)
 static stepscope_status read_files(const host_plan *plan, load_progress *progress,
                                    host_trace *trace, bool *is_whole, stepscope_error *error)
 {
-    host_builder builder = {.trace = trace, .progress = progress};
+    host_builder builder = {
+        .trace = trace, .progress = progress, .wanted_rank = plan->merged_index};
     stepscope_status failure = STEPSCOPE_OK;
     size_t read_count = 0;
     for (size_t i = 0; i < plan->files.count && failure != STEPSCOPE_NO_MEMORY; i++) {
@@ -218,7 +219,7 @@ static stepscope_status read_files(const host_plan *plan, load_progress *progres
     warn_of_passed_over(&builder, plan);
     builder.file_name = plan->files.items[plan->files.count - 1]->name;
     if (plan->files.count == 1 && read_count == 1) {
-        merged_ranks_keep(&builder, plan->merged_index);
+        merged_ranks_keep(&builder);
     }
     /* Whatever a reader made of a file that changed under it, that is the reason to give. */
     if (failure != STEPSCOPE_NO_MEMORY && host_check_files(trace, error) != STEPSCOPE_OK) {

@@ -30,6 +30,7 @@ typedef struct host_builder {
     host_trace *trace;
     const char *file_name;   /* Of the file being read, for warnings. */
     load_progress *progress; /* May be NULL. */
+    uint32_t wanted_rank;    /* Of a file that holds several. See formats/merged_ranks.h. */
     launch_points launches;
     id_map counter_by_name;
     bool failed;

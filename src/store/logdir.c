@@ -366,8 +366,9 @@ stepscope_status logdir_resolve(const char *path, logdir_capture *out, size_t *c
     }
     if (status == STEPSCOPE_OK && found == 0) {
         return error_set(error, STEPSCOPE_NOT_FOUND,
-                         "%s: no profile in or below it (looked for *.xplane.pb, trace JSON and "
-                         "the Profile plugin's older files)",
+                         "%s: no profile in or below it (looked for *.xplane.pb, trace JSON, "
+                         "the Profile plugin's older files, and what `nsys export --type sqlite` "
+                         "makes of a .nsys-rep)",
                          path);
     }
     return status;

@@ -5,8 +5,10 @@ import gzip
 import io
 import itertools
 import json
+import pickle
 import random
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,12 @@ from traces import (
 
 AWKWARD = DATA / "awkward"
 PLAIN = {"load": 10, "step": 30, "save": 5}
+# One packet: a time, a sequence's id and a track event.
+PERFETTO = field(1, field(8, 1000) + field(10, 1) + field(11, field(9, 1) + field(23, b"load")))
+
+
+def tar(dialect):
+    return tarfile.TarInfo("logs/w0.xplane.pb").tobuf(dialect) + bytes(1024)
 
 
 def self_times(path, status=0):
@@ -79,6 +87,13 @@ def test_unset_times_do_not_stretch_the_timeline():
         ("a.json", b"<!DOCTYPE html><p>Sign in", "web page"),
         ("a.json", b'{"learning_rate": 0.1}', "not a trace"),
         ("a.json", b"[1, 2, 3]", "not a trace"),
+        ("a.nsys-rep", b"NVIDIA Tegra Profiler Report 2026@2@1@210v0.", "nsys export --type"),
+        ("a.pftrace", PERFETTO, "traceconv json"),
+        ("a.pftrace.gz", gzip.compress(PERFETTO, mtime=0), "traceconv json"),
+        ("a.pickle", pickle.dumps({"segments": [], "device_traces": []}), "memory snapshot"),
+        ("a.pkl", pickle.dumps([1, 2]), "a Python pickle"),
+        ("a.tar.gz", gzip.compress(tar(tarfile.PAX_FORMAT), mtime=0), "tar xf"),
+        ("a.tar", tar(tarfile.GNU_FORMAT), "tar xf"),
         ("a.xplane.pb", bytes(64), "byte 0"),
         ("notes.txt", b"loss went down today\n", "byte "),
         ("a.op_profile.json", b'{"byCategory": {', "byte 16"),

@@ -2,6 +2,7 @@
 
 #include "formats/chrome/reader.h"
 #include "formats/legacy/binary_trace.h"
+#include "formats/nsight/reader.h"
 #include "formats/xspace/reader.h"
 
 const file_format FORMATS[] = {
@@ -24,6 +25,9 @@ const file_format FORMATS[] = {
     [KIND_BINARY_TRACE] = {HOLDS_EVENTS,
                            {{"trace", .needs_sniffing = true}},
                            .reader = &BINARY_TRACE_READER},
+    [KIND_NSIGHT_EXPORT] = {HOLDS_EVENTS,
+                            {{".sqlite", .needs_sniffing = true}},
+                            .reader = &NSIGHT_READER},
     [KIND_TOOL_JSON] = {HOLDS_RESULTS,
                         {{"op_profile.json", .tool = "op_profile"},
                          {"memory_viewer.json", .tool = "memory_viewer"},

@@ -18,6 +18,7 @@ typedef enum file_kind {
     KIND_PYTORCH_TRACE,
     KIND_CHROME_TRACE,
     KIND_BINARY_TRACE,
+    KIND_NSIGHT_EXPORT,
     KIND_TOOL_JSON,
     KIND_TOOL_PROTO,
     KIND_HLO_MODULE, /* The "host" in its name is the module's. */
