@@ -107,6 +107,23 @@ bool tool_has_data(const tool *which, const profile *capture)
     return found;
 }
 
+/* One host's own steps may look healthy while it holds up all the others. */
+static stepscope_status run_on_all_hosts(const tool *which, const tool_input *input, table_set *out,
+                                         stepscope_error *error)
+{
+    tool_options options = *input->options;
+    options.host = NULL;
+    tool_input all;
+    stepscope_status status = tool_input_make(&all, input->capture, &options, error);
+    if (status == STEPSCOPE_OK) {
+        status = which->run(&all, out, error);
+        table_set_note(out, "The verdict is that of all %zu hosts, since each holds up the others.",
+                       all.hosts.count);
+    }
+    tool_input_release(&all);
+    return status;
+}
+
 stepscope_status tool_run_on(const tool *which, const tool_input *input, table_set *out,
                              stepscope_error *error)
 {
@@ -122,7 +139,9 @@ stepscope_status tool_run_on(const tool *which, const tool_input *input, table_s
                              "the tool %s needs the profile itself, not its summary", which->name);
         }
     }
-    if (has_data || which->run == verdict_run) {
+    if (which->run == verdict_run && input->hosts.count < input->capture->hosts.count) {
+        TRY(run_on_all_hosts(which, input, out, error));
+    } else if (has_data || which->run == verdict_run) {
         TRY(which->run(input, out, error));
     }
     out->not_measured = out->tables.count == 0 ? which->how_to_record : NULL;

@@ -76,6 +76,7 @@ static const name_rule HOST_NAMES[] = {
     {"backend_compile*", ROLE_RUNTIME, PART_COMPILE, FRAMEWORK_JAX, true},
     {"lower_sharding_computation", ROLE_RUNTIME, PART_COMPILE, FRAMEWORK_JAX, true},
     {"trace_to_jaxpr_dynamic", ROLE_RUNTIME, PART_COMPILE, FRAMEWORK_JAX, true},
+    {"XLA::TPU *", ROLE_RUNTIME, PART_COMPILE},
     {"*Client::Compile*", ROLE_RUNTIME, PART_COMPILE, FRAMEWORK_UNKNOWN, true},
     {"*Compiler::RunBackend*", ROLE_RUNTIME, PART_COMPILE, FRAMEWORK_UNKNOWN, true},
     {"*Compiler::RunHloPasses*", ROLE_RUNTIME, PART_COMPILE, FRAMEWORK_UNKNOWN, true},

@@ -11,7 +11,7 @@ _Static_assert(sizeof(host_facts) == 48 && sizeof(step) == 152 && sizeof(name_to
                    sizeof(open_scope) == 16 && sizeof(counter_total) == 40 &&
                    sizeof(core_step) == 40 && sizeof(stack_frame) == 20 && sizeof(exchange) == 64 &&
                    sizeof(stack_total) == 32 && sizeof(ledger_totals) == 840 &&
-                   sizeof(named_owner) == 24,
+                   sizeof(named_owner) == 24 && sizeof(stage_wait) == 16,
                "a stored layout has changed, so its label must too");
 
 /* A bool with any other bits is undefined. */
@@ -76,6 +76,7 @@ static void check_summary(section_file *file, const host_summary *summary)
                     it->step < summary->steps.count && it->device < summary->devices.count)
     REQUIRE_OF_EACH(file, summary->open_scopes, it, it->name < names && it->thread < names)
     REQUIRE_OF_EACH(file, summary->counters, it, it->name < names)
+    REQUIRE_OF_EACH(file, summary->stage_waits, it, it->path < names)
     REQUIRE_OF_EACH(file, summary->environment, it, it->key < names && it->value < names)
     REQUIRE_OF_EACH(file, summary->warnings, it, *it < names)
     REQUIRE_OF_EACH(file, summary->collectives, it, collective_call_is_sound(it, names))
@@ -123,6 +124,9 @@ static void section_summary_columns(section_file *file, host_summary *summary)
         section_column(file, &summary->paced);
         section_column(file, &summary->named_owners);
         section_value(file, &summary->ledger);
+    }
+    if (file->version >= 4) {
+        section_column(file, &summary->stage_waits);
     }
     if (!file->is_writing) {
         check_summary(file, summary);

@@ -7,8 +7,8 @@
 
 /* Raise the digit with any change to what these store. Shards of every version must stay readable.
  */
-#define SUMMARY_LABEL "summary3"
-#define SHARD_LABEL "shard  3"
+#define SUMMARY_LABEL "summary4"
+#define SHARD_LABEL "shard  4"
 #define INDEX_LABEL "index  2"
 
 /* When reading, `summary` starts zeroed and is to be released in either case. */

@@ -6,10 +6,11 @@
 enum { HLO_MAX_RANK = 12 };
 
 typedef struct hlo_shape {
-    int64_t dimensions[HLO_MAX_RANK];
+    int64_t dimensions[HLO_MAX_RANK]; /* A tuple has those of its first member. */
     uint32_t rank;
     uint32_t element_type;
-    double bytes; /* Without padding. A tuple's is that of all its members. */
+    double bytes;              /* Without padding. A tuple's is that of all its members. */
+    double first_member_bytes; /* Of a tuple. */
 } hlo_shape;
 
 /* A run of a module's `ids`. */
@@ -29,6 +30,8 @@ typedef struct hlo_instruction {
     hlo_ids callees;                 /* Computations. */
     hlo_ids contracted;              /* A dot's dimensions, of its left operand. */
     int64_t kernel_output_dimension; /* A convolution's. */
+    span target; /* These two are a custom call's: the library's function, and JSON. */
+    span backend_config;
 } hlo_instruction;
 
 typedef struct hlo_computation {

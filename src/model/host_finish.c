@@ -57,9 +57,41 @@ static bool nest(track *line)
     return true;
 }
 
+static bool is_communication_scope(const event_kind *kind)
+{
+    return kind->role == ROLE_SCOPE && kind->part == PART_COMMUNICATION;
+}
+
+static bool may_have_passes(const host_trace *trace)
+{
+    bool compiles = false;
+    bool communicates = false;
+    for (size_t i = 0; i < trace->kinds.count; i++) {
+        compiles |= trace->kinds.items[i].part == PART_COMPILE;
+        communicates |= is_communication_scope(&trace->kinds.items[i]);
+    }
+    return compiles && communicates;
+}
+
+/* A compiler names its passes after what they rewrite, as "all-reduce-simplifier". */
+static void mark_passes(const host_trace *trace, track *line)
+{
+    int64_t compiled_ps = INT64_MIN;
+    for (uint32_t i = 0; i < line->count; i++) {
+        const event_kind *kind = event_kind_of(trace, line, i);
+        if (kind->part == PART_COMPILE && kind->role == ROLE_RUNTIME) {
+            compiled_ps = MAX_OF(compiled_ps, event_end_ps(line, i));
+        } else if (is_communication_scope(kind) && event_end_ps(line, i) <= compiled_ps &&
+                   (line->marks[i] & (MARK_PART | MARK_XLA_OP)) == 0) {
+            line->marks[i] |= PART_COMPILE + 1;
+        }
+    }
+}
+
 typedef struct finishing {
     host_trace *trace;
     atomic_bool failed;
+    bool may_have_passes;
 } finishing;
 
 static void finish_track(void *context, size_t index)
@@ -72,6 +104,8 @@ static void finish_track(void *context, size_t index)
     line->parent = storage_resize(NULL, 0, line->count * sizeof *line->parent);
     if (line->parent == NULL || !(nest(line) || (sort_track(line) && nest(line)))) {
         work->failed = true;
+    } else if (work->may_have_passes) {
+        mark_passes(work->trace, line);
     }
 }
 
@@ -192,7 +226,7 @@ static void measure(host_trace *trace)
 stepscope_status host_builder_finish(host_builder *builder, stepscope_error *error)
 {
     host_trace *trace = builder->trace;
-    finishing work = {trace, builder->failed || trace->names.failed};
+    finishing work = {trace, builder->failed || trace->names.failed, may_have_passes(trace)};
     if (!work.failed) {
         parallel_for(trace->tracks.count, finish_track, &work);
     }

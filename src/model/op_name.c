@@ -57,3 +57,32 @@ span op_name_stem(span instruction)
 {
     return without_number(instruction, '.');
 }
+
+void stage_append_path(buffer *out, span name)
+{
+    while (name.size > 0) {
+        span kept = span_take_until(&name, '[');
+        buffer_append(out, kept.data, kept.size);
+        (void)span_take_until(&name, ']');
+    }
+}
+
+span stage_own_name(span path)
+{
+    return span_after_last(path, ':');
+}
+
+span stage_consumer(span path)
+{
+    size_t dropped = stage_own_name(path).size + 2;
+    return (span){path.data, path.size > dropped ? path.size - dropped : 0};
+}
+
+size_t stage_depth(span path)
+{
+    size_t colons = 0;
+    for (size_t at = 0; at < path.size; at++) {
+        colons += path.data[at] == ':';
+    }
+    return colons < 2 ? 0 : colons / 2 - 1;
+}

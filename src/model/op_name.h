@@ -2,7 +2,7 @@
  * instruction. The parts point into the text. */
 #pragma once
 
-#include "base/span.h"
+#include "base/buffer.h"
 
 typedef struct op_name {
     span name;
@@ -17,3 +17,12 @@ span op_name_instruction(span text);
 
 /* Without its number: "fusion" of "fusion.3". */
 span op_name_stem(span instruction);
+
+/* A tf.data stage is named by its path from the output end. A repeated or interleaved one numbers
+ * its inputs, "FlatMap[40]::Cache", and this appends the path without those numbers. */
+void stage_append_path(buffer *out, span name);
+
+/* Of "Iterator::Root::Map": "Iterator::Root", "Map" and 1. */
+span stage_consumer(span path);
+span stage_own_name(span path);
+size_t stage_depth(span path);

@@ -25,6 +25,7 @@ void host_summary_release(host_summary *summary)
     column_release(&summary->core_steps);
     column_release(&summary->open_scopes);
     column_release(&summary->counters);
+    column_release(&summary->stage_waits);
     column_release(&summary->environment);
     column_release(&summary->warnings);
     column_release(&summary->collectives);

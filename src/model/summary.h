@@ -114,6 +114,12 @@ typedef struct counter_total {
     uint64_t name; /* A name_id. */
 } counter_total;
 
+/* The part of the wait for input that one tf.data stage is responsible for. */
+typedef struct stage_wait {
+    double waited_ps;
+    uint64_t path; /* A name_id. */
+} stage_wait;
+
 typedef struct summary_fact {
     name_id key;
     name_id value;
@@ -152,6 +158,7 @@ typedef struct host_summary {
     ARRAY_OF(core_step) core_steps;
     ARRAY_OF(open_scope) open_scopes; /* By thread, outermost first. */
     ARRAY_OF(counter_total) counters;
+    ARRAY_OF(stage_wait) stage_waits;
     ARRAY_OF(summary_fact) environment;
     ARRAY_OF(name_id) warnings;
     ARRAY_OF(collective_call) collectives;

@@ -47,8 +47,9 @@ const table_column INPUT_SUMMARY_COLUMNS[] = {{"name", UNIT_TEXT},
                                               {NULL}};
 
 const table_column INPUT_STAGE_COLUMNS[] = {
-    {"stage", UNIT_TEXT},  {"name", UNIT_TEXT},  {"depth", UNIT_ID},     {"count", UNIT_COUNT},
-    {"total_us", UNIT_US}, {"self_us", UNIT_US}, {"slowest", UNIT_TEXT}, {NULL}};
+    {"stage", UNIT_TEXT},   {"name", UNIT_TEXT},    {"depth", UNIT_ID},
+    {"count", UNIT_COUNT},  {"total_us", UNIT_US},  {"self_us", UNIT_US},
+    {"slowest", UNIT_TEXT}, {"waited_us", UNIT_US}, {NULL}};
 
 const table_column OP_COST_COLUMNS[] = {{"program", UNIT_TEXT},
                                         {"name", UNIT_TEXT},

@@ -16,6 +16,55 @@ static double dimension_of(const hlo_shape *shape, int64_t index)
     return index >= 0 && index < shape->rank ? (double)shape->dimensions[index] : NAN;
 }
 
+static bool is_library_product(const hlo_instruction *instruction)
+{
+    return span_is(instruction->target, "__cublas$gemm") ||
+           span_starts_with(instruction->target, "__cublas$lt$matmul");
+}
+
+static bool is_library_convolution(const hlo_instruction *instruction)
+{
+    return span_starts_with(instruction->target, "__cudnn$conv") &&
+           (span_contains(instruction->target, "Forward") ||
+            span_contains(instruction->target, "Backward"));
+}
+
+const char *hlo_library_work(const hlo_instruction *instruction)
+{
+    return is_library_product(instruction)       ? "matmul"
+           : is_library_convolution(instruction) ? "convolution"
+                                                 : NULL;
+}
+
+/* The length of a library product's sums, from "lhs_contracting_dimensions":["1"]. */
+static double contracted_elements(span config, const hlo_shape *left)
+{
+    static const char KEY[] = "\"lhs_contracting_dimensions\":[";
+    const char *found =
+        config.size == 0 ? NULL : memmem(config.data, config.size, KEY, sizeof KEY - 1);
+    if (found == NULL) {
+        return NAN;
+    }
+    span rest = {found, config.size - (size_t)(found - config.data)};
+    (void)span_take_until(&rest, '[');
+    double count = 1;
+    for (span list = span_take_until(&rest, ']'); list.size > 0;) {
+        span item = span_take_until(&list, ',');
+        (void)span_take_until(&item, '"');
+        int64_t index = -1;
+        count *= text_to_int(span_take_until(&item, '"'), &index) ? dimension_of(left, index) : NAN;
+    }
+    return count;
+}
+
+/* A gradient takes as many operations as the convolution itself, whose `output` this is. */
+static double convolution_flops(const hlo_instruction *instruction, const hlo_shape *output,
+                                const hlo_shape *kernel)
+{
+    return 2 * elements_of(output) * elements_of(kernel) /
+           dimension_of(kernel, instruction->kernel_output_dimension);
+}
+
 static double own_flops(const hlo_module *module, const hlo_instruction *instruction)
 {
     const hlo_instruction *left = hlo_operand(module, instruction, 0);
@@ -28,9 +77,20 @@ static double own_flops(const hlo_module *module, const hlo_instruction *instruc
         }
         return flops;
     }
-    if (span_is(instruction->opcode, "convolution") && right != NULL) {
-        return flops * elements_of(&right->shape) /
-               dimension_of(&right->shape, instruction->kernel_output_dimension);
+    if (left == NULL || right == NULL) {
+        return NAN;
+    }
+    if (is_library_product(instruction)) {
+        return flops * contracted_elements(instruction->backend_config, &left->shape);
+    }
+    if (span_is(instruction->target, "__cudnn$convBackwardInput")) {
+        return convolution_flops(instruction, &left->shape, &right->shape);
+    }
+    if (span_is(instruction->target, "__cudnn$convBackwardFilter")) {
+        return convolution_flops(instruction, &right->shape, &instruction->shape);
+    }
+    if (span_is(instruction->opcode, "convolution") || is_library_convolution(instruction)) {
+        return convolution_flops(instruction, &instruction->shape, &right->shape);
     }
     return NAN;
 }
@@ -67,7 +127,10 @@ double *hlo_estimate_flops(const hlo_module *module)
 
 double hlo_estimate_bytes(const hlo_module *module, const hlo_instruction *instruction)
 {
-    double bytes = instruction->shape.bytes;
+    /* A library call's tuple also holds its workspace. */
+    bool has_workspace =
+        hlo_library_work(instruction) != NULL && instruction->shape.first_member_bytes > 0;
+    double bytes = has_workspace ? instruction->shape.first_member_bytes : instruction->shape.bytes;
     for (uint32_t i = 0; i < instruction->operands.count; i++) {
         const hlo_instruction *operand = hlo_operand(module, instruction, i);
         bytes += operand == NULL ? 0 : operand->shape.bytes;

@@ -21,6 +21,9 @@ static inline double sum_of_known(double left, double right)
 double *hlo_estimate_flops(const hlo_module *module);
 double hlo_estimate_bytes(const hlo_module *module, const hlo_instruction *instruction);
 
+/* "matmul" or "convolution" for a call of cuBLAS or cuDNN, whose names ROCm uses too; else NULL. */
+const char *hlo_library_work(const hlo_instruction *instruction);
+
 bool torch_op_has_cost(span name);
 
 /* From the arguments that record_shapes=True adds. */

@@ -4,6 +4,7 @@
 #include "analysis/summary/collectives.h"
 #include "analysis/summary/devices.h"
 #include "analysis/summary/stack_totals.h"
+#include "analysis/summary/stage_waits.h"
 #include "analysis/summary/steps_inferred.h"
 #include "analysis/summary/steps_marked.h"
 #include "analysis/summary/steps_sampled.h"
@@ -138,6 +139,7 @@ static void run_pass(void *context, size_t index)
         work->done[1] = totals_add_up(work->trace, work->window, work->out) &&
                         devices_add_up(work->trace, work->window, work->out) &&
                         collectives_add_up(work->trace, work->window, work->out) &&
+                        stage_waits_add_up(work->trace, work->window, work->out) &&
                         add_counters(work->trace, work->window, work->out);
     }
 }

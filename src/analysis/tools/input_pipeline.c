@@ -1,6 +1,7 @@
 /* How long steps wait for input, and which stage of the pipeline they wait for. */
 #include "analysis/common/combined.h"
 #include "analysis/tools/tools.h"
+#include "model/op_name.h"
 
 static void add_host_waits(const host_view *view, table *hosts, table *steps)
 {
@@ -31,25 +32,6 @@ static void add_host_waits(const host_view *view, table *hosts, table *steps)
               CELL_US(input_ps / count), CELL_US(most_ps), CELL_PERCENT(input_ps, length_ps));
 }
 
-/* A repeated or interleaved stage numbers its inputs: "FlatMap[40]::Cache". */
-static name_id without_indices(name_table *names, span path, buffer *scratch)
-{
-    scratch->size = 0;
-    while (path.size > 0) {
-        span kept = span_take_until(&path, '[');
-        buffer_append(scratch, kept.data, kept.size);
-        (void)span_take_until(&path, ']');
-    }
-    return names_add(names, buffer_span(scratch));
-}
-
-/* Of "Iterator::Root::Map", the length of "Iterator::Root". */
-static size_t consumer_size(span path)
-{
-    const char *colon = path.size == 0 ? NULL : memrchr(path.data, ':', path.size);
-    return colon == NULL || colon == path.data ? 0 : (size_t)(colon - path.data - 1);
-}
-
 /* A stage's own time is its total less that of its inputs, on whichever thread those ran. */
 static void total_stages(const combined_totals *events, name_table *paths, combined_totals *stages)
 {
@@ -61,11 +43,13 @@ static void total_stages(const combined_totals *events, name_table *paths, combi
             if (one->first->role != ROLE_DATASET) {
                 continue;
             }
-            span path = names_get(paths, without_indices(paths, one->name, &scratch));
+            scratch.size = 0;
+            stage_append_path(&scratch, one->name);
+            span path = names_get(paths, names_add(paths, buffer_span(&scratch)));
             combined_total own = {
                 path, SPAN(""), false, {one->time.count, one->time.total_ps, one->time.total_ps}};
             combined_total consumer = {
-                {path.data, consumer_size(path)}, SPAN(""), false, {0, 0, -one->time.total_ps}};
+                stage_consumer(path), SPAN(""), false, {0, 0, -one->time.total_ps}};
             if (round == 1 || (round == 2 && combined_find(stages, &consumer) != NULL)) {
                 combined_add(stages, round == 1 ? own : consumer);
             }
@@ -75,40 +59,71 @@ static void total_stages(const combined_totals *events, name_table *paths, combi
     buffer_release(&scratch);
 }
 
-static void add_stages(const combined_totals *events, table_set *out)
+/* A stage's `total_ps` is the wait that it is responsible for. */
+static void total_waits(const tool_input *input, combined_totals *waits)
+{
+    FOR_EACH_HOST(view, input)
+    {
+        for (size_t i = 0; i < view->summary->stage_waits.count; i++) {
+            const stage_wait *one = &view->summary->stage_waits.items[i];
+            combined_add(waits, (combined_total){summary_name(view->summary, (name_id)one->path),
+                                                 SPAN(""),
+                                                 false,
+                                                 {0, one->waited_ps}});
+        }
+    }
+}
+
+/* A distributed dataset's Generator only draws on a second pipeline. */
+static bool only_waits(span path)
+{
+    return span_ends_with(path, "::Prefetch") || span_ends_with(path, "::Root") ||
+           span_ends_with(path, "::Prefetch::Generator");
+}
+
+/* NULL if the consumer waited on none. */
+static const combined_total *slowest_stage(const combined_totals *waits)
+{
+    const combined_total *slowest = NULL;
+    for (size_t i = 0; i < waits->rows.count; i++) {
+        const combined_total *stage = &waits->rows.items[i];
+        if (!only_waits(stage->name) &&
+            stage->time.total_ps > (slowest == NULL ? 0 : slowest->time.total_ps)) {
+            slowest = stage;
+        }
+    }
+    return slowest;
+}
+
+static void add_stages(const tool_input *input, const combined_totals *events, table_set *out)
 {
     name_table paths = {0};
     combined_totals stages = {0};
+    combined_totals waits = {0};
     total_stages(events, &paths, &stages);
-    const combined_total *slowest = NULL;
-    for (size_t i = 0; i < stages.rows.count; i++) {
-        const combined_total *stage = &stages.rows.items[i];
-        bool only_waits =
-            span_ends_with(stage->name, "::Prefetch") || span_ends_with(stage->name, "::Root");
-        slowest = !only_waits && (slowest == NULL || stage->time.self_ps > slowest->time.self_ps)
-                      ? stage
-                      : slowest;
-    }
+    total_waits(input, &waits);
+    const combined_total *slowest = slowest_stage(&waits);
     table *rows =
         table_set_add(out, "stages", "tf.data stages, from the output end", INPUT_STAGE_COLUMNS);
     for (size_t i = 0; i < stages.rows.count; i++) {
         const combined_total *stage = &stages.rows.items[i];
-        size_t colons = 0;
-        for (size_t at = 0; at < stage->name.size; at++) {
-            colons += stage->name.data[at] == ':';
-        }
-        size_t skipped = MIN_OF(consumer_size(stage->name) + 2, stage->name.size);
-        span last = {stage->name.data + skipped, stage->name.size - skipped};
-        table_add(rows, CELL_SPAN(last), CELL_SPAN(stage->name), CELL(MAX_OF(colons / 2, 1) - 1),
-                  CELL(stage->time.count), CELL_US(stage->time.total_ps),
-                  CELL_US(fmax(stage->time.self_ps, 0)), CELL_TEXT(stage == slowest ? "yes" : ""));
+        const combined_total *wait = combined_find(&waits, stage);
+        table_add(rows, CELL_SPAN(stage_own_name(stage->name)), CELL_SPAN(stage->name),
+                  CELL(stage_depth(stage->name)), CELL(stage->time.count),
+                  CELL_US(stage->time.total_ps), CELL_US(fmax(stage->time.self_ps, 0)),
+                  CELL_TEXT(wait != NULL && wait == slowest ? "yes" : ""),
+                  wait == NULL ? CELL_NONE : CELL_US(round(wait->time.total_ps)));
     }
     table_sort(rows, "name", false);
     if (slowest != NULL) {
-        table_set_note(out, "The slowest stage is %.*s.", SPAN_PRINT(slowest->name));
+        table_set_note(out, "The slowest stage is %.*s: the consumer waits on it most.",
+                       SPAN_PRINT(slowest->name));
+    } else if (stages.rows.count > 0) {
+        table_set_note(out, "No stage is called the slowest: no wait on one was measured.");
     }
-    out->failed |= stages.failed;
+    out->failed |= stages.failed || waits.failed;
     combined_release(&stages);
+    combined_release(&waits);
     names_release(&paths);
 }
 
@@ -132,7 +147,7 @@ stepscope_status input_pipeline_run(const tool_input *input, table_set *out, ste
         }
     }
     table_sort(waits, "total_us", true);
-    add_stages(&events, out);
+    add_stages(input, &events, out);
     table *steps = table_set_add(out, "per_step", "Each step", INPUT_STEP_COLUMNS);
     FOR_EACH_HOST(view, input)
     {

@@ -11,12 +11,13 @@ typedef struct allocation {
     event_ref event;
     int64_t time_ps;
     uint64_t address;
-    double bytes;  /* Negative for a free. */
+    double bytes;  /* Negative for a free, or 0 for one on a TPU. */
     double in_use; /* After it. NaN if the allocator does not say. */
     double reserved;
     double lifetime_peak;
     double capacity;
     name_id allocator;
+    bool is_free;
 } allocation;
 
 typedef struct memory_tables {
@@ -40,6 +41,16 @@ typedef struct live_total {
     double bytes;
 } live_total;
 
+/* A TPU's allocators have no names. */
+static name_id xla_allocator(memory_search *search)
+{
+    span name = args_text(&search->args, "allocator_name");
+    int64_t chip = args_int(&search->args, "index_on_host", -1);
+    return name.size == 0 && chip >= 0
+               ? names_format(&search->allocators, "chip %lld", (long long)chip)
+               : names_add(&search->allocators, name);
+}
+
 static allocation read_allocation(memory_search *search, const track *line, uint32_t index)
 {
     const arg_list *args = &search->args;
@@ -57,19 +68,21 @@ static allocation read_allocation(memory_search *search, const track *line, uint
                                                       type == 0   ? "cpu"
                                                       : type == 1 ? "cuda:%lld"
                                                                   : "device:%lld",
-                                                      (long long)args_int(args, "Device Id", 0))};
+                                                      (long long)args_int(args, "Device Id", 0)),
+                            .is_free = args_real(args, "Bytes", 0) < 0};
     }
     double bytes = args_real(args, "allocation_bytes", args_real(args, "requested_bytes", 0));
+    bool is_free = span_is(name, "MemoryDeallocation");
     double in_use = args_real(args, "bytes_allocated", NAN);
     double reserved = args_real(args, "bytes_reserved", NAN);
     return (allocation){.address = (uint64_t)args_int(args, "addr", 0),
-                        .bytes = span_is(name, "MemoryDeallocation") ? -bytes : bytes,
+                        .bytes = is_free ? -bytes : bytes,
                         .in_use = in_use,
                         .reserved = reserved,
                         .lifetime_peak = args_real(args, "peak_bytes_in_use", NAN),
                         .capacity = in_use + reserved + args_real(args, "bytes_available", NAN),
-                        .allocator =
-                            names_add(&search->allocators, args_text(args, "allocator_name"))};
+                        .allocator = xla_allocator(search),
+                        .is_free = is_free};
 }
 
 static bool allocation_before(const void *context, uint32_t left, uint32_t right)
@@ -177,7 +190,7 @@ static void add_allocator(memory_search *search, const uint32_t *order, size_t c
     for (size_t i = 0; i < count; i++) {
         const allocation *one = &found[order[i]];
         peak = one->in_use > found[order[peak]].in_use ? i : peak;
-        frees += one->bytes < 0;
+        frees += one->is_free;
         highest =
             i % slice == 0 || highest == NULL || one->in_use > highest->in_use ? one : highest;
         if ((i + 1) % slice == 0 || i + 1 == count) {
@@ -237,6 +250,8 @@ stepscope_status memory_profile_run(const tool_input *input, table_set *out, ste
         search.view = view;
         add_host(&search);
     }
+    table_sort(search.tables.allocators, "allocator", false);
+    table_sort(search.tables.allocators, "peak_bytes", true);
     table_sort(search.tables.live, "bytes", true);
     out->failed |= search.failed || search.allocators.failed || search.args.failed;
     column_release(&search.found);

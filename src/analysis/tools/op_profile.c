@@ -23,6 +23,7 @@ typedef struct costed_op {
     bool is_estimate;
     bool is_described;
     bool on_device;
+    bool is_async; /* It starts a transfer, or waits for one, so its time is not the transfer's. */
     const host_trace *trace; /* These two are set if the instruction may be looked up. */
     const xla_program *program;
 } costed_op;
@@ -78,6 +79,10 @@ static void describe_xla_op(profiling *work, costed_op *op, span instruction)
         names_add(&work->texts, category.size > 0 ? category : op_name_stem(instruction));
     op->op = names_add(&work->texts, args_text(args, "tf_op"));
     op->is_estimate = isnan(op->each.flops);
+    /* Both halves of a pair state the whole cost. */
+    bool is_end = span_ends_with(category, "-done") || span_ends_with(category, "-update");
+    op->is_async = is_end || span_ends_with(category, "-start");
+    op->each = is_end ? (op_cost){NAN, NAN} : op->each;
     op->trace = work->view->trace;
     op->program = find_program(work, args_text(args, "hlo_module"), args_find(args, "program_id"));
     if (op->program != NULL) {
@@ -259,9 +264,12 @@ static void estimate_op(profiling *work, const hlo_module *module, const double 
                              hlo_estimate_bytes(module, instruction)};
         op->op = op->op != 0 ? op->op : names_add(&work->texts, instruction->op_name);
         const char *fused = isnan(op->each.flops) ? "" : "matmul or convolution ";
-        op->category = names_format(&work->texts, "%s%.*s",
-                                    span_is(instruction->opcode, "fusion") ? fused : "",
-                                    SPAN_PRINT(instruction->opcode));
+        const char *library = hlo_library_work(instruction);
+        op->category = library != NULL
+                           ? names_format(&work->texts, "library %s", library)
+                           : names_format(&work->texts, "%s%.*s",
+                                          span_is(instruction->opcode, "fusion") ? fused : "",
+                                          SPAN_PRINT(instruction->opcode));
     }
 }
 
@@ -325,10 +333,10 @@ typedef struct cost_row {
 static void add_row(const profiling *work, table *rows, cost_row row, double total_ps)
 {
     op_cost cost = row.sum.each;
-    double seconds = row.sum.self_ps / (double)PS_PER_SECOND;
+    double seconds = row.sum.is_async ? NAN : row.sum.self_ps / (double)PS_PER_SECOND;
     double arithmetic = ratio_of(ratio_of(cost.flops, seconds), work->peak_flops);
     double traffic = ratio_of(ratio_of(cost.bytes, seconds), work->peak_bytes);
-    bool has_roof = work->peak_flops > 0 && !isnan(traffic);
+    bool has_roof = !isnan(arithmetic) && !isnan(traffic);
     table_add(rows, CELL_SPAN(row.program), CELL_SPAN(row.name), CELL_SPAN(row.category),
               CELL(row.sum.runs), CELL_US(row.sum.self_ps), CELL_PERCENT(row.sum.self_ps, total_ps),
               CELL(cost.flops), CELL(cost.bytes), CELL(ratio_of(cost.flops, seconds) / 1e9),
@@ -349,12 +357,37 @@ static void add_to_group(costed_op *group, const costed_op *sum)
         return;
     }
     group->each = group->is_described ? group->each : (op_cost){NAN, NAN};
+    group->is_async = sum->is_async && (group->is_async || !group->is_described);
     group->is_described = true;
     group->runs += sum->runs;
     group->self_ps += sum->self_ps;
     group->is_estimate |= sum->is_estimate;
     group->each = (op_cost){sum_of_known(group->each.flops, sum->each.flops),
                             sum_of_known(group->each.bytes, sum->each.bytes)};
+}
+
+static void note_left_out(const profiling *work, double total_ps, table_set *out)
+{
+    size_t unknown_count = 0;
+    double unknown_ps = 0;
+    for (size_t i = 0; i < work->ops.keys.count; i++) {
+        const costed_op *op = group_record(&work->ops, i);
+        if (op->is_async) {
+            table_set_note(out,
+                           "An op that starts a transfer, or waits for it, has no rate: the "
+                           "transfer runs beside other ops. Its bytes count once, at the start.");
+        } else if (isnan(op->each.flops)) {
+            unknown_count++;
+            unknown_ps += fmax(op->self_ps, 0);
+        }
+    }
+    if (unknown_count > 0) {
+        table_set_note(out,
+                       "FLOPs are unknown for %zu of %zu ops, with %.0f%% of the time, so those "
+                       "have no place under the roofline.",
+                       unknown_count, work->ops.keys.count,
+                       total_ps > 0 ? 100 * unknown_ps / total_ps : 0);
+    }
 }
 
 static void add_tables(const profiling *work, table_set *out)
@@ -392,6 +425,7 @@ static void add_tables(const profiling *work, table_set *out)
     for (size_t i = 0; i < ARRAY_COUNT(tables); i++) {
         table_sort(tables[i], "self_us", true);
     }
+    note_left_out(work, total_ps, out);
 }
 
 static profiling profiling_for(const tool_options *options)
@@ -454,6 +488,7 @@ static double flops_of_steps(const profiling *work, size_t step_count)
         span category = names_get(&work->texts, op->category);
         bool is_xla = op->trace != NULL;
         bool is_opaque = !is_xla || op->program == NULL || span_starts_with(category, "custom") ||
+                         span_starts_with(category, "library") ||
                          span_starts_with(category, "command_buffer");
         if (isnan(op->each.flops)
                 ? is_opaque && op->is_estimate

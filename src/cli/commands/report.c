@@ -23,9 +23,11 @@ static int run(const cli_call *call)
         return EXIT_USAGE;
     }
     bool as_html = strcmp(cli_value(call, "format", ""), "html") == 0;
+    /* A verdict needs every host. */
+    bool has_verdict = which == NULL || as_html || which == tool_named("verdict");
     loader_options wanted = {.with_events = as_html || options.steps.is_set ||
                                             (which != NULL && which->reads_events),
-                             .host = options.host};
+                             .host = has_verdict ? NULL : options.host};
     profile capture;
     bool is_run = false;
     int status = EXIT_FAILED;

@@ -46,11 +46,18 @@ static hlo_shape read_shape(proto_reader in, int depth)
 {
     hlo_shape shape = {0};
     double elements = 1;
+    size_t members = 0;
     for (proto_field field; proto_next(&in, &field);) {
         if (field.number == HLO_SHAPE_ELEMENT_TYPE) {
             shape.element_type = (uint32_t)field.value;
         } else if (field.number == HLO_SHAPE_MEMBERS && depth < MAX_TUPLE_DEPTH) {
-            shape.bytes += read_shape(proto_enter(&in, &field), depth + 1).bytes;
+            hlo_shape member = read_shape(proto_enter(&in, &field), depth + 1);
+            shape.bytes += member.bytes;
+            if (members++ == 0) {
+                memcpy(shape.dimensions, member.dimensions, sizeof shape.dimensions);
+                shape.rank = member.rank;
+                shape.first_member_bytes = member.bytes;
+            }
         } else if (field.number == HLO_SHAPE_DIMENSIONS) {
             proto_numbers values = proto_numbers_of(&field);
             for (uint64_t value; proto_next_number(&values, &value);) {
@@ -90,6 +97,12 @@ static void read_instruction(hlo_reader *reader, proto_reader in)
             break;
         case HLO_INSTRUCTION_DOT:
             found.contracted = read_ids(reader, inner, HLO_DOT_LEFT_CONTRACTED);
+            break;
+        case HLO_INSTRUCTION_TARGET:
+            found.target = field.bytes;
+            break;
+        case HLO_INSTRUCTION_BACKEND_CONFIG:
+            found.backend_config = field.bytes;
             break;
         case HLO_INSTRUCTION_ID:
             found.id = (int64_t)field.value;

@@ -151,6 +151,7 @@ static void read_data_tables(const json_t *root, void (*add_steps)(legacy_steps 
         read_properties(data, out);
         read_other_rows(data, out);
     }
+    legacy_finish_stages(out);
 }
 
 void legacy_overview_json(const json_t *root, ready_result *out)

@@ -106,6 +106,7 @@ stepscope_status legacy_input_proto(span bytes, ready_result *out, stepscope_err
                              number_of(op, INPUT_OP_SELF_MS));
         }
     }
+    legacy_finish_stages(out);
     return proto_status(&in, error);
 }
 

@@ -40,6 +40,8 @@ void legacy_add_overview(legacy_steps *steps, ready_result *out);
 void legacy_add_input(legacy_steps *steps, ready_result *out);
 
 void legacy_add_stage(ready_result *out, span name, double count, double total_ms, double self_ms);
+/* Puts the stages in the order of their tree, with a stage's numbered inputs in one row. */
+void legacy_finish_stages(ready_result *out);
 void legacy_add_fact(ready_result *out, span key, span value);
 
 /* Advice that may hold HTML, as plain text. */

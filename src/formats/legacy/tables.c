@@ -1,5 +1,6 @@
 /* Builds today's tables from the steps, stages and advice that the old files' readers find. */
 #include "formats/legacy/readers.h"
+#include "model/op_name.h"
 
 #include <stdlib.h>
 
@@ -79,8 +80,41 @@ void legacy_add_input(legacy_steps *steps, ready_result *out)
 void legacy_add_stage(ready_result *out, span name, double count, double total_ms, double self_ms)
 {
     table *rows = table_set_get(&out->tables, "stages", "Input ops", INPUT_STAGE_COLUMNS);
-    table_add(rows, CELL_SPAN(span_after_last(name, ':')), CELL_SPAN(name), CELL_NONE, CELL(count),
-              CELL(total_ms * 1e3), CELL(self_ms * 1e3));
+    buffer path = {0};
+    stage_append_path(&path, name);
+    table_add(rows, CELL_SPAN(stage_own_name(buffer_span(&path))), CELL_SPAN(buffer_span(&path)),
+              CELL(stage_depth(buffer_span(&path))), CELL(count), CELL(total_ms * 1e3),
+              CELL(self_ms * 1e3));
+    out->tables.failed |= path.failed;
+    buffer_release(&path);
+}
+
+void legacy_finish_stages(ready_result *out)
+{
+    table *rows = table_set_find(&out->tables, "stages");
+    if (rows == NULL) {
+        return;
+    }
+    table_sort(rows, "name", false);
+    size_t name = table_column_index(rows, "name");
+    size_t width = rows->column_count;
+    size_t kept = 0;
+    for (size_t row = 0; row < rows->row_count; row++) {
+        bool is_new = kept == 0 || table_cell_at(rows, row, name).text !=
+                                       table_cell_at(rows, kept - 1, name).text;
+        kept += is_new;
+        table_cell *target = &rows->cells.items[(kept - 1) * width];
+        for (size_t column = 0; column < width; column++) {
+            table_unit unit = rows->columns[column].unit;
+            if (is_new) {
+                target[column] = table_cell_at(rows, row, column);
+            } else if (unit == UNIT_COUNT || unit == UNIT_US) {
+                target[column].real += table_number(rows, row, column);
+            }
+        }
+    }
+    rows->row_count = kept;
+    rows->cells.count = kept * width;
 }
 
 void legacy_add_fact(ready_result *out, span key, span value)
