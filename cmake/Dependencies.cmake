@@ -31,6 +31,7 @@ stepscope_dependency(event event2/event.h libevent-dev libevent-devel event_extr
 stepscope_dependency(jansson jansson.h libjansson-dev jansson-devel jansson)
 stepscope_dependency(zlib zlib.h zlib1g-dev zlib-devel z)
 stepscope_dependency(sqlite sqlite3.h libsqlite3-dev sqlite-devel sqlite3)
+target_link_libraries(dep::sqlite INTERFACE m ${CMAKE_DL_LIBS})
 stepscope_dependency(xxhash xxhash.h libxxhash-dev xxhash-devel)
 stepscope_dependency(curl curl/curl.h libcurl4-openssl-dev libcurl-devel)
 stepscope_dependency(openssl openssl/evp.h libssl-dev openssl-devel)
