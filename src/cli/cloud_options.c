@@ -26,7 +26,8 @@ int cloud_run_verb(const cli_call *call, const cloud_verb *verbs, size_t count)
 
 stepscope_status cloud_location(const cli_call *call, vertex_name *out, stepscope_error *error)
 {
-    const char *region = cli_value(call, "region", text_from_environment("CLOUD_ML_REGION"));
+    const char *region = cli_value(call, "region", text_from_environment("GOOGLE_CLOUD_REGION"));
+    region = region != NULL ? region : text_from_environment("CLOUD_ML_REGION");
     buffer project = {0};
     buffer_append_text(&project, cli_value(call, "project", ""));
     stepscope_status status =

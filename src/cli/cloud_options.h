@@ -8,7 +8,7 @@
 /* clang-format off */
 #define CLOUD_LOCATION_OPTIONS \
     {"project", "ID", "Google Cloud project (default: GOOGLE_CLOUD_PROJECT, or the credentials')"}, \
-    {"region", "NAME", "Vertex AI region (default: CLOUD_ML_REGION, or us-central1)"}
+    {"region", "NAME", "Vertex AI region (default: GOOGLE_CLOUD_REGION, or us-central1)"}
 #define CLOUD_FORMAT_OPTION {"format", "text|json", "How to print the result"}
 /* clang-format on */
 

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 
 typedef struct access_grant {
-    char token[4096];
+    char token[12288 + 1];   /* The longest that federation gives. */
     char quota_project[128]; /* May be empty. */
 } access_grant;
 
@@ -15,5 +15,5 @@ stepscope_status credentials_grant(access_grant *grant, stepscope_error *error);
 /* Whose credentials they are, for a message. */
 void credentials_append_identity(buffer *out);
 
-/* GOOGLE_CLOUD_PROJECT, else CLOUD_ML_PROJECT_ID, else the credentials' own. */
+/* Of the environment, else the credentials' own, else gcloud's. Never the one that pays. */
 stepscope_status credentials_append_project(buffer *out, stepscope_error *error);

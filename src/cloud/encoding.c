@@ -1,5 +1,10 @@
 #include "cloud/encoding.h"
 
+#include "base/clock.h"
+
+#include <ctype.h>
+#include <time.h>
+
 #include "base/array.h"
 #include <pthread.h>
 
@@ -69,4 +74,30 @@ crc32c_text crc32c_format(uint32_t crc)
     base64_group((span){bytes, 3}, BASE64_PADDED, out.text);
     base64_group((span){bytes + 3, 1}, BASE64_PADDED, out.text + 4);
     return out;
+}
+
+int64_t rfc3339_to_unix_ns(const char *text)
+{
+    struct tm parts = {0};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    if (rest == NULL || parts.tm_year < 70 || parts.tm_year > 300) {
+        return 0;
+    }
+    int64_t time_ns = timegm(&parts) * NS_PER_SECOND;
+    int64_t unit_ns = NS_PER_SECOND / 10;
+    for (rest += *rest == '.'; *rest >= '0' && *rest <= '9'; rest++, unit_ns /= 10) {
+        time_ns += (*rest - '0') * unit_ns;
+    }
+    return time_ns;
+}
+
+span without_blanks_around(span text)
+{
+    while (text.size > 0 && isspace((unsigned char)text.data[0])) {
+        text = (span){text.data + 1, text.size - 1};
+    }
+    while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1])) {
+        text.size--;
+    }
+    return text;
 }

@@ -1,4 +1,4 @@
-/* The encodings that Google's APIs use. */
+/* The encodings that the clouds' APIs use. */
 #pragma once
 
 #include "base/buffer.h"
@@ -16,3 +16,8 @@ typedef struct crc32c_text {
 } crc32c_text;
 
 crc32c_text crc32c_format(uint32_t crc);
+
+/* "2026-01-02T03:04:05.6Z". 0 if it is no such time. */
+int64_t rfc3339_to_unix_ns(const char *text);
+
+span without_blanks_around(span text);

@@ -1,7 +1,6 @@
 #include "cloud/gcs.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/url.h"
@@ -61,26 +60,12 @@ static api_request request_for(const char *method, const char *service, gcs_path
     return request;
 }
 
-static int64_t parse_time_ns(const char *text)
-{
-    struct tm parts = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
-    if (rest == NULL || parts.tm_year < 70 || parts.tm_year > 300) {
-        return 0;
-    }
-    int64_t time_ns = timegm(&parts) * NS_PER_SECOND;
-    int64_t unit_ns = NS_PER_SECOND / 10;
-    for (rest += *rest == '.'; *rest >= '0' && *rest <= '9'; rest++, unit_ns /= 10) {
-        time_ns += (*rest - '0') * unit_ns;
-    }
-    return time_ns;
-}
-
 gcs_object gcs_object_of(const json_t *resource)
 {
     gcs_object object = {.size = (uint64_t)json_member_int(resource, "size"),
                          .generation = json_member_int(resource, "generation"),
-                         .updated_unix_ns = parse_time_ns(json_member_text(resource, "updated"))};
+                         .updated_unix_ns =
+                             rfc3339_to_unix_ns(json_member_text(resource, "updated"))};
     text_copy(object.crc.text, sizeof object.crc.text,
               span_of(json_member_text(resource, "crc32c")));
     return object;

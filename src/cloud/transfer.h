@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 
-enum { TRANSFER_MAX_HEADERS = 4 };
+enum { TRANSFER_MAX_HEADERS = 8 };
 
 typedef struct transfer_request {
     const char *method;

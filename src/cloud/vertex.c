@@ -53,21 +53,30 @@ stepscope_status vertex_name_format(vertex_name *out, stepscope_error *error, co
     return check_name(out->text, error);
 }
 
+void vertex_append_endpoint(buffer *out, span region)
+{
+    span chosen = transfer_endpoint("STEPSCOPE_VERTEX_ENDPOINT");
+    span host = transfer_endpoint("AIP_TENSORBOARD_API_URI");
+    host = host.size > 0 ? host : SPAN("aiplatform.googleapis.com");
+    bool is_multi_region = span_is(region, "us") || span_is(region, "eu");
+    if (chosen.size > 0) {
+        buffer_append(out, chosen.data, chosen.size);
+    } else if (span_contains(host, ".rep.") || span_is(region, "global")) {
+        buffer_printf(out, "https://%.*s", SPAN_PRINT(host));
+    } else if (is_multi_region) {
+        span service = span_take_until(&host, '.');
+        buffer_printf(out, "https://%.*s.%.*s.rep.%.*s", SPAN_PRINT(service), SPAN_PRINT(region),
+                      SPAN_PRINT(host));
+    } else {
+        buffer_printf(out, "https://%.*s-%.*s", SPAN_PRINT(region), SPAN_PRINT(host));
+    }
+}
+
 static api_request request_for(const char *method, const char *name, const char *suffix)
 {
     api_request request = {
         .method = method, .headers = {API_JSON_HEADER}, .role = "roles/aiplatform.user"};
-    span chosen = transfer_endpoint("STEPSCOPE_VERTEX_ENDPOINT");
-    span host = transfer_endpoint("AIP_TENSORBOARD_API_URI");
-    host = host.size > 0 ? host : SPAN("aiplatform.googleapis.com");
-    if (chosen.size > 0) {
-        buffer_append(&request.url, chosen.data, chosen.size);
-    } else if (span_contains(host, ".rep.")) {
-        buffer_printf(&request.url, "https://%.*s", SPAN_PRINT(host));
-    } else {
-        buffer_printf(&request.url, "https://%.*s-%.*s",
-                      SPAN_PRINT(vertex_name_part(name, VERTEX_PART_REGION)), SPAN_PRINT(host));
-    }
+    vertex_append_endpoint(&request.url, vertex_name_part(name, VERTEX_PART_REGION));
     buffer_printf(&request.url, "/v1/%s%s", name, suffix);
     return request;
 }

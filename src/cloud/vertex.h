@@ -46,3 +46,6 @@ void vertex_pause(int64_t *pause_ns);
 
 /* Appends the address of an experiment's page in the hosted TensorBoard. */
 void vertex_append_page_url(buffer *out, const char *tensorboard, span experiment);
+
+/* The base URL that serves a region. */
+void vertex_append_endpoint(buffer *out, span region);

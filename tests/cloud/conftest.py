@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
@@ -13,8 +14,11 @@ from vertex_standin import Vertex
 def quick_retries(monkeypatch):
     monkeypatch.setenv("STEPSCOPE_RETRY_DELAY", "2ms")
     monkeypatch.setenv("STEPSCOPE_RETRY_FOR", "30s")
-    for name in ("GOOGLE_CLOUD_PROJECT", "CLOUD_ML_PROJECT_ID", "CLOUD_ML_REGION"):
-        monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name.startswith(
+            ("GOOGLE_CLOUD_", "CLOUD_ML_", "GCLOUD_", "CLOUDSDK_CORE_", "CLOUDSDK_ACTIVE_")
+        ):
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture

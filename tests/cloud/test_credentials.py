@@ -11,6 +11,8 @@ from cloud_helpers import send_pending, spool_capture
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from google.auth import identity_pool
+from google.auth.transport.requests import Request
 from harness import stepscope
 from storage_standin import Storage
 
@@ -32,6 +34,14 @@ USER = {
     "refresh_token": "1//refresh",
     "quota_project_id": "user-project",
 }
+EXTERNAL = {
+    "type": "external_account",
+    "audience": "//iam.googleapis.com/projects/42/locations/global/workloadIdentityPools/p",
+    "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+    "credential_source": {"file": "subject"},
+}
+SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+IMPERSONATION = "/v1/projects/-/serviceAccounts/runner@example.test:generateAccessToken"
 
 
 def named_file(contents):
@@ -52,7 +62,7 @@ def test_the_order_is_named_file_then_gcloud_then_metadata(vertex, tokens, monke
     tokens.requests.clear()
 
     Path("application_default_credentials.json").write_text(json.dumps(USER))
-    assert "projects/user-project/" in list_boards()
+    assert "projects/chosen/" in list_boards(env={"CLOUDSDK_CORE_PROJECT": "chosen"})
     assert vertex.requests[-1].headers["x-goog-user-project"] == "user-project"
 
     tokens.public_key = KEY.public_key()
@@ -74,7 +84,10 @@ def test_the_order_is_named_file_then_gcloud_then_metadata(vertex, tokens, monke
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        ({"type": "external_account"}, "type 'external_account' are not supported"),
+        ({"type": "gdch_service_account"}, "type 'gdch_service_account' are not supported"),
+        (EXTERNAL | {"credential_source": {"executable": {}}}, "only a file or a url"),
+        (EXTERNAL | {"credential_source": {"file": "absent"}}, "credential_source: absent"),
+        ({"type": "impersonated_service_account"}, "needs source_credentials"),
         ([], "not a JSON file of Google credentials"),
         (ACCOUNT | {"private_key": PEM[:200]}, "private_key is not an RSA key"),
         (ACCOUNT | {"client_email": None}, "client_email is missing"),
@@ -84,6 +97,81 @@ def test_the_order_is_named_file_then_gcloud_then_metadata(vertex, tokens, monke
 def test_bad_credentials_name_the_file_and_the_cause(vertex, contents, message):
     said = list_boards(status=1, env=named_file(contents) | {"GOOGLE_CLOUD_PROJECT": "p"})
     assert "key.json" in said and message in said
+
+
+def test_project_region_and_quota_follow_googles_tools(vertex, monkeypatch):
+    def location(**env):
+        return list_boards(env=env).split()[-1]
+
+    monkeypatch.setenv("CLOUDSDK_CONFIG", ".")
+    Path("application_default_credentials.json").write_text(json.dumps(USER))
+    assert "no project" in list_boards(status=1)
+    Path("configurations").mkdir()
+    for name in "default", "work":
+        settings = f"[billing]\nproject = payer\n[core]\n# project = old\nproject = {name}\n"
+        Path(f"configurations/config_{name}").write_text(settings)
+    assert location() == "projects/default/locations/us-central1"
+    Path("active_config").write_text("work\n")
+    assert location(CLOUD_ML_REGION="b") == "projects/work/locations/b"
+    assert "projects/default/" in location(CLOUDSDK_ACTIVE_CONFIG_NAME="default")
+    env = {"GCLOUD_PROJECT": "old", "GOOGLE_CLOUD_REGION": "a", "CLOUD_ML_REGION": "b"}
+    assert location(**env) == "projects/old/locations/a"
+    assert "projects/new/" in location(**env, GOOGLE_CLOUD_PROJECT="new")
+    location(GOOGLE_CLOUD_QUOTA_PROJECT="payer")
+    assert vertex.requests[-1].headers["x-goog-user-project"] == "payer"
+
+
+@pytest.mark.parametrize("kind", ["file", "url", "client", "impersonating"])
+def test_an_external_account_asks_as_googles_library_does(vertex, tokens, monkeypatch, kind):
+    monkeypatch.delenv("STEPSCOPE_OAUTH_ENDPOINT")
+    monkeypatch.setenv("NO_PROXY", "*")
+    Path("subject").write_text("a+b/c=")
+    by_url = {
+        "url": f"{tokens.url}/identity",
+        "headers": {"X-Subject": "a+b/c="},
+        "format": {"type": "json", "subject_token_field_name": "value"},
+    }
+    info = EXTERNAL | {"token_url": f"{tokens.url}/v1/token"}
+    info |= {"credential_source": by_url} if kind == "url" else {}
+    info |= {"client_id": "id", "client_secret": "s&cret"} if kind == "client" else {}
+    identity_pool.Credentials.from_info(info, scopes=SCOPES).refresh(Request())
+    if kind == "impersonating":
+        info |= {"service_account_impersonation_url": tokens.url + IMPERSONATION}
+    assert "projects/42/" in list_boards(env=named_file(info))
+    theirs, ours, *rest = tokens.exchanges
+    assert ours == theirs and ours["subject_token"] == "a+b/c="
+    assert rest == ([{"scope": SCOPES, "lifetime": "3600s"}] if kind == "impersonating" else [])
+    assert vertex.requests[-1].headers["Authorization"] == f"Bearer {tokens.issued[-1]}"
+
+
+def test_a_workforce_user_refreshes_at_the_token_service(vertex, tokens):
+    info = USER | {"type": "external_account_authorized_user"}
+    list_boards(
+        env=named_file(info | {"token_url": f"{tokens.url}/v1/token"}) | {"GCLOUD_PROJECT": "p"}
+    )
+    basic = "Basic aWQ6cyZjcmV0"
+    assert tokens.exchanges == [
+        {"grant_type": "refresh_token", "refresh_token": "1//refresh", "client": basic}
+    ]
+
+
+def test_impersonation_lasts_and_its_refusals_name_the_account(vertex, tokens):
+    env = {"GOOGLE_CLOUD_PROJECT": "p"} | named_file(
+        {
+            "type": "impersonated_service_account",
+            "source_credentials": USER,
+            "service_account_impersonation_url": tokens.url + IMPERSONATION,
+            "delegates": ["middle"],
+        }
+    )
+    stepscope("tensorboard", "create", "a", env=env)
+    assert tokens.exchanges == [{"scope": SCOPES, "lifetime": "3600s", "delegates": ["middle"]}]
+    assert len(vertex.requests) > 1
+    vertex.fail("GET", 403)
+    assert "runner@example.test was refused" in list_boards(status=1, env=env)
+    tokens.fail("generateAccessToken", 403)
+    said = list_boards(status=1, env=env)
+    assert "impersonating runner@example.test needs roles/iam.serviceAccountTokenCreator" in said
 
 
 def test_a_key_pasted_into_the_variable_is_not_shown():

@@ -4,6 +4,7 @@ import base64
 import itertools
 import json
 import re
+import time
 from urllib.parse import parse_qsl, unquote
 
 import google_crc32c
@@ -30,6 +31,7 @@ class Tokens(StandIn):
         self.expired = set()
         self.life_s = 3600
         self.public_key = None
+        self.exchanges = []
 
     def check(self, request):
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
@@ -54,8 +56,27 @@ class Tokens(StandIn):
         user = {"client_id": "id", "client_secret": "s&cret", "refresh_token": "1//refresh"}
         return form == {"grant_type": "refresh_token", **user}
 
+    def issue(self):
+        self.issued.append(f"ya29.secret-{len(self.issued)}")
+        return self.issued[-1]
+
+    def impersonate(self, request):
+        """Afterwards the caller's own token is good for nothing."""
+        self.check(request)
+        self.expired.add(request.headers["Authorization"].removeprefix("Bearer "))
+        self.exchanges.append(json.loads(request.body))
+        expiry = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + self.life_s))
+        return Reply({"accessToken": self.issue(), "expireTime": expiry})
+
     def handle(self, request):
-        if request.path == "/token":
+        if request.path.endswith(":generateAccessToken"):
+            return self.impersonate(request)
+        if request.path == "/identity":
+            return Reply({"value": request.headers["X-Subject"]})
+        if request.path == "/v1/token":
+            client = {"client": request.headers["Authorization"]}
+            self.exchanges.append(dict(parse_qsl(request.body.decode())) | client)
+        elif request.path == "/token":
             if not self.accepts(dict(parse_qsl(request.body.decode()))):
                 return Reply({"error": "invalid_grant", "error_description": "revoked"}, 400)
         elif request.headers["Metadata-Flavor"] != "Google":
@@ -66,8 +87,7 @@ class Tokens(StandIn):
             return Reply(b"machine@example.test")
         elif request.path != "/computeMetadata/v1/instance/service-accounts/default/token":
             raise Refusal(404, "no such path")
-        self.issued.append(f"ya29.secret-{len(self.issued)}")
-        return Reply({"access_token": self.issued[-1], "expires_in": self.life_s})
+        return Reply({"access_token": self.issue(), "expires_in": self.life_s})
 
 
 class Storage(StandIn):

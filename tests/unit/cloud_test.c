@@ -1,6 +1,9 @@
 #include "support/testing.h"
 
 #include "cloud/encoding.h"
+#include "cloud/vertex.h"
+
+#include <stdlib.h>
 
 static uint32_t crc_bit_by_bit(span bytes)
 {
@@ -47,11 +50,31 @@ TEST(base64_pads_except_in_urls)
     }
 }
 
+TEST(each_region_has_googles_endpoint)
+{
+    static const char *const CASES[][2] = {
+        {"us-east1", "https://us-east1-aiplatform.googleapis.com"},
+        {"us", "https://aiplatform.us.rep.googleapis.com"},
+        {"eu", "https://aiplatform.eu.rep.googleapis.com"},
+        {"global", "https://aiplatform.googleapis.com"},
+    };
+    /* The addresses are only written down. */
+    unsetenv("STEPSCOPE_VERTEX_ENDPOINT");
+    unsetenv("AIP_TENSORBOARD_API_URI");
+    for (size_t i = 0; i < ARRAY_COUNT(CASES); i++) {
+        buffer url = {0};
+        vertex_append_endpoint(&url, span_of(CASES[i][0]));
+        assert_string_equal(buffer_text(&url), CASES[i][1]);
+        buffer_release(&url);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(crc32c_is_right_however_the_bytes_are_split),
         cmocka_unit_test(base64_pads_except_in_urls),
+        cmocka_unit_test(each_region_has_googles_endpoint),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
