@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 WsgiApplication = Callable[[dict[str, Any], Callable[..., Any]], Iterable[bytes]]
@@ -19,6 +20,7 @@ class Options(NamedTuple):
     record_shapes: bool = False
     profile_memory: bool = False
     with_stack: bool = False
+    advanced_configuration: Mapping[str, str | bool | int] = MappingProxyType({})
 
 
 class Plugin:

@@ -4,8 +4,9 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from . import _channel, _frameworks, _runtime
 from ._host import Host
@@ -48,14 +49,15 @@ class Capture:
 
 @contextmanager
 def profile(
-    logdir: str | os.PathLike[str] | None = None, *, trace_budget_mb: int = 0, **options: int
+    logdir: str | os.PathLike[str] | None = None, *, trace_budget_mb: int = 0, **options: Any
 ) -> Iterator[Capture]:
     """Captures this process during a `with` block, into `logdir` or else the job's.
 
     `options` are the fields of `Options`. `trace_budget_mb` is the memory that the framework's
     tracer may take; 0 selects the job's. It calls `init` if need be. A failure is a warning.
     """
-    chosen = Options(**options)  # type: ignore[arg-type]
+    chosen = Options(**options)
+    advanced = _as_json(chosen.advanced_configuration)
     capture = Capture()
     host = _runtime.current_host() if _runtime.init() else None
     if host is None:
@@ -67,7 +69,11 @@ def profile(
     host.listeners[capture_id] = capture._hear
     _drop_inferred_step()
     try:
-        settings = {**chosen._asdict(), "trace_budget_mb": trace_budget_mb}
+        settings = {
+            **chosen._asdict(),
+            "trace_budget_mb": trace_budget_mb,
+            "advanced_configuration": advanced,
+        }
         _channel.send("capture", id=capture_id, logdir=_absolute(logdir), **settings)
         capture._wait(capture._began, host)
         if steps.inferring and not steps.paused and _frameworks.any_imported():
@@ -95,3 +101,11 @@ def _absolute(logdir: str | os.PathLike[str] | None) -> str | None:
         return None
     path = os.fspath(logdir)
     return path if "://" in path else os.path.abspath(path)
+
+
+def _as_json(settings: Mapping[str, object]) -> str:
+    if not settings:
+        return ""
+    import json
+
+    return json.dumps(dict(settings))

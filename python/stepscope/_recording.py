@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 from . import _channel, _native, _signals
 from ._log import describe, warn
@@ -21,6 +22,19 @@ _STEP_TIMEOUT_SECONDS = 10.0
 _BUDGET_POLL_SECONDS = 0.05
 
 
+def _options_of(request: _channel.Message) -> Options:
+    given: dict[str, Any] = {
+        key: type(value)(request.number(key, value))
+        for key, value in Options._field_defaults.items()
+        if isinstance(value, int)
+    }
+    if advanced := request.fields.get("advanced_configuration"):
+        import json
+
+        given["advanced_configuration"] = json.loads(advanced)
+    return Options(**given)
+
+
 class Recording:
     def __init__(self, request: _channel.Message, plugin: Plugin) -> None:
         self.request = request
@@ -28,10 +42,7 @@ class Recording:
         self.folder = request.fields["folder"]
         self.start_ns = request.number("start_ns")
         self.wanted_steps = request.number("steps")
-        defaults = Options._field_defaults.items()
-        self.options = Options(
-            **{key: type(value)(request.number(key, value)) for key, value in defaults}
-        )
+        self.options = _options_of(request)
         self.plugin = plugin
         self.between_steps = plugin.needs_training_thread or self.wanted_steps > 0
         self.thread: int | None = None  # The one that started it.

@@ -47,6 +47,7 @@ void profile_call_encode(const profile_call *call, const char *repository_root,
     proto_write_varint(out, OPTION_HLO_PROTO, true);
     proto_write_varint(out, OPTION_START_NS, call->start_unix_ns);
     proto_write_varint(out, OPTION_DURATION_MS, duration_ms);
+    advanced_options_encode(&request->advanced, out);
     proto_end(out, options);
     proto_write_string(out, REQUEST_REPOSITORY_ROOT, span_of(repository_root));
     proto_write_string(out, REQUEST_SESSION_ID, span_of(call->session_id));
@@ -95,6 +96,7 @@ stepscope_status profile_call_decode(span message, profile_call *out, stepscope_
             out->request.duration_ms = (int64_t)MIN_OF(field.value, (uint64_t)INT64_MAX);
         } else if (field.number == REQUEST_OPTIONS) {
             TRY(decode_options(proto_enter(&in, &field), out, error));
+            TRY(advanced_options_decode(field.bytes, &out->request.advanced, error));
         } else if (field.number == REQUEST_SESSION_ID) {
             text_copy(out->session_id, sizeof out->session_id, field.bytes);
         } else if (field.number == REQUEST_EMIT_XSPACE) {

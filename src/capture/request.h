@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "capture/advanced_options.h"
 #include "capture/failure.h"
 #include "cluster/cluster.h"
 
@@ -35,7 +36,8 @@ typedef struct capture_request {
     int64_t profile_memory;
     int64_t with_stack;
     int64_t trace_budget_mb; /* For the framework's tracer; 0 selects each node's own. */
-    char workers[8192];      /* A comma list of names; empty for all. */
+    advanced_options advanced;
+    char workers[8192]; /* A comma list of names; empty for all. */
 
     trigger_kind trigger;
     char trigger_worker[CLUSTER_NAME_CAPACITY];

@@ -259,12 +259,26 @@ void capture_result_write_reply(const capture_result *result, upload_state uploa
     json_end_object(&json);
 }
 
-void capture_result_publish(const capture_result *result, const char *logdir, buffer *reply)
+void capture_result_rename(capture_result *result, const char *session)
+{
+    size_t size = strlen(result->session);
+    if (result->folder != NULL && strlen(session) == size &&
+        span_ends_with(span_of(result->folder), result->session)) {
+        memcpy(result->folder + strlen(result->folder) - size, session, size + 1);
+        memcpy(result->session, session, size + 1);
+    }
+}
+
+void capture_result_publish(capture_result *result, const char *logdir, buffer *reply)
 {
     upload_state upload = UPLOAD_NONE;
     stepscope_error error = {0};
     if (result->folder != NULL && publish_is_needed(logdir)) {
         upload = publish_pending(logdir, &error) == STEPSCOPE_OK ? UPLOAD_DONE : UPLOAD_FAILED;
+        char session[SESSION_NAME_CAPACITY];
+        memcpy(session, result->session, sizeof session);
+        publish_follow_move(logdir, session);
+        capture_result_rename(result, session);
     }
     capture_result_write_reply(result, upload, upload == UPLOAD_FAILED ? error.message : "", reply);
 }

@@ -92,8 +92,11 @@ typedef enum upload_state { UPLOAD_NONE, UPLOAD_DONE, UPLOAD_PENDING, UPLOAD_FAI
 void capture_result_write_reply(const capture_result *result, upload_state upload,
                                 const char *upload_message, buffer *out);
 
+/* For a saved capture that has got another name of the same length. */
+void capture_result_rename(capture_result *result, const char *session);
+
 /* Uploads the capture where its logdir calls for that, which blocks, and writes the reply. */
-void capture_result_publish(const capture_result *result, const char *logdir, buffer *reply);
+void capture_result_publish(capture_result *result, const char *logdir, buffer *reply);
 
 /* Takes the workers and the start time from a reply. */
 stepscope_status capture_result_read(const json_t *reply, capture_result *out,

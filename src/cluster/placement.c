@@ -82,7 +82,12 @@ static const char *wanted_host(const variables *from, const launch *layout,
 {
     if (layout->node < layout->nodes.count) {
         const char *own = listed_host(layout, layout->node);
-        if (address_host_is_loopback(own)) {
+        /* Vertex may call its only machine "localhost", and still reach it from outside. */
+        bool is_reached =
+            in_vertex_job(from) &&
+            (layout->one_node ||
+             strcasecmp(layout->nodes.items[layout->node].address.host, "localhost") == 0);
+        if (address_host_is_loopback(own) && !is_reached) {
             return own;
         }
     } else if (!layout->one_node && address_host_is_loopback(chief->host)) {

@@ -119,7 +119,8 @@ static void submit_status(grpc_call *call, grpc_code code, const char *message, 
     text_append_url_encoded(&encoded, span_of(message));
     nghttp2_nv headers[] = {
         http2_header(":status", "200"), http2_header("content-type", "application/grpc"),
-        http2_header("grpc-status", digits), http2_header("grpc-message", buffer_text(&encoded))};
+        http2_header("grpc-accept-encoding", "identity"), http2_header("grpc-status", digits),
+        http2_header("grpc-message", buffer_text(&encoded))};
     nghttp2_session *session = call->connection->link.session;
     if (is_refusal) {
         http2_check(&call->connection->link, nghttp2_submit_response(session, call->stream, headers,
@@ -127,7 +128,7 @@ static void submit_status(grpc_call *call, grpc_code code, const char *message, 
     } else {
         http2_check(
             &call->connection->link,
-            nghttp2_submit_trailer(session, call->stream, headers + 2, code == GRPC_OK ? 1 : 2));
+            nghttp2_submit_trailer(session, call->stream, headers + 3, code == GRPC_OK ? 1 : 2));
     }
     buffer_release(&encoded);
 }

@@ -17,7 +17,7 @@
  *   > plugin     name, records=1 if it answers `start`, routes (comma list, served under /<name>/)
  *   < start      id folder start_ns steps host_tracer_level device_tracer_level
  *                python_tracer_level record_shapes profile_memory with_stack budget_mb
- *                usual_step_ns
+ *                usual_step_ns advanced_configuration (JSON)
  *                Start at start_ns. With steps > 0: at the first step boundary from then, and stop
  *                unasked after that many whole steps.
  *   > started    id time_ns (when recording began: the origin of a file that has no anchor)

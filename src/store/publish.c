@@ -4,7 +4,6 @@
 #include "base/temporary.h"
 #include "base/text.h"
 #include "store/logdir.h"
-#include "store/session_name.h"
 #include "store/tensorboard_upload.h"
 
 #include <errno.h>
@@ -172,11 +171,46 @@ static stepscope_status free_spooled(publisher *self, const logdir_capture *capt
     return status;
 }
 
+/* A file in the spool, since the sender may be another thread or process than the one that asks. */
+static char *move_note_path(const char *spool, const char *session)
+{
+    return text_format("%s/.moved-%s", spool, session);
+}
+
+static void note_move(publisher *self, const char *from, const char *to)
+{
+    char *path = move_note_path(buffer_text(&self->state), from);
+    if (path != NULL && strcmp(from, to) == 0) {
+        unlink(path);
+    } else if (path != NULL) {
+        (void)file_write_whole(path, span_of(to), FILE_REPLACE_EXISTING, NULL);
+    }
+    free(path);
+}
+
+void publish_follow_move(const char *logdir, char session[SESSION_NAME_CAPACITY])
+{
+    buffer spool = {0};
+    buffer moved = {0};
+    char *path =
+        store_is_remote(logdir) && folder_for("spool", logdir, &spool, NULL) == STEPSCOPE_OK
+            ? move_note_path(buffer_text(&spool), session)
+            : NULL;
+    if (path != NULL && file_read(path, SESSION_NAME_CAPACITY, &moved, NULL) == STEPSCOPE_OK) {
+        text_copy(session, SESSION_NAME_CAPACITY, buffer_span(&moved));
+        unlink(path);
+    }
+    free(path);
+    buffer_release(&spool);
+    buffer_release(&moved);
+}
+
 static stepscope_status publish_spooled(publisher *self, const logdir_capture *capture)
 {
     char session[SESSION_NAME_CAPACITY];
     text_copy(session, sizeof session, span_of(capture->run));
     TRY(send_to_bucket(self, capture, session));
+    note_move(self, capture->run, session);
     if (names_a_tensorboard()) {
         stepscope_status status = send_to_tensorboard(self, capture, session);
         if (status != STEPSCOPE_OK) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "store/session_name.h"
 
 /* Appends the local folder that stands in for `logdir`: itself, or its spool if it is remote.
  * Captures go to <that>/plugins/profile/<session>/. Never touches the network. */
@@ -19,3 +20,7 @@ bool publish_is_needed(const char *logdir);
 /* Sends every capture that is not sent yet, also those of an earlier process. Blocks, with
  * retries, so call it off the event loop. After a failure it is safe to call again. */
 stepscope_status publish_pending(const char *logdir, stepscope_error *error);
+
+/* If a capture was sent under a later name, because its own was taken in the bucket, changes
+ * `session` to that. It tells so once. */
+void publish_follow_move(const char *logdir, char session[SESSION_NAME_CAPACITY]);

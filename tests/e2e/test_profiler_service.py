@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import struct
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -237,3 +238,43 @@ def test_a_stock_workers_link_is_not_followed_out_of_the_logdir():
 
     assert "error" in capture_from(write_link, status=1)
     assert captures() == [] and Path("secret").exists()
+
+
+def test_a_compressed_request_is_told_what_is_accepted():
+    # gRPC's own clients keep that header to themselves.
+    script = """
+        const link = require("http2").connect(process.argv[1]);
+        const head = { ":method": "POST", ":path": process.argv[2] };
+        const call = link.request({ ...head, "content-type": "application/grpc" });
+        call.on("response", (headers) => (console.log(JSON.stringify(headers)), link.destroy()));
+        call.end(Buffer.from([1, 0, 0, 0, 1, 0]));
+        """
+    with running_job(1) as job:
+        command = ["node", "-e", script, f"http://{job.address()}", SERVICE + "Profile"]
+        headers = json.loads(subprocess.check_output(command, timeout=60))
+    assert (headers["grpc-status"], headers["grpc-accept-encoding"]) == ("12", "identity")
+
+
+def test_advanced_configuration_reaches_a_stock_server():
+    settings = {"tpu_trace_mode": "TRACE_COMPUTE", "gpu_enable_nvtx_tracking": False, "chips": -2}
+    heard = []
+
+    def profile(request, _):
+        heard.append(MESSAGES["ProfileRequest"].FromString(request))
+        return Response(empty_trace=True).SerializeToString()
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    methods = {"Profile": grpc.unary_unary_rpc_method_handler(profile)}
+    server.add_generic_rpc_handlers(
+        [grpc.method_handlers_generic_handler(SERVICE.strip("/"), methods)]
+    )
+    command = ["capture", f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}", "--logdir=logs"]
+    server.start()
+    try:
+        stepscope(*command, "--advanced-configuration", json.dumps(settings), status=1)
+    finally:
+        server.stop(None)
+    sent = {one.key: one.value.ListFields()[0][1] for one in heard[0].opts.advanced_configuration}
+    assert json.dumps(sent) == json.dumps(settings)
+    done = stepscope(*command, "--advanced-configuration", '{"a": 1.5}', status=2)
+    assert "strings, booleans and whole numbers" in done.stderr

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import urllib.error
@@ -5,8 +6,11 @@ import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
+import grpc
 import pytest
 from harness import free_port, stepscope
+from native_jobs import SERVICE
+from protos import MESSAGES
 from python_jobs import start, step_counts
 
 
@@ -167,3 +171,18 @@ def test_a_reply_too_large_for_grpc_is_saved_on_its_node(script, with_package):
         [saved] = job.wait_until(lambda: list(Path().glob("logs/plugins/*/*/*.pt.*")), "the file")
     assert saved.stat().st_size == 2**32 + 1
     saved.unlink()
+
+
+def test_advanced_configuration_reaches_the_plugin_by_either_port(script, with_package):
+    settings = {"mode": "a&b", "on": True, "chips": -2}
+    entries = [("mode", {"text": "a&b"}), ("on", {"flag": True}), ("chips", {"number": -2})]
+    entries = [{"key": key, "value": value} for key, value in entries]
+    request = MESSAGES["ProfileRequest"](duration_ms=300, opts={"advanced_configuration": entries})
+    port = free_port()
+    env = {**with_package, "STEPSCOPE_PROFILER_PORT": port}
+    shows = "print(options.advanced_configuration, flush=True)"
+    with job_with_plugin(script, env, start_does=shows) as job:
+        job.capture("--steps", 1, "--advanced-configuration", json.dumps(settings), status=None)
+        with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
+            channel.unary_unary(SERVICE + "Profile")(request.SerializeToString())
+        job.wait_for_text(str(settings), 2)

@@ -15,7 +15,9 @@ SCHEMA = {
     "ProfileRequest": "1 duration_ms uint64, 3 tools *string, 4 opts ProfileOptions, "
     "5 repository_root string, 6 session_id string, 7 host_name string, 9 emit_xspace bool",
     "ProfileOptions": "2 host_tracer_level uint32, 5 version uint32, 8 start_timestamp_ns uint64, "
-    "9 duration_ms uint64",
+    "9 duration_ms uint64, 12 advanced_configuration *Setting",
+    "Setting": "1 key string, 2 value SettingValue",
+    "SettingValue": "1 text string, 2 flag bool, 3 number int64",
     "ProfileResponse": "6 tool_data *ToolData, 7 empty_trace bool, 8 xspace bytes, 1000 ours bytes",
     "ToolData": "1 name string, 2 data bytes",
     "TerminateRequest": "1 session_id string",

@@ -59,6 +59,8 @@ class Jax(Framework):
         chosen.python_tracer_level = max(options.python_tracer_level, int(options.with_stack))
         if hasattr(chosen, "device_tracer_level"):
             chosen.device_tracer_level = options.device_tracer_level
+        if options.advanced_configuration:
+            chosen.advanced_configuration = dict(options.advanced_configuration)
         self.session = self._session_type(chosen)
 
     def stop(self, folder: str) -> None:

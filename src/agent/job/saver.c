@@ -23,6 +23,7 @@ typedef struct saving {
     capture_result result;
     bool is_told;
     stepscope_error upload_error;
+    char sent_as[SESSION_NAME_CAPACITY]; /* The loop may read `result` during the upload. */
     net_timer timeout;
     net_work work;
 } saving;
@@ -78,11 +79,14 @@ static void upload(void *context)
     if (publish_pending(self->logdir, &self->upload_error) == STEPSCOPE_OK) {
         self->upload_error = (stepscope_error){0};
     }
+    memcpy(self->sent_as, self->result.session, sizeof self->sent_as);
+    publish_follow_move(self->logdir, self->sent_as);
 }
 
 static void on_uploaded(void *context)
 {
     saving *self = context;
+    capture_result_rename(&self->result, self->sent_as);
     bool has_failed = self->upload_error.status != STEPSCOPE_OK;
     if (has_failed && self->result.folder != NULL) {
         log_line("the upload failed, and the capture is kept on local disk for another try: %s",

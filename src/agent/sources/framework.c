@@ -116,6 +116,7 @@ static void write_start(framework_window *self, control_message *start)
     control_add_int(start, "record_shapes", request->record_shapes);
     control_add_int(start, "profile_memory", request->profile_memory);
     control_add_int(start, "with_stack", request->with_stack);
+    control_add(start, "advanced_configuration", request->advanced.json);
     control_add_int(start, "budget_mb", self->budget_mb);
     control_add_int(start, "usual_step_ns", trainer_usual_step_ns(capture->trainer));
 }

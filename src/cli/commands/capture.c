@@ -35,11 +35,15 @@ static bool read_request(const cli_call *call, capture_request *out)
 static int run(const cli_call *call)
 {
     capture_request request;
+    stepscope_error error;
     if (!read_request(call, &request)) {
         return EXIT_USAGE;
     }
+    span advanced = span_of(cli_value(call, "advanced-configuration", ""));
+    if (advanced_options_set(&request.advanced, advanced, &error) != STEPSCOPE_OK) {
+        return cli_usage_error(call, "%s", error.message);
+    }
     capture_target target;
-    stepscope_error error;
     stepscope_status status = capture_target_resolve(call->operands[0], &target, &error);
     if (status != STEPSCOPE_OK) {
         capture_target_release(&target);
@@ -85,6 +89,7 @@ const cli_command capture_command = {
                 {"record-shapes", NULL, "PyTorch: record the shapes of inputs"},
                 {"profile-memory", NULL, "PyTorch: record allocations"},
                 {"with-stack", NULL, "PyTorch: record Python stacks"},
+                {"advanced-configuration", "JSON", "JAX: further options for XLA's profiler"},
                 {"trace-budget-mb", "N", "Memory for each trainer's ops (default: 300)"},
                 {"retries", "N", "Try again, if nothing ran"},
                 {"format", "text|json", "How to print the result"}},
