@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "loader/loader.h"
 #include "server/replies.h"
-#include "server/timeline.h"
+#include "server/timeline/timeline.h"
 
 #include <stdio.h>
 #include <stdlib.h>

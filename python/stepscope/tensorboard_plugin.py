@@ -23,7 +23,7 @@ _MODULE = b'export function render() { location.replace("index.html"); }\n'
 _LOOPBACK = (None, "localhost", "127.0.0.1", "::1")
 
 # The server judges each request by these, as if it had come directly.
-_REQUEST_HEADERS = ("Host", "Origin", "Sec-Fetch-Site", "Authorization")
+_REQUEST_HEADERS = ("Host", "Origin", "Sec-Fetch-Site", "X-Stepscope-Page", "Authorization")
 _OWN_HEADERS = ("connection", "date", "transfer-encoding")
 
 

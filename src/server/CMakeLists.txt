@@ -1,4 +1,5 @@
 stepscope_module(server stepscope_capture stepscope_loader stepscope_query stepscope_history)
+stepscope_layers(timeline)
 
 include(${PROJECT_SOURCE_DIR}/web/build.cmake)
 target_sources(stepscope_server PRIVATE ${web_outputs})

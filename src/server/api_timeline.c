@@ -1,25 +1,12 @@
-/* The timeline's routes: its tracks, a viewport, one event, a search and a range's totals. */
-#include "analysis/common/tool_arrange.h"
+/* The timeline's routes: its tracks, a viewport, one event, its neighbours and a range's totals. */
 #include "analysis/summary/totals.h"
-#include "analysis/tool.h"
-#include "model/args.h"
+#include "base/text.h"
 #include "render/render.h"
-#include "server/call.h"
-#include "server/timeline_flows.h"
+#include "server/timeline/flows.h"
+#include "server/timeline/range.h"
+#include "server/timeline_call.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-enum { MAX_PIXELS = 8192, PIXELS_PER_GRAIN = 2, EVENT_FLOWS = 40, ARG_BYTES_SHOWN = 16 << 10 };
-enum { RANGE_ROWS = 1000 };
-
-static stepscope_status open_timeline(api_call *call, timeline **out, stepscope_error *error)
-{
-    open_run *run = NULL;
-    TRY(call_run(call, "run", RUN_AS_LOADED, &run, error));
-    return open_run_timeline(run, out, error);
-}
+enum { MAX_PIXELS = 8192, PIXELS_PER_GRAIN = 2, EVENT_FLOWS = 40, RANGE_ROWS = 1000 };
 
 static stepscope_status read_window(api_call *call, const timeline *layout, zoom_window *out,
                                     stepscope_error *error)
@@ -34,7 +21,7 @@ static stepscope_status read_window(api_call *call, const timeline *layout, zoom
 stepscope_status api_tracks(api_call *call, stepscope_error *error)
 {
     timeline *layout = NULL;
-    TRY(open_timeline(call, &layout, error));
+    TRY(call_timeline(call, &layout, error));
     timeline_write_tracks(&call->json, NULL, layout);
     return STEPSCOPE_OK;
 }
@@ -45,41 +32,29 @@ stepscope_status api_view(api_call *call, stepscope_error *error)
     int64_t pixels = 1000;
     timeline_view view = {.rows = span_of(call_text(call, "rows")).data,
                           .with_flows = call_text(call, "flows") != NULL};
-    TRY(open_timeline(call, &layout, error));
+    TRY(call_timeline(call, &layout, error));
     TRY(read_window(call, layout, &view.window, error));
     TRY(call_number(call, "pixels", PIXELS_PER_GRAIN, MAX_PIXELS, &pixels, error));
     view.window.grain_ps =
         (view.window.end_ps - view.window.begin_ps) / (pixels / PIXELS_PER_GRAIN);
-    return timeline_write_view(&call->json, NULL, layout, &view, error);
-}
-
-static bool has_event(const timeline *layout, int64_t number, int64_t index)
-{
-    return number < (int64_t)layout->tracks.count && layout->tracks.items[number].line != NULL &&
-           index < layout->tracks.items[number].line->count;
-}
-
-static int64_t start_of(const timeline *layout, event_ref at)
-{
-    const timeline_track *shown = &layout->tracks.items[at.track];
-    return shown->line->start_ps[at.index] + shown->owner->source->shift_ps;
-}
-
-static void write_place(json_writer *json, const timeline *layout, event_ref at)
-{
-    const timeline_track *shown = &layout->tracks.items[at.track];
-    json_write_int(json, "track", at.track);
-    json_write_int(json, "event", at.index);
-    json_write_int(json, "row", zoom_track_row_of(&shown->zoom, at.index));
-    json_write_int(json, "start_ps", start_of(layout, at));
-    json_write_int(json, "duration_ps", shown->line->duration_ps[at.index]);
+    match_query query;
+    TRY(call_match_query(call, &query, error));
+    view.marks_matches = query.key != NULL;
+    if (view.marks_matches) {
+        TRY(timeline_hold_matches(layout, &query, error));
+    }
+    stepscope_status status = timeline_write_view(&call->json, NULL, layout, &view, error);
+    if (view.marks_matches) {
+        timeline_drop_matches(layout);
+    }
+    return status;
 }
 
 static void write_step(json_writer *json, const timeline_track *shown, uint32_t index)
 {
     const step *one = &shown->owner->source->summary.steps.items[index];
     buffer name = {0};
-    timeline_append_step_name(&name, shown, index);
+    timeline_append_name(&name, shown, index);
     json->out->failed |= name.failed;
     json_write_span(json, "name", buffer_span(&name));
     buffer_release(&name);
@@ -95,23 +70,42 @@ static void write_step(json_writer *json, const timeline_track *shown, uint32_t 
 }
 
 /* Always as text, since a page's numbers cannot hold 64 bits. */
-static void write_arg(json_writer *json, const arg *given)
+static void write_args(json_writer *json, const arg_list *args)
 {
-    char number[48] = "";
-    if (given->type == ARG_INT) {
-        snprintf(number, sizeof number, "%" PRId64, given->integer);
-    } else if (given->type == ARG_UINT) {
-        snprintf(number, sizeof number, "%" PRIu64, (uint64_t)given->integer);
-    } else if (given->type == ARG_REAL) {
-        snprintf(number, sizeof number, "%.15g", given->real);
-    } else if (given->type == ARG_BYTES) {
-        snprintf(number, sizeof number, "(%zu bytes)", given->text.size);
+    buffer value = {0};
+    json_begin_array(json, "args");
+    for (size_t i = 0; i < args->count; i++) {
+        value.size = 0;
+        timeline_append_arg(&value, &args->items[i]);
+        json_begin_array(json, NULL);
+        json_write_span(json, NULL, args->items[i].name);
+        json_write_span(json, NULL, buffer_span(&value));
+        json_end_array(json);
     }
-    span text = {given->text.data, MIN_OF(given->text.size, ARG_BYTES_SHOWN)};
-    json_begin_array(json, NULL);
-    json_write_span(json, NULL, given->name);
-    json_write_span(json, NULL, number[0] != '\0' ? span_of(number) : text);
     json_end_array(json);
+    json->out->failed |= value.failed;
+    buffer_release(&value);
+}
+
+static void write_op(json_writer *json, const timeline_track *shown, uint32_t index, arg_list *args)
+{
+    const host_trace *trace = shown->owner->source->trace;
+    event_role role = event_role_of(trace, shown->line, index);
+    if (role != ROLE_KERNEL && role != ROLE_COPY) {
+        return;
+    }
+    span name = op_of_device_work(trace, shown->line, index, args).name;
+    event_ref op = launching_op(trace, shown->line, index);
+    if (span_equal(name, event_name(trace, shown->line, index))) {
+        return;
+    }
+    json_begin_object(json, "op");
+    json_write_span(json, "name", name);
+    if (op.track != NO_INDEX) {
+        json_write_int(json, "track", shown->owner->first_track + op.track);
+        json_write_int(json, "event", op.index);
+    }
+    json_end_object(json);
 }
 
 static void write_event(json_writer *json, const timeline_track *shown, uint32_t index)
@@ -130,12 +124,9 @@ static void write_event(json_writer *json, const timeline_track *shown, uint32_t
         json_end_object(json);
     }
     arg_list args = {0};
+    write_op(json, shown, index, &args);
     args_read(&args, trace, line, index);
-    json_begin_array(json, "args");
-    for (size_t i = 0; i < args.count; i++) {
-        write_arg(json, &args.items[i]);
-    }
-    json_end_array(json);
+    write_args(json, &args);
     json->out->failed |= args.failed;
     args_release(&args);
 }
@@ -143,180 +134,114 @@ static void write_event(json_writer *json, const timeline_track *shown, uint32_t
 stepscope_status api_event(api_call *call, stepscope_error *error)
 {
     timeline *layout = NULL;
-    int64_t number = 0;
-    int64_t index = 0;
-    TRY(open_timeline(call, &layout, error));
-    TRY(call_number(call, "track", 0, UINT32_MAX, &number, error));
-    TRY(call_number(call, "event", 0, UINT32_MAX, &index, error));
-    if (!has_event(layout, number, index)) {
-        return error_set(error, STEPSCOPE_NOT_FOUND, "track %" PRId64 " has no event %" PRId64,
-                         number, index);
-    }
-    const timeline_track *shown = &layout->tracks.items[number];
+    event_ref at;
+    TRY(call_timeline(call, &layout, error));
+    TRY(call_event(call, layout, &at, error));
+    const timeline_track *shown = &layout->tracks.items[at.track];
     json_writer *json = &call->json;
     json_begin_object(json, NULL);
-    write_place(json, layout, (event_ref){number, index});
-    (timeline_track_is_steps(shown) ? write_step : write_event)(json, shown, index);
-    int64_t begin_ps = start_of(layout, (event_ref){number, index});
-    int64_t length_ps = shown->line->duration_ps[index];
+    timeline_write_place(json, layout, at);
+    (timeline_track_is_steps(shown) ? write_step : write_event)(json, shown, at.index);
+    int64_t begin_ps = timeline_start_of(layout, at);
+    int64_t length_ps = shown->line->duration_ps[at.index];
+    /* An arrow at its very end is the next event's. */
+    zoom_window own = {begin_ps, begin_ps + MAX_OF(length_ps - 1, 0), length_ps / EVENT_FLOWS};
     json_begin_array(json, "flows");
-    bool done = timeline_write_flows(
-        json, layout, number,
-        (zoom_window){begin_ps, begin_ps + length_ps, length_ps / EVENT_FLOWS});
+    bool done = timeline_write_flows(json, layout, at.track, own);
     json_end_array(json);
     json_end_object(json);
     return done ? STEPSCOPE_OK : error_no_memory(error);
 }
 
-/* Matches are ordered by start, then track, then index. */
-typedef struct search_place {
-    int64_t time_ps;
-    event_ref at;
-} search_place;
-
-typedef struct search {
-    const char *text;
-    search_place from;
-    uint64_t counts[2]; /* Of the matches before `from`, and after it. */
-    bool is_at_match;
-    search_place bounds[2][2]; /* The first and the last of each. */
-} search;
-
-static int compare_places(search_place left, search_place right)
+/* The event of a row that is nearest to a time, of those in the window; or NO_INDEX. */
+static uint32_t nearest_in_row(const zoom_row *row, zoom_window window, int64_t time_ps)
 {
-    if (left.time_ps != right.time_ps) {
-        return left.time_ps < right.time_ps ? -1 : 1;
+    size_t after = zoom_row_first_from(row, time_ps + 1);
+    uint32_t best = NO_INDEX;
+    int64_t least_ps = INT64_MAX;
+    for (size_t at = MAX_OF(after, 1) - 1; at <= after && at < row->count; at++) {
+        int64_t start_ps = row->line->start_ps[row->events[at]];
+        int64_t end_ps = event_end_ps(row->line, row->events[at]);
+        int64_t distance_ps = MAX_OF(start_ps - time_ps, time_ps - end_ps);
+        if (distance_ps < least_ps && end_ps >= window.begin_ps && start_ps <= window.end_ps) {
+            best = row->events[at];
+            least_ps = distance_ps;
+        }
     }
-    if (left.at.track != right.at.track) {
-        return left.at.track < right.at.track ? -1 : 1;
-    }
-    return (left.at.index > right.at.index) - (left.at.index < right.at.index);
+    return best;
 }
 
-static void count_match(search *state, search_place found)
+/* In the first of `rows`, a list of track:row, that has any event in the window. */
+static stepscope_status find_nearest(api_call *call, const timeline *layout, event_ref *out,
+                                     stepscope_error *error)
 {
-    int order = compare_places(found, state->from);
-    if (order == 0) {
-        state->is_at_match = true;
-        return;
-    }
-    search_place *bounds = state->bounds[order > 0];
-    bool is_first = state->counts[order > 0]++ == 0;
-    bounds[0] = is_first || compare_places(found, bounds[0]) < 0 ? found : bounds[0];
-    bounds[1] = is_first || compare_places(found, bounds[1]) > 0 ? found : bounds[1];
-}
-
-static bool search_host(search *state, const timeline *layout, const timeline_host *owner)
-{
-    const host_trace *trace = owner->source->trace;
-    bool *matches = malloc(trace->kinds.count + 1);
-    if (matches == NULL) {
-        return false;
-    }
-    for (size_t i = 0; i < trace->kinds.count; i++) {
-        const event_kind *kind = &trace->kinds.items[i];
-        matches[i] = strcasestr(names_text(&trace->names, kind->name), state->text) != NULL ||
-                     strcasestr(names_text(&trace->names, kind->label), state->text) != NULL;
-    }
-    for (uint32_t number = owner->first_track; number < owner->first_track + trace->tracks.count;
-         number++) {
+    zoom_window window;
+    int64_t time_ps = 0;
+    TRY(read_window(call, layout, &window, error));
+    TRY(call_number(call, "time", -TIME_LIMIT_PS, 3 * TIME_LIMIT_PS, &time_ps, error));
+    for (span rest = span_of(call_text(call, "rows")); rest.size > 0 && out->index == NO_INDEX;) {
+        span item = span_take_until(&rest, ',');
+        span second = item;
+        int64_t number = 0;
+        int64_t row = 0;
+        if (!text_to_int(span_take_until(&second, ':'), &number) || !text_to_int(second, &row) ||
+            (uint64_t)number >= layout->tracks.count || layout->tracks.items[number].line == NULL ||
+            (uint64_t)row >= layout->tracks.items[number].zoom.rows.count) {
+            return error_set(error, STEPSCOPE_BAD_ARGUMENT,
+                             "'%.*s' is not track:row of this run's events", SPAN_PRINT(item));
+        }
         const timeline_track *shown = &layout->tracks.items[number];
-        for (uint32_t i = 0; shown->zoom.rows.count > 0 && i < shown->line->count; i++) {
-            if (matches[shown->line->kind[i]]) {
-                count_match(state,
-                            (search_place){shown->line->start_ps[i] + owner->source->shift_ps,
-                                           {number, i}});
-            }
-        }
+        int64_t shift_ps = shown->owner->source->shift_ps;
+        zoom_window own = {window.begin_ps - shift_ps, window.end_ps - shift_ps};
+        *out = (event_ref){number,
+                           nearest_in_row(&shown->zoom.rows.items[row], own, time_ps - shift_ps)};
     }
-    free(matches);
-    return true;
-}
-
-/* The nearest match in that direction, going round at the ends. */
-static void write_match(json_writer *json, const timeline *layout, const search *state,
-                        bool forward)
-{
-    uint64_t total = state->counts[0] + state->counts[1] + state->is_at_match;
-    json_begin_object(json, NULL);
-    json_write_int(json, "count", (int64_t)total);
-    if (total > 0) {
-        bool wraps = state->counts[forward] == 0;
-        size_t side = wraps ? !forward : forward;
-        uint64_t place = forward ? state->counts[0] + state->is_at_match + 1 : state->counts[0];
-        json_write_int(json, "position", (int64_t)(!wraps ? place : forward ? 1 : total));
-        write_place(json, layout,
-                    state->counts[side] > 0 ? state->bounds[side][!forward].at : state->from.at);
-    }
-    json_end_object(json);
-}
-
-stepscope_status api_search(api_call *call, stepscope_error *error)
-{
-    timeline *layout = NULL;
-    search state = {.text = span_of(call_text(call, "text")).data};
-    const char *host_name = call_text(call, "host");
-    int64_t number = 0;
-    int64_t index = 0;
-    TRY(open_timeline(call, &layout, error));
-    TRY(call_number(call, "from", -TIME_LIMIT_PS, 3 * TIME_LIMIT_PS, &state.from.time_ps, error));
-    TRY(call_number(call, "track", 0, UINT32_MAX, &number, error));
-    TRY(call_number(call, "event", 0, UINT32_MAX, &index, error));
-    state.from.at = (event_ref){number, index};
-    if (call_text(call, "event") != NULL && has_event(layout, number, index)) {
-        state.from.time_ps = start_of(layout, state.from.at);
-    }
-    for (size_t i = 0; i < layout->hosts.count; i++) {
-        const timeline_host *owner = &layout->hosts.items[i];
-        if (owner->source->trace != NULL &&
-            (host_name == NULL || strcmp(host_name, owner->source->name) == 0) &&
-            !search_host(&state, layout, owner)) {
-            return error_no_memory(error);
-        }
-    }
-    write_match(&call->json, layout, &state, call_text(call, "back") == NULL);
     return STEPSCOPE_OK;
 }
 
-/* The events tool, on what starts in the window. */
-static stepscope_status add_up_range(tool_input *input, zoom_window window, table_set *out,
-                                     stepscope_error *error)
+/* The event after `event` in its row, or with `back` the one before. */
+static stepscope_status find_next(api_call *call, const timeline *layout, event_ref *out,
+                                  stepscope_error *error)
 {
-    if (!array_reserve(&input->narrowed, input->hosts.count)) {
-        return error_no_memory(error);
+    TRY(call_event(call, layout, out, error));
+    const zoom_track *zoom = &layout->tracks.items[out->track].zoom;
+    const zoom_row *row = &zoom->rows.items[zoom_track_row_of(zoom, out->index)];
+    size_t at = zoom_row_first_from(row, row->line->start_ps[out->index]);
+    at = call_text(call, "back") == NULL ? at + 1 : at > 0 ? at - 1 : row->count;
+    out->index = at < row->count ? row->events[at] : NO_INDEX;
+    return STEPSCOPE_OK;
+}
+
+stepscope_status api_neighbour(api_call *call, stepscope_error *error)
+{
+    timeline *layout = NULL;
+    event_ref found = {0, NO_INDEX};
+    TRY(call_timeline(call, &layout, error));
+    TRY((call_text(call, "rows") != NULL ? find_nearest : find_next)(call, layout, &found, error));
+    json_begin_object(&call->json, NULL);
+    if (found.index != NO_INDEX) {
+        timeline_write_place(&call->json, layout, found);
     }
-    for (size_t i = 0; i < input->hosts.count; i++) {
-        host_view *view = &input->hosts.items[i];
-        host_summary *totals = &input->narrowed.items[input->narrowed.count++];
-        *totals = (host_summary){0};
-        view->summary = totals;
-        view->window =
-            (time_window){window.begin_ps - view->shift_ps, window.end_ps - view->shift_ps};
-        if (view->trace != NULL && !totals_add_up(view->trace, view->window, totals)) {
-            return error_no_memory(error);
-        }
-    }
-    TRY(tool_named("events")->run(input, out, error));
-    return tool_arrange(out, input->options, error);
+    json_end_object(&call->json);
+    return STEPSCOPE_OK;
 }
 
 stepscope_status api_range(api_call *call, stepscope_error *error)
 {
     timeline *layout = NULL;
     zoom_window window;
-    TRY(open_timeline(call, &layout, error));
+    TRY(call_timeline(call, &layout, error));
     TRY(read_window(call, layout, &window, error));
-    tool_options options = {.host = call_text(call, "host"), .limit = RANGE_ROWS};
-    tool_input input;
+    timeline_range range = {window.begin_ps, window.end_ps, call_text(call, "host"),
+                            call_text(call, "tracks")};
     table_set tables = {0};
-    stepscope_status status = tool_input_make(&input, layout->capture, &options, error);
+    stepscope_status status = timeline_add_up(layout, &range, &tables, error);
     if (status == STEPSCOPE_OK) {
-        status = add_up_range(&input, window, &tables, error);
+        table_keep_first(tables.tables.items[0], RANGE_ROWS);
+        json_begin_object(&call->json, NULL);
+        render_set_json(&call->json, &tables);
+        json_end_object(&call->json);
     }
-    json_begin_object(&call->json, NULL);
-    render_set_json(&call->json, &tables);
-    json_end_object(&call->json);
     table_set_release(&tables);
-    tool_input_release(&input);
     return status;
 }

@@ -37,7 +37,7 @@ stepscope_status call_check_runs(api_call *call, stepscope_error *error);
 void call_release(api_call *call);
 
 api_handler api_runs, api_run, api_progress, api_tool, api_diff, api_query;
-api_handler api_tracks, api_view, api_event, api_search, api_range;
+api_handler api_tracks, api_view, api_event, api_neighbour, api_search, api_matches, api_range;
 api_handler api_live, api_capture, api_captures, api_stop_capture;
 api_handler api_histories, api_history;
 api_handler tensorboard_runs, tensorboard_run_tools, tensorboard_tools, tensorboard_hosts,

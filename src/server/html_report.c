@@ -2,7 +2,7 @@
 
 #include "server/page.h"
 #include "server/replies.h"
-#include "server/timeline.h"
+#include "server/timeline/timeline.h"
 
 /* These keep the file small enough to send. */
 enum { TABLE_ROWS = 10000, HOSTS_SHOWN_APART = 4, TIMELINE_BOXES = 150000, COARSEST_GRAINS = 100 };

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "loader/loader.h"
-#include "server/timeline.h"
+#include "server/timeline/timeline.h"
 
 #include <pthread.h>
 

@@ -34,7 +34,9 @@ static const route ROUTES[] = {
     {"/api/tracks", api_tracks},
     {"/api/view", api_view},
     {"/api/event", api_event},
+    {"/api/neighbour", api_neighbour},
     {"/api/search", api_search},
+    {"/api/matches", api_matches},
     {"/api/range", api_range},
     {"/api/live", api_live},
     {"/api/capture", api_capture, "POST"},
@@ -164,6 +166,16 @@ static bool host_is_allowed(const dashboard *owner, struct evhttp_request *reque
     return http_host_is_loopback(request);
 }
 
+/* Over plain HTTP a browser tells only the page's Origin, and a proxy may have changed the Host to
+ * which that is compared. But another site cannot add a header without leave, which we never give.
+ */
+static bool is_cross_site(struct evhttp_request *request)
+{
+    bool is_from_page = http_header(request, "Sec-Fetch-Site")[0] == '\0' &&
+                        http_header(request, "X-Stepscope-Page")[0] != '\0';
+    return !is_from_page && http_is_cross_site(request);
+}
+
 static void admit(dashboard *owner, const route *target, struct evhttp_request *request)
 {
     const dashboard_options *options = &owner->options;
@@ -171,7 +183,7 @@ static void admit(dashboard *owner, const route *target, struct evhttp_request *
         options->token != NULL &&
         net_token_matches(options->token, span_of(http_header(request, "Authorization")));
     span method = span_of(http_method(request));
-    if (http_is_cross_site(request)) {
+    if (is_cross_site(request)) {
         http_reply_error(request, 403, "requests from other sites are refused");
     } else if (options->requires_token && !has_token) {
         add_header(request, "WWW-Authenticate", "Bearer");

@@ -128,10 +128,7 @@ test("timeline", async (context) => {
       await page.getByRole("button", { name: `${button} match` }).click();
       await shows(page.getByLabel("Matches"), new RegExp(`^${position} of 24`));
     }
-    assert.deepEqual(await page.locator(".pinned .lane").allInnerTexts(), [
-      "Steps worker0",
-      "Steps worker1",
-    ]);
+    await shows(page.locator(".pinned"), /^Steps worker0 Steps worker1$/);
   });
 
   await check("a range gives its totals", async ({ page, open, card }) => {
@@ -139,9 +136,9 @@ test("timeline", async (context) => {
     await page.keyboard.down("Shift");
     await page.mouse.move(...(await pointOf(page, "main", 0.05)));
     await page.mouse.down();
-    await page.mouse.move(...(await pointOf(page, "main", 0.55)));
+    await page.mouse.move(...(await pointOf(page, "helper", 0.55)));
     await page.mouse.up();
-    await shows(card("Selected range"), /3 rows.*left 1 300 µs.*hay 999 999 ns/);
+    await shows(card("Selected range"), /3 rows.*left w Host 1 300 µs.*hay w Host 999 999 ns/);
   });
 
   await check("folds and pins are kept in the address", async ({ page, open }) => {

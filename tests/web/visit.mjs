@@ -21,7 +21,8 @@ try {
   await frame.getByRole("link", { name: "Timeline", exact: true }).click();
   await frame.getByRole("img", { name: "Tracks", exact: true }).waitFor();
   await settled(frame);
-  console.log(JSON.stringify({ header, overview, timeline: await textOf("main"), faults }));
+  const timeline = (await textOf("main")).replace(/\s+/g, " ");
+  console.log(JSON.stringify({ header, overview, timeline, faults }));
 } finally {
   await browser.close();
 }

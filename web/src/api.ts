@@ -14,13 +14,27 @@ export const needsToken = new Store(false);
 
 // Relative to the page, whether or not a proxy's URL for it ends in a slash.
 const base = `${location.origin}${location.pathname.replace(/\/(index\.html)?$/, "")}/api/`;
-let token = remembered("sessionStorage", "token", place.value.token);
-if (place.value.token !== undefined) adjust({ token: undefined });
+
+// Behind Jupyter's proxy, several servers share one origin.
+const TOKEN_KEY = `token.${base}`;
+let token = remembered("sessionStorage", TOKEN_KEY);
+
+export const hasToken = () => !!token;
 
 export function setToken(given: string) {
-  token = remembered("sessionStorage", "token", given);
+  // A header cannot hold other letters, and no token has them.
+  token = remembered("sessionStorage", TOKEN_KEY, given.replace(/[^ -~]/g, "?"));
   needsToken.value = false;
 }
+
+function takeTokenFromUrl() {
+  if (place.value.token === undefined) return;
+  setToken(place.value.token);
+  adjust({ token: undefined });
+}
+
+takeTokenFromUrl();
+addEventListener("hashchange", takeTokenFromUrl);
 
 function answerFrom(report: SavedReport, route: string, query: Query): unknown {
   const tools = report.tools.find(({ host }) => host === query.host) ?? report.tools[0];
@@ -37,13 +51,14 @@ function answerFrom(report: SavedReport, route: string, query: Query): unknown {
 
 export async function ask<T>(route: string, query: Query = {}, init?: RequestInit): Promise<T> {
   if (saved) return answerFrom(saved, route, query) as T;
-  const headers = token ? { Authorization: `Bearer ${token}` } : undefined;
+  const sent = token;
+  const headers = { "X-Stepscope-Page": "1", ...(sent && { Authorization: `Bearer ${sent}` }) };
   const response = await fetch(`${base}${route}?${encode(query)}`, { ...init, headers }).catch(
     () => {
       throw new Error("The server does not answer. Is stepscope serve still running?");
     },
   );
-  if (response.status === 401) needsToken.value = true;
+  if (response.status === 401 && sent === token) needsToken.value = true;
   if (response.ok) return (await response.json()) as T;
   const refusal = (await response.json().catch(() => ({}))) as { error?: string };
   throw new Error(refusal.error ?? `The server answered ${response.status}.`);

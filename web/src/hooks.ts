@@ -22,9 +22,18 @@ export function useLatest<T>(value: T) {
   return ref;
 }
 
+// A menu that was used with the mouse gives the keys back to the page.
+let pressed: EventTarget | null = null;
+addEventListener("pointerdown", ({ target }) => (pressed = target), true);
+addEventListener("keydown", () => (pressed = null), true);
+addEventListener("change", ({ target }) => {
+  if (target === pressed && target instanceof HTMLSelectElement) target.blur();
+});
+
+/** A closed menu keeps its arrows, but letters are the page's. */
 export function isTyping(event: KeyboardEvent): boolean {
-  const inField =
-    event.target instanceof Element && event.target.matches("input, select, textarea");
+  const fields = event.key.length === 1 ? "input, textarea" : "input, select, textarea";
+  const inField = event.target instanceof Element && event.target.matches(fields);
   return inField || event.ctrlKey || event.metaKey || event.altKey;
 }
 

@@ -1,14 +1,22 @@
 // Where the user is. All of it lives in the URL's fragment, so that every view can be linked to.
-import { Store } from "./store";
+import { remembered, Store } from "./store";
 
 export type Place = Readonly<Record<string, string | undefined>>;
 
 /** Browsers limit how often the URL may change. */
 const URL_DELAY_MS = 150;
 
-const fromUrl = (): Place => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const parse = (text: string): Place => Object.fromEntries(new URLSearchParams(text));
+const fromUrl = () => parse(location.hash.slice(1));
 
-export const place = new Store(fromUrl());
+/** TensorBoard and notebooks reload a frame at its first address, so the tab remembers the rest. */
+const keptInFrame = (text?: string) =>
+  window === parent ? null : remembered("sessionStorage", `place.${location.pathname}`, text);
+
+const first = fromUrl();
+const kept = Object.keys(first).every((key) => key === "token") ? keptInFrame() : null;
+
+export const place = new Store<Place>({ ...parse(kept ?? ""), ...first });
 let pendingWrite: number | undefined;
 
 export function encode(values: Readonly<Record<string, string | number | undefined>>): string {
@@ -40,6 +48,8 @@ export function go(target: Place) {
 }
 
 addEventListener("click", () => pendingWrite !== undefined && writeUrl(), true);
+addEventListener("pagehide", () => keptInFrame(encode(place.value)));
+if (kept) writeUrl();
 addEventListener("popstate", () => {
   place.value = fromUrl();
 });

@@ -71,6 +71,7 @@ export interface Track {
   thread?: number;
   device?: string;
   runs_steps?: boolean;
+  is_leftover?: boolean;
   busy_ps?: number;
   min?: number | null;
   max?: number | null;
@@ -79,6 +80,7 @@ export interface Track {
 export interface TrackList {
   span_ps: number;
   clocks_agree: boolean;
+  steps_ps?: { begin: number; end: number };
   tracks: Track[];
 }
 
@@ -97,7 +99,7 @@ export interface Flow {
 
 export interface ViewReply {
   begin_ps: number;
-  rows: { track: number; row: number; boxes: number[] }[];
+  rows: { track: number; row: number; boxes: number[]; matches?: number[] }[];
   names: string[];
   flows: Flow[];
 }
@@ -116,12 +118,19 @@ export interface EventDetails extends EventPlace {
   part?: string;
   cut?: boolean;
   parent?: { event: number; name: string };
+  op?: { name: string; track?: number; event?: number };
   args?: [string, string][];
   parts_ps?: Record<string, number>;
   flows: Flow[];
 }
 
 export type SearchReply = { count: number; position?: undefined } | (EventPlace & Match);
+
+export interface MatchList {
+  count: number;
+  total_ps: number;
+  matches: (EventPlace & { name: string })[];
+}
 
 interface Match {
   count: number;

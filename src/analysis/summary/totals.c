@@ -60,19 +60,32 @@ static op_name host_op_name(span name, event_role role, span category)
     return (op_name){instruction, op_name_stem(instruction)};
 }
 
+op_name op_of_host_kind(const host_trace *trace, const event_kind *kind)
+{
+    return host_op_name(names_get(&trace->names, kind->name), kind->role,
+                        names_get(&trace->names, kind->category));
+}
+
+event_ref launching_op(const host_trace *trace, const track *line, uint32_t index)
+{
+    event_ref at = line->launch == NULL ? (event_ref){NO_INDEX, 0} : line->launch[index];
+    for (int up = 0; at.track != NO_INDEX && at.index != NO_INDEX && up < MAX_OP_SEARCH; up++) {
+        const track *thread = &trace->tracks.items[at.track];
+        if (event_kind_of(trace, thread, at.index)->role == ROLE_OP) {
+            return at;
+        }
+        at.index = thread->parent[at.index];
+    }
+    return (event_ref){NO_INDEX, 0};
+}
+
 op_name op_of_device_work(const host_trace *trace, const track *line, uint32_t index,
                           arg_list *args)
 {
-    if (line->launch != NULL && line->launch[index].track != NO_INDEX) {
-        const track *thread = &trace->tracks.items[line->launch[index].track];
-        uint32_t at = line->launch[index].index;
-        for (int up = 0; at != NO_INDEX && up < MAX_OP_SEARCH; at = thread->parent[at], up++) {
-            const event_kind *kind = event_kind_of(trace, thread, at);
-            if (kind->role == ROLE_OP) {
-                return host_op_name(names_get(&trace->names, kind->name), ROLE_OP,
-                                    names_get(&trace->names, kind->category));
-            }
-        }
+    event_ref at = launching_op(trace, line, index);
+    if (at.track != NO_INDEX) {
+        return op_of_host_kind(trace,
+                               event_kind_of(trace, &trace->tracks.items[at.track], at.index));
     }
     const span wanted[] = {SPAN("tf_op"), SPAN("hlo_op"), SPAN("hlo_category"), {0}};
     args_read_only(args, wanted, trace, line, index);
@@ -254,9 +267,7 @@ static bool fold_kind(adding *work, id_map *places, uint32_t index, bool is_unco
     if (total->as_op.count == 0) {
         return true;
     }
-    op_name name = host_op_name(names_get(&work->trace->names, kind->name), kind->role,
-                                names_get(&work->trace->names, kind->category));
-    op_total *op = op_total_of(work, name, false);
+    op_total *op = op_total_of(work, op_of_host_kind(work->trace, kind), false);
     if (op != NULL) {
         time_total_add(&op->time, total->as_op);
     }

@@ -9,8 +9,14 @@
 /* Fills `totals`, `ops` and `open_scopes`. */
 bool totals_add_up(const host_trace *trace, time_window window, host_summary *out);
 
+/* The op that a host's events of this kind are. */
+op_name op_of_host_kind(const host_trace *trace, const event_kind *kind);
+
 /* How many parents above a launch are searched for its op. */
 enum { MAX_OP_SEARCH = 64 };
+
+/* The host's op inside which a piece of device work was launched, if there is one. */
+event_ref launching_op(const host_trace *trace, const track *line, uint32_t index);
 
 /* The framework's op that started a piece of device work. `args` may be read into, and the result
  * is valid until it next is. */

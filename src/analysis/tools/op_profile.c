@@ -1,5 +1,6 @@
 /* XLA ops, and PyTorch's matrix products, attention and convolutions, with their FLOPs, bytes and
  * place under the device's roofline. */
+#include "analysis/common/event_identity.h"
 #include "analysis/common/groups.h"
 #include "analysis/common/op_costs.h"
 #include "analysis/summary/totals.h"
@@ -96,13 +97,10 @@ static costed_op *xla_op_of(profiling *work, const track *line, uint32_t index)
 {
     const host_trace *trace = work->view->trace;
     const arg_list *args = &work->args;
-    args_read(&work->args, trace, line, index);
-    span instruction = args_text(args, "hlo_op");
-    if (instruction.size == 0 && args_find(args, "hlo_category") == NULL) {
+    span instruction;
+    if (!xla_op_read_name(&instruction, trace, line, index, &work->args)) {
         return NULL;
     }
-    instruction = instruction.size == 0 ? op_name_instruction(event_name(trace, line, index))
-                                        : span_after_last(instruction, ':');
     work->scratch.size = 0;
     buffer_printf(&work->scratch, "%.*s", SPAN_PRINT(args_text(args, "hlo_module")));
     if (args_find(args, "program_id") != NULL) {
@@ -151,26 +149,13 @@ static void add_xla_op(profiling *work, const track *line, uint32_t index, size_
 static costed_op *torch_op_of(profiling *work, const track *line, uint32_t index)
 {
     span name = event_name(work->view->trace, line, index);
-    if (event_kind_of(work->view->trace, line, index)->role != ROLE_OP ||
-        !torch_op_has_cost(name)) {
-        return NULL;
-    }
-    /* An op may call its own variant that takes the output as an argument. */
-    if (line->parent[index] != NO_INDEX && line->kind[line->parent[index]] == line->kind[index]) {
-        return NULL;
-    }
-    args_read(&work->args, work->view->trace, line, index);
-    span shapes = args_text(&work->args, "Input Dims");
-    while (span_ends_with(shapes, "]") || span_ends_with(shapes, "[") ||
-           span_ends_with(shapes, ",") || span_ends_with(shapes, " ")) {
-        shapes.size--;
-    }
     work->scratch.size = 0;
-    buffer_printf(&work->scratch, "%.*s %.*s]]", SPAN_PRINT(name), SPAN_PRINT(shapes));
-    costed_op *op = shapes.size == 0 ? NULL
-                                     : group_of(&work->ops, SPAN(""), buffer_span(&work->scratch),
-                                                args_text(&work->args, "Concrete Inputs"),
-                                                args_text(&work->args, "Input type"));
+    if (!torch_op_append_name(&work->scratch, work->view->trace, line, index, &work->args)) {
+        return NULL;
+    }
+    costed_op *op =
+        group_of(&work->ops, SPAN(""), buffer_span(&work->scratch),
+                 args_text(&work->args, "Concrete Inputs"), args_text(&work->args, "Input type"));
     if (op != NULL && !op->is_described) {
         *op = (costed_op){.each = torch_estimate_cost(name, &work->args),
                           .is_estimate = true,

@@ -1,5 +1,7 @@
 #include "model/zoom/zoom_row.h"
 
+#include "model/order.h"
+
 enum { LEAF_ITEMS = 16, NODE_CHILDREN = 4, MAX_LEVELS = 16 };
 
 typedef struct tree_shape {
@@ -69,6 +71,17 @@ void zoom_row_fill_nodes(const zoom_row *row)
                             &row->nodes[below + i]);
         }
     }
+}
+
+static bool starts_earlier(const void *items, size_t position, const void *key)
+{
+    const zoom_row *row = items;
+    return row->line->start_ps[row->events[position]] < *(const int64_t *)key;
+}
+
+size_t zoom_row_first_from(const zoom_row *row, int64_t time_ps)
+{
+    return lower_bound(row, row->count, &time_ps, starts_earlier);
 }
 
 static inline bool touches(const zoom_box *box, zoom_window window)

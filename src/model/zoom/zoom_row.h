@@ -52,6 +52,9 @@ typedef void zoom_visitor(void *context, const zoom_box *box);
 size_t zoom_row_node_count(uint32_t item_count);
 void zoom_row_fill_nodes(const zoom_row *row);
 
+/* The place, in a row of events, of the first that starts at or after the time, or the count. */
+size_t zoom_row_first_from(const zoom_row *row, int64_t time_ps);
+
 /* Visits, in order, boxes that hold every item that touches the window: at most two for each grain
  * or part of one, and four more. */
 void zoom_row_query(const zoom_row *row, zoom_window window, zoom_visitor *visit, void *context);

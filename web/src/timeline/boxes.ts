@@ -1,9 +1,9 @@
-// What the server says is in the rows on screen. src/server/timeline_view.c has the format.
+// What the server says is in the rows on screen. src/server/timeline/view.c has the format.
 import { useEffect, useRef, useState } from "preact/hooks";
 import { ask, messageOf, saved, type Query } from "../api";
 import { useLatest } from "../hooks";
 import { encode } from "../place";
-import type { Flow, Track, ViewReply } from "../replies";
+import type { EventDetails, EventPlace, Flow, Track, ViewReply } from "../replies";
 import { PARTS, tintOf } from "../theme";
 import { widened, type Interval } from "./interval";
 
@@ -16,6 +16,8 @@ export interface EventBox {
   name: string;
   tint: string;
   busy: number;
+  /** A search is on, and has no match in it. */
+  isMissed: boolean;
 }
 
 export interface CounterBox {
@@ -43,10 +45,10 @@ export const rowKey = (track: number, row: number) => `${track}:${row}`;
 function chunks<T>(
   numbers: number[],
   size: number,
-  make: (at: (index: number) => number) => T,
+  make: (at: (index: number) => number, box: number) => T,
 ): T[] {
   return Array.from({ length: numbers.length / size }, (_, box) =>
-    make((index) => numbers[box * size + index] ?? 0),
+    make((index) => numbers[box * size + index] ?? 0, box),
   );
 }
 
@@ -56,7 +58,8 @@ function decode(reply: ViewReply, tracks: Track[]): Boxes {
   const boxes: Boxes = { events: new Map(), counters: new Map(), flows: reply.flows };
   const kinds = new Map(tracks.map(({ id, kind }) => [id, kind]));
   const tints: string[] = [];
-  for (const { track, row, boxes: numbers } of reply.rows) {
+  for (const { track, row, boxes: numbers, matches } of reply.rows) {
+    const matched = matches && new Set(matches);
     const toCounter = (at: (index: number) => number): CounterBox => ({
       start: reply.begin_ps + at(0),
       length: at(1),
@@ -64,7 +67,7 @@ function decode(reply: ViewReply, tracks: Track[]): Boxes {
       most: at(3),
       last: at(4),
     });
-    const toEvents = (at: (index: number) => number): EventBox => {
+    const toEvents = (at: (index: number) => number, box: number): EventBox => {
       const name = reply.names[at(4)] ?? "";
       const tint =
         kinds.get(track) === "steps"
@@ -78,6 +81,7 @@ function decode(reply: ViewReply, tracks: Track[]): Boxes {
         name,
         tint,
         busy: at(6),
+        isMissed: matched?.has(box) === false,
       };
     };
     if (kinds.get(track) === "counter") boxes.counters.set(track, chunks(numbers, 5, toCounter));
@@ -91,6 +95,28 @@ function decode(reply: ViewReply, tracks: Track[]): Boxes {
 export const savedBoxes = () =>
   saved && (decoded.get(saved.view) ?? decode(saved.view, saved.tracks.tracks));
 
+export const placeOfBox = (track: number, row: number, box: EventBox): EventPlace => ({
+  track,
+  row,
+  event: box.event,
+  start_ps: box.start,
+  duration_ps: box.length,
+});
+
+let drawnEvents: (EventDetails & { label: string })[] | undefined;
+
+/** A saved report knows of its events only what it draws. */
+export const savedEvents = () =>
+  (drawnEvents ??= [...(savedBoxes()?.events ?? [])].flatMap(([key, boxes]) => {
+    const [track = 0, row = 0] = key.split(":").map(Number);
+    return boxes.map((box) => ({
+      ...placeOfBox(track, row, box),
+      name: box.count > 1 ? `${box.count} events, the longest ${box.name}` : box.name,
+      label: box.name,
+      flows: [],
+    }));
+  }));
+
 export interface BoxRequest {
   run: string | undefined;
   tracks: Track[];
@@ -98,6 +124,8 @@ export interface BoxRequest {
   shown: Interval;
   width: number;
   withFlows?: boolean;
+  /** The search whose matches are to be marked. */
+  query?: Query;
 }
 
 function queryFor({ run, rows, shown, width, withFlows }: BoxRequest): Query {
@@ -115,7 +143,7 @@ function queryFor({ run, rows, shown, width, withFlows }: BoxRequest): Query {
 
 /** One request is out at a time. Meanwhile the last boxes are drawn, stretched to the new window. */
 export function useBoxes(request: BoxRequest): { boxes: Boxes; isCurrent: boolean } {
-  const query = queryFor(request);
+  const query = { ...queryFor(request), ...request.query };
   const key = encode(query);
   const isIdle = request.width < 2 || request.rows === "" || saved !== undefined;
   const [answer, setAnswer] = useState({ key: "", boxes: NOTHING });
@@ -124,7 +152,12 @@ export function useBoxes(request: BoxRequest): { boxes: Boxes; isCurrent: boolea
   useEffect(() => {
     if (isIdle || isAsking.current || answer.key === key) return;
     isAsking.current = true;
+    // The search box tells of a bad expression, and meanwhile the tracks stay.
     void ask<ViewReply>("view", query)
+      .catch((error: unknown) => {
+        if (!request.query) throw error;
+        return ask<ViewReply>("view", queryFor(request));
+      })
       .then((reply) => decode(reply, tracks.current))
       .catch((error: unknown) => ({ ...NOTHING, error: messageOf(error) }))
       .then((boxes) => {

@@ -1,27 +1,33 @@
 // Below the tracks: the selected event, or the totals of the selected range.
 import type { ComponentChildren } from "preact";
+import { saved } from "../api";
 import { instant, picoseconds } from "../format";
 import { sliceFacts, Stack } from "../parts/bars";
 import { Facts, type Fact } from "../parts/card";
 import { DataTables } from "../parts/data-table";
 import { Awaited } from "../parts/states";
 import { adjust, linkTo, place } from "../place";
-import type { EventDetails, FlowEnd, Track } from "../replies";
+import type { EventDetails, Row, Track } from "../replies";
 import { useResult } from "../tables";
-import { searchText } from "../views/links";
+import { rowIdentity } from "../views/links";
 import { lengthOf, type Interval } from "./interval";
-import { titleOf } from "./layout";
-import { select } from "./pane";
+import { isAmong, titleOf } from "./layout";
+import { NO_ROW } from "./matching";
+import { clearSelection, select, type EventId } from "./selection";
+import { panelHeight } from "./sizes";
+import { flowTargets } from "./walk";
 
 const FLOWS_LISTED = 6;
 const NS = 1e3;
-
-export const clearSelection = () => adjust({ event: undefined, range: undefined });
+const TABLE_ROW_HEIGHT = 26;
+const ABOVE_TABLE_ROWS = 112;
 
 function Panel(props: {
   label: string;
   title: string;
   onFit: () => void;
+  /** A further button. */
+  more: ComponentChildren;
   children: ComponentChildren;
 }) {
   return (
@@ -30,6 +36,7 @@ function Panel(props: {
         <h2 class="clipped spacer" title={props.title}>
           {props.title}
         </h2>
+        {props.more}
         <button onClick={props.onFit}>Zoom to it</button>
         <button onClick={clearSelection}>Close</button>
       </div>
@@ -38,24 +45,21 @@ function Panel(props: {
   );
 }
 
-function flowFacts({ flows, track }: EventDetails): Fact[] {
-  const linkOf = (label: string, { track: other, event, name }: FlowEnd): Fact[] =>
-    event === undefined
-      ? []
-      : [[label, <EventLink track={other} event={event} name={name ?? ""} />]];
-  return flows
-    .slice(0, FLOWS_LISTED)
-    .flatMap(({ from, to }) =>
-      to.track === track && from.track !== track
-        ? linkOf("caused by", from)
-        : linkOf("leads to", to),
-    );
+function flowFacts(event: EventDetails): Fact[] {
+  const { causes, effects } = flowTargets(event);
+  return [
+    ...causes.slice(0, FLOWS_LISTED).map((end): Fact => ["caused by", <EventLink {...end} />]),
+    ...effects.slice(0, FLOWS_LISTED).map((end): Fact => ["leads to", <EventLink {...end} />]),
+    ["", Math.max(causes.length, effects.length) > FLOWS_LISTED && "and more"],
+  ];
 }
 
-function EventLink({ track, event, name }: { track: number; event: number; name: string }) {
-  return (
-    <button class="link" onClick={() => select(track, event)}>
-      {name}
+function EventLink({ track, event, name }: Partial<EventId> & { name?: string }) {
+  return track === undefined || event === undefined ? (
+    <>{name}</>
+  ) : (
+    <button class="link" title={name} onClick={() => select({ track, event }, "find")}>
+      <span class="clipped">{name}</span>
     </button>
   );
 }
@@ -63,6 +67,7 @@ function EventLink({ track, event, name }: { track: number; event: number; name:
 export function EventPanel(props: {
   event: EventDetails;
   track: Track | undefined;
+  onTotals: () => void;
   onFit: () => void;
 }) {
   const { event, track } = props;
@@ -74,6 +79,7 @@ export function EventPanel(props: {
       "duration",
       `${picoseconds(event.duration_ps)}${event.cut ? ", cut by the capture's edge" : ""}`,
     ],
+    ["op", event.op && <EventLink {...event.op} />],
     ["start", instant(event.start_ps, NS)],
     ["track", track && `${titleOf(track)} on ${track.host}`],
     ["category", event.category],
@@ -82,7 +88,12 @@ export function EventPanel(props: {
     ...flowFacts(event),
   ];
   return (
-    <Panel label="Selected event" title={event.name} onFit={props.onFit}>
+    <Panel
+      label="Selected event"
+      title={event.name}
+      onFit={props.onFit}
+      more={!saved && <button onClick={props.onTotals}>Totals</button>}
+    >
       <div class="pair">
         <Facts items={facts.filter(([, value]) => value)} />
         <div>
@@ -94,20 +105,28 @@ export function EventPanel(props: {
   );
 }
 
-export function RangePanel({ range, onFit }: { range: Interval; onFit: () => void }) {
+export function RangePanel(props: { range: Interval; tracks: Track[]; onFit: () => void }) {
+  const { range } = props;
   const here = place.use();
-  const answer = useResult("range", { run: here.run, host: here.host, ...range });
-  const title = `What starts in these ${picoseconds(lengthOf(range))}, from ${instant(range.begin, lengthOf(range) / 100)}`;
+  const { run, host, tracks } = here;
+  const answer = useResult("range", { run, host, tracks, ...range });
+  const visibleRows = Math.floor((panelHeight.use() - ABOVE_TABLE_ROWS) / TABLE_ROW_HEIGHT);
+  const chosen = props.tracks.filter((track) => isAmong(tracks ?? "", track));
+  const [first] = chosen;
+  const on = !first ? "all tracks" : chosen.length > 1 ? `${chosen.length} tracks` : titleOf(first);
+  const title = `What starts in these ${picoseconds(lengthOf(range))} on ${on}, from ${instant(range.begin, lengthOf(range) / 100)}`;
+  // The link keeps the window and the range, and only marks the row's events.
+  const linkOf = (row: Row) =>
+    row.where === "Steps"
+      ? undefined
+      : linkTo({ ...here, ...NO_ROW, ...rowIdentity("event", row), find: undefined });
+  const widen = <button onClick={() => adjust({ tracks: undefined })}>All tracks</button>;
   return (
-    <Panel label="Selected range" title={title} onFit={onFit}>
+    <Panel label="Selected range" title={title} onFit={props.onFit} more={tracks && widen}>
       <Awaited answer={answer}>
         {({ tables }) =>
           tables.some(({ rows }) => rows.length > 0) ? (
-            <DataTables
-              tables={tables}
-              visibleRows={5}
-              linkOf={(row) => linkTo({ ...here, find: searchText(row) })}
-            />
+            <DataTables tables={tables} visibleRows={Math.max(2, visibleRows)} linkOf={linkOf} />
           ) : (
             <p class="muted">No event starts in this range.</p>
           )

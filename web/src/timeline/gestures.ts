@@ -9,7 +9,7 @@ const CLICK_SLACK = 3;
 const WHEEL_LINE_PIXELS = 30;
 
 /** The range that is being dragged out. Its totals are only asked for once it is let go. */
-export const draftRange = new Store<Interval | undefined>(undefined);
+export const draftRange = new Store<(Interval & { tracks?: string }) | undefined>(undefined);
 
 /** The share of the width at which the mouse is, which the keys zoom around. */
 let anchor = 0.5;
@@ -46,14 +46,25 @@ export function follow(
   addEventListener("pointercancel", onEnd, options);
 }
 
-export function dragRange(press: PointerEvent, element: Element, viewport: Viewport) {
+/** Without `tracksTo`, which tells the tracks that the drag has crossed, the range is on all. */
+export function dragRange(
+  press: PointerEvent,
+  element: Element,
+  viewport: Viewport,
+  tracksTo?: (event: PointerEvent) => string,
+) {
   const from = viewport.timeAt(shareAt(press, element));
   const move = (event: PointerEvent) => {
     const to = viewport.timeAt(shareAt(event, element));
-    draftRange.value = { begin: Math.min(from, to), end: Math.max(from, to) };
+    draftRange.value = {
+      begin: Math.min(from, to),
+      end: Math.max(from, to),
+      tracks: tracksTo?.(event),
+    };
   };
   follow(press, move, () => {
-    adjust({ range: draftRange.value && intervalText(draftRange.value), event: undefined });
+    const draft = draftRange.value;
+    adjust({ range: draft && intervalText(draft), tracks: draft?.tracks, event: undefined });
     draftRange.value = undefined;
   });
 }
@@ -92,7 +103,9 @@ export function useFlightKeys(viewport: Viewport) {
     };
     const onKeyDown = (event: KeyboardEvent) => {
       const move = moves[event.code];
-      if (!move || isTyping(event) || held.has(event.code)) return;
+      if (!move || isTyping(event)) return;
+      event.preventDefault();
+      if (held.has(event.code)) return;
       held.add(event.code);
       move(0.05);
       if (frame === undefined) fly(performance.now());

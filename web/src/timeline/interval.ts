@@ -28,13 +28,16 @@ export function widened(interval: Interval, share: number): Interval {
 /** The window onto a capture. It reads the URL each time, so handlers never hold a stale one. */
 export class Viewport {
   readonly whole: Interval;
+  private readonly opening: Interval;
 
-  constructor(spanPs: number) {
+  /** It opens on the steps, which a profiler's start-up may dwarf. */
+  constructor(spanPs: number, steps?: Interval) {
     this.whole = widened({ begin: 0, end: spanPs }, MARGIN);
+    this.opening = steps ? widened(steps, MARGIN) : this.whole;
   }
 
   get shown(): Interval {
-    return this.within(parseInterval(place.value.time) ?? this.whole);
+    return this.within(parseInterval(place.value.time) ?? this.opening);
   }
 
   show(wanted: Interval) {

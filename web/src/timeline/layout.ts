@@ -1,10 +1,9 @@
 // Which tracks are shown, in what order and how tall.
-import { adjust, place } from "../place";
+import { adjust, place, type Place } from "../place";
 import type { Track } from "../replies";
 import { groupBy } from "../tables";
 
 export const ROW_HEIGHT = 18;
-export const GUTTER = 216;
 const TRACK_PADDING = 3;
 const COUNTER_HEIGHT = 38;
 const GROUP_HEIGHT = 24;
@@ -19,8 +18,13 @@ export interface Lane {
   detail: string;
   /** Absent for the heading of a group. */
   track?: Track;
+  /** What it stands for on the screen: its track, or a folded group's. */
+  members: Track[];
+  /** The key of the group that it is in, "" for a heading, or "pinned". */
+  parent: string;
   isFolded: boolean;
   isPinned: boolean;
+  isHidden: boolean;
   rows: number;
   top: number;
   height: number;
@@ -29,23 +33,43 @@ export interface Lane {
 export interface Lanes {
   pinned: Lane[];
   scrolling: Lane[];
+  hiddenCount: number;
 }
 
-/** The URL lists the keys whose state is the opposite of the default. */
-const flipped = (text: string | undefined) => new Set(text ? text.split(".") : []);
+const keysIn = (text: string | undefined) => (text ? text.split(".") : []);
 
-export function flip(setting: "fold" | "pin", key: string) {
-  const keys = flipped(place.value[setting]);
+/** The URL lists the keys whose state is the opposite of the default. */
+export function flip(setting: "fold" | "pin" | "hide", key: string) {
+  const keys = new Set(keysIn(place.value[setting]));
   if (!keys.delete(key)) keys.add(key);
   adjust({ [setting]: [...keys].join(".") });
 }
 
+export function foldAll(isFolded: boolean) {
+  const ofTracks = keysIn(place.value.fold).filter((key) => !key.startsWith("g"));
+  adjust({ groups: isFolded ? "folded" : "open", fold: isFolded ? ofTracks.join(".") : undefined });
+}
+
+/** Pinned tracks have an order of their own. */
+const orderKey = ({ key, isPinned }: Lane) => (isPinned ? `p${key}` : key);
+
+/** Puts a lane at another's place among their siblings. */
+export function move(lane: Lane, siblings: Lane[], to: number) {
+  const keys = siblings.map(orderKey).filter((key) => key !== orderKey(lane));
+  keys.splice(to, 0, orderKey(lane));
+  const others = keysIn(place.value.order).filter((key) => !keys.includes(key));
+  adjust({ order: [...keys, ...others].join(".") });
+}
+
 export const rowTop = (lane: Lane, row: number) =>
-  lane.top + TRACK_PADDING + Math.min(row, lane.rows - 1) * ROW_HEIGHT;
+  lane.top + TRACK_PADDING + Math.max(0, Math.min(row, lane.rows - 1)) * ROW_HEIGHT;
 
 export const rowAt = (lane: Lane, y: number) => Math.floor((y - rowTop(lane, 0)) / ROW_HEIGHT);
 
 export const heightOf = (lanes: Lane[]) => (lanes.at(-1)?.top ?? 0) + (lanes.at(-1)?.height ?? 0);
+
+export const laneWith = (lanes: Lane[], track: number) =>
+  lanes.find(({ members }) => members.some(({ id }) => id === track));
 
 export function titleOf(track: Track): string {
   return track.kind === "steps" ? "Steps" : track.name || `Thread ${track.thread ?? ""}`;
@@ -75,61 +99,107 @@ export function groupsOf(tracks: Track[]): Track[][] {
   return [...groups.values()].sort((a, b) => section(a) - section(b));
 }
 
-export const groupKey = (group: Track[]) => `g${group[0]?.id ?? 0}`;
-
 function stacked(lanes: Lane[]): Lane[] {
   let top = 0;
   return lanes.map((lane) => ({ ...lane, top: (top += lane.height) - lane.height }));
 }
 
-export function layOut(
-  groups: Track[][],
-  fold: string | undefined,
-  pin: string | undefined,
-): Lanes {
-  const [folds, pins] = [flipped(fold), flipped(pin)];
-  const hostCount = new Set(groups.flat().map(({ host }) => host)).size;
-  const laneOf = (track: Track): Lane => {
+/** The settings that `layOut` reads. */
+export const LAYOUT_KEYS = ["fold", "groups", "pin", "hide", "hidden", "only", "order"];
+
+function passes(track: Track, filter = ""): boolean {
+  const text = `${track.host} ${groupTitle(track)} ${titleOf(track)}`.toLowerCase();
+  return filter
+    .toLowerCase()
+    .split(" ")
+    .every((word) => text.includes(word));
+}
+
+function trackLanes(groups: Track[][], here: Place, hostCount: number): Lane[][] {
+  const [folds, pins, hides] = [here.fold, here.pin, here.hide].map((of) => new Set(keysIn(of)));
+  const laneOf = (track: Track, group: string): Lane => {
     const key = String(track.id);
-    const isPinned = pins.has(key) !== (track.kind === "steps" && hostCount <= FEW_HOSTS);
-    const rows = folds.has(key) ? 1 : track.rows;
-    const height =
-      track.kind === "counter" ? COUNTER_HEIGHT : rows * ROW_HEIGHT + 2 * TRACK_PADDING;
-    const detail = hostCount > 1 && (isPinned || track.kind === "steps") ? track.host : "";
+    const isSteps = track.kind === "steps";
+    const isPinned = !!pins?.has(key) !== (isSteps && hostCount <= FEW_HOSTS);
+    const isFolded = !!folds?.has(key);
+    const rows = isFolded ? 1 : track.rows;
     return {
       key,
-      title: titleOf(track),
-      detail,
+      title: isPinned && track.device ? `${groupTitle(track)} ${titleOf(track)}` : titleOf(track),
+      detail: (isSteps ? hostCount > 1 : isPinned) ? track.host : "",
       track,
-      isFolded: folds.has(key),
+      members: [track],
+      parent: isPinned ? "pinned" : group,
+      isFolded,
       isPinned,
+      isHidden: !!hides?.has(key) !== !!track.is_leftover,
       rows,
       top: 0,
-      height,
+      height: track.kind === "counter" ? COUNTER_HEIGHT : rows * ROW_HEIGHT + 2 * TRACK_PADDING,
     };
   };
-  const pinned: Lane[] = [];
-  const scrolling: Lane[] = [];
-  for (const group of groups) {
-    const lanes = group.map(laneOf);
-    const rest = lanes.filter(({ isPinned }) => !isPinned);
-    const first = rest[0]?.track;
-    pinned.push(...lanes.filter(({ isPinned }) => isPinned));
-    if (!first) continue;
-    const key = groupKey(group);
-    const isFolded = folds.has(key) !== (hostCount > FEW_HOSTS && first.kind !== "steps");
-    const detail = first.kind === "steps" ? "" : first.host;
-    scrolling.push({
-      key,
-      title: groupTitle(first),
-      detail,
-      isFolded,
-      isPinned: false,
-      rows: 0,
-      top: 0,
-      height: GROUP_HEIGHT,
-    });
-    if (!isFolded) scrolling.push(...rest);
-  }
-  return { pinned: stacked(pinned), scrolling: stacked(scrolling) };
+  return groups.map((group) => group.map((track) => laneOf(track, `g${group[0]?.id ?? 0}`)));
+}
+
+function headingOf(lanes: Lane[], here: Place, hostCount: number): Lane | undefined {
+  const [first] = lanes;
+  if (!first?.track) return undefined;
+  const isSteps = first.track.kind === "steps";
+  const startsFolded =
+    !here.only && (here.groups ? here.groups === "folded" : hostCount > FEW_HOSTS && !isSteps);
+  const isFolded = keysIn(here.fold).includes(first.parent) !== startsFolded;
+  return {
+    key: first.parent,
+    title: groupTitle(first.track),
+    detail: isSteps ? "" : first.track.host,
+    members: isFolded ? lanes.flatMap(({ members }) => members) : [],
+    parent: "",
+    isFolded,
+    isPinned: false,
+    isHidden: false,
+    rows: 0,
+    top: 0,
+    height: GROUP_HEIGHT,
+  };
+}
+
+export function layOut(groups: Track[][], here: Place): Lanes {
+  const hostCount = new Set(groups.flat().map(({ host }) => host)).size;
+  const places = new Map(keysIn(here.order).map((key, index) => [key, index]));
+  const placeOf = (lane: Lane) => places.get(orderKey(lane)) ?? places.size;
+  const inOrder = (a: Lane, b: Lane) => placeOf(a) - placeOf(b);
+  const all = trackLanes(groups, here, hostCount);
+  const shown = all.map((lanes) => lanes.filter(({ isHidden }) => !isHidden || here.hidden));
+  const scrolling = shown
+    .map((lanes) =>
+      lanes.filter(({ isPinned, track }) => !isPinned && track && passes(track, here.only)),
+    )
+    .flatMap((lanes) => {
+      const heading = headingOf(lanes, here, hostCount);
+      return heading ? [{ heading, lanes: heading.isFolded ? [] : lanes.sort(inOrder) }] : [];
+    })
+    .sort((a, b) => inOrder(a.heading, b.heading))
+    .flatMap(({ heading, lanes }) => [heading, ...lanes]);
+  const pinned = shown.flat().filter(({ isPinned }) => isPinned);
+  return {
+    pinned: stacked(pinned.sort(inOrder)),
+    scrolling: stacked(scrolling),
+    hiddenCount: all.flat().filter(({ isHidden }) => isHidden).length,
+  };
+}
+
+/** "3.5-9" for the tracks 3 and 5 to 9. */
+export function tracksText(tracks: Track[]): string {
+  const ids = tracks.map(({ id }) => id).sort((a, b) => a - b);
+  const words = ids.map((id, at) =>
+    ids[at - 1] !== id - 1 ? `.${id}` : ids[at + 1] !== id + 1 ? `-${id}` : "",
+  );
+  return words.join("").slice(1);
+}
+
+export function isAmong(text: string, { id }: Track): boolean {
+  return keysIn(text).some((run) => {
+    const [first = NaN, last = first] = run.split("-").map(Number);
+    return id >= first && id <= last;
+  });
 }

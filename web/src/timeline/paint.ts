@@ -4,7 +4,7 @@ import { color } from "../theme";
 import { rowKey, type Boxes, type CounterBox, type EventBox } from "./boxes";
 import { liesOn, type PathPiece } from "./critical-path";
 import { lengthOf, type Interval } from "./interval";
-import { ROW_HEIGHT, rowTop, type Lane } from "./layout";
+import { isAmong, ROW_HEIGHT, rowTop, type Lane } from "./layout";
 
 type Pen = CanvasRenderingContext2D;
 
@@ -13,6 +13,9 @@ const TICK_SPACING = 130;
 const LEAST_LABEL_WIDTH = 32;
 /** Canvases lose precision far outside themselves. */
 const FAR = 1e5;
+
+/** What most kernels' names begin with. */
+const KERNEL_FILLER = /\bvoid |\bat::native::|\(anonymous namespace\)::/g;
 
 /** Maps time to pixels. */
 export class Scale {
@@ -36,15 +39,21 @@ export class Scale {
 
 export interface Scene {
   scale: Scale;
-  lanes: Lane[];
-  /** Those of them that are in sight. */
+  isPinned: boolean;
+  /** The lanes that are in sight. */
   visible: Lane[];
   boxes: Boxes;
   scrollTop: number;
   height: number;
   selected?: EventDetails;
   range?: Interval;
-  find: string;
+  /** Those that the range is on, if not all. */
+  rangeTracks?: string;
+  /** The search of a saved report, which has no server to mark its matches. */
+  matchesLabel?: (label: string, track?: Track) => boolean;
+  /** An arrow's end, from the top of the pinned tracks. `edge` is where the others begin. */
+  flowEnd: (end: FlowEnd) => { y: number; isPinned: boolean } | undefined;
+  edge: number;
   path: readonly PathPiece[];
 }
 
@@ -62,7 +71,8 @@ function paintLabel(pen: Pen, text: string, left: number, right: number, y: numb
 /** A step without room for its name keeps its number. */
 function labelOf({ name, count, tint }: EventBox, width: number): string {
   if (count > 1) return `${count} events`;
-  return tint === "tint-step" && name.length * 7 + 8 > width ? name.replace(/.* /, "") : name;
+  if (tint !== "tint-step") return name.replace(KERNEL_FILLER, "");
+  return name.length * 7 + 8 > width ? name.replace(/.* /, "") : name;
 }
 
 export function paintRow(
@@ -71,13 +81,13 @@ export function paintRow(
   boxes: EventBox[],
   top: number,
   height: number,
-  find = "",
+  isMissed: (box: EventBox) => boolean = () => false,
 ) {
   for (const box of boxes) {
     const left = Math.max(scale.x(box.start), -2);
     const right = Math.min(scale.x(box.start + box.length), scale.width + 2);
     if (right < 0 || left > scale.width) continue;
-    const isDimmed = find !== "" && !box.name.toLowerCase().includes(find.slice(0, 90));
+    const isDimmed = isMissed(box);
     const presence = box.count > 1 ? 0.55 + box.busy * 0.0045 : 1;
     const width = right - left;
     pen.globalAlpha = isDimmed ? 0.22 : presence;
@@ -130,17 +140,13 @@ function paintLane(pen: Pen, scene: Scene, lane: Lane) {
     paintCounter(pen, scale, boxes.counters.get(lane.track.id) ?? [], lane, lane.track);
     return;
   }
+  const isMissed = (box: EventBox) =>
+    lane.track?.kind !== "steps" &&
+    (box.isMissed || scene.matchesLabel?.(box.name, lane.track) === false);
   const [first, last] = rowsInSight(lane, scene.scrollTop, scene.scrollTop + scene.height);
   for (let row = first; row <= last; row++) {
     const own = boxes.events.get(rowKey(lane.track.id, row)) ?? [];
-    paintRow(
-      pen,
-      scale,
-      own,
-      rowTop(lane, row),
-      ROW_HEIGHT - 1,
-      lane.track.kind === "steps" ? "" : scene.find,
-    );
+    paintRow(pen, scale, own, rowTop(lane, row), ROW_HEIGHT - 1, isMissed);
   }
 }
 
@@ -150,15 +156,22 @@ export function rowsInSight(lane: Lane, top: number, bottom: number): [number, n
 }
 
 function paintFlows(pen: Pen, scene: Scene, flows: Flow[], opacity: number) {
-  const lanes = new Map(flows.length > 0 ? scene.lanes.map((lane) => [lane.track?.id, lane]) : []);
-  const pointOf = ({ track, row, time_ps: time }: FlowEnd) => {
-    const lane = lanes.get(track);
-    return lane && { x: scene.scale.x(time), y: rowTop(lane, row) + ROW_HEIGHT / 2 };
+  const pointsOf = ({ from, to }: Flow) => {
+    const ends = [scene.flowEnd(from), scene.flowEnd(to)];
+    const touchesPinned = ends.some((end) => end?.isPinned);
+    if (scene.isPinned && !touchesPinned) return [];
+    return ends.map((end, index) => {
+      if (!end) return undefined;
+      // An end that has scrolled under the pinned tracks must not seem to be on one.
+      const y = touchesPinned && !end.isPinned ? Math.max(end.y, scene.edge) : end.y;
+      const x = scene.scale.x((index === 0 ? from : to).time_ps);
+      return { x, y: scene.isPinned ? y : y - scene.edge };
+    });
   };
   pen.globalAlpha = opacity;
   pen.strokeStyle = pen.fillStyle = color("text");
   for (const flow of flows) {
-    const [from, to] = [pointOf(flow.from), pointOf(flow.to)];
+    const [from, to] = pointsOf(flow);
     if (!from || !to) continue;
     const bend = clamp(Math.abs(to.x - from.x) / 2, 14, 80);
     pen.stroke(
@@ -182,13 +195,19 @@ function paintSelected(pen: Pen, { scale, visible, selected }: Scene) {
   pen.lineWidth = 1;
 }
 
-export function paintRange(pen: Pen, scale: Scale, range: Interval | undefined, height: number) {
+export function paintRange(
+  pen: Pen,
+  scale: Scale,
+  range: Interval | undefined,
+  top: number,
+  height: number,
+) {
   if (!range) return;
   const [left, right] = [scale.x(range.begin), scale.x(range.end)];
-  pen.fillStyle = `${color("accent")}14`;
-  pen.fillRect(left, 0, right - left, height);
+  pen.fillStyle = `${color("accent")}22`;
+  pen.fillRect(left, top, right - left, height);
   pen.fillStyle = color("accent");
-  for (const x of [left, right]) pen.fillRect(Math.round(x) - 0.5, 0, 1, height);
+  for (const x of [left, right]) pen.fillRect(Math.round(x) - 0.5, top, 1, height);
 }
 
 function paintPath(pen: Pen, { path, scale }: Scene, lane: Lane) {
@@ -209,9 +228,15 @@ export function paintScene(pen: Pen, scene: Scene) {
   pen.translate(0, -scene.scrollTop);
   for (const lane of scene.visible) paintLane(pen, scene, lane);
   for (const lane of scene.visible) paintPath(pen, scene, lane);
+  paintSelected(pen, scene);
+  const { scale, range, rangeTracks } = scene;
+  if (!rangeTracks) paintRange(pen, scale, range, scene.scrollTop, scene.height);
+  for (const { members, top, height } of rangeTracks ? scene.visible : []) {
+    if (members.some((track) => isAmong(rangeTracks ?? "", track))) {
+      paintRange(pen, scale, range, top, height);
+    }
+  }
+  pen.restore();
   paintFlows(pen, scene, scene.boxes.flows, 0.4);
   paintFlows(pen, scene, scene.selected?.flows ?? [], 0.9);
-  paintSelected(pen, scene);
-  pen.restore();
-  paintRange(pen, scene.scale, scene.range, scene.height);
 }

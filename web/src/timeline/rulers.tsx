@@ -1,4 +1,5 @@
 // Above the tracks: the whole capture in miniature, and the time axis.
+import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { instant, picoseconds } from "../format";
 import { useCanvas, useSize } from "../hooks";
@@ -25,7 +26,14 @@ function stripsOf(tracks: Track[]): [track: number, row: number][] {
   return [...steps, ...others].slice(0, STRIPS).map((track) => [track.id, rowOf(track)]);
 }
 
-export function Minimap({ tracks, viewport }: { tracks: Track[]; viewport: Viewport }) {
+interface MinimapProps {
+  tracks: Track[];
+  viewport: Viewport;
+  /** What stands beside it, above the names. */
+  children: ComponentChildren;
+}
+
+export function Minimap({ tracks, viewport, children }: MinimapProps) {
   const { ref, width } = useSize();
   const { run } = place.use();
   theme.use();
@@ -70,12 +78,13 @@ export function Minimap({ tracks, viewport }: { tracks: Track[]; viewport: Viewp
   };
   return (
     <div class="ruler minimap">
-      <span class="muted">Whole capture</span>
+      {children}
       <div ref={ref}>
         <canvas
           ref={canvas}
           role="img"
           aria-label="Minimap"
+          title="The whole capture"
           onPointerDown={(event) => press(event, event.currentTarget)}
         />
       </div>
@@ -98,11 +107,11 @@ export function Axis({ viewport }: { viewport: Viewport }) {
       pen.fillStyle = color("muted");
       pen.fillText(instant(time, step, scale.shown.end), x + 5, AXIS_HEIGHT / 2 + 1);
     }
-    paintRange(pen, scale, range, AXIS_HEIGHT);
+    paintRange(pen, scale, range, 0, AXIS_HEIGHT);
   });
   return (
     <div class="ruler axis">
-      <output class="muted" aria-label="Time shown">
+      <output class="muted clipped" aria-label="Time shown">
         {range ? `${picoseconds(lengthOf(range))} of ` : ""}
         {picoseconds(lengthOf(scale.shown))} shown
       </output>

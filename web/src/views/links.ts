@@ -1,10 +1,66 @@
-import { linkTo } from "../place";
+// Links from a row of a table to the timeline. src/analysis/common/event_identity.h reads them.
+import { saved } from "../api";
+import { PS_PER_US } from "../format";
+import { linkTo, type Place } from "../place";
 import type { Row } from "../replies";
-import { textIn } from "../tables";
+import { numberIn, textIn } from "../tables";
+import { intervalText, widened } from "../timeline/interval";
 
-const LONGEST_SEARCH = 200;
+/** Proxies refuse long URLs, so a longer name goes as its beginning and a hash. */
+const LONGEST_NAME = 200;
 
-export const searchText = (row: Row) => textIn(row, "name").slice(0, LONGEST_SEARCH);
+/** For each kind of row, the columns beside its name that tell which events it stands for. */
+const IDENTITIES = {
+  event: ["where"],
+  op: ["type", "where"],
+  kernel: [],
+  cost: ["program"],
+  call: [],
+};
 
-/** The timeline, with the events of this row's name marked. */
-export const searchLink = (row: Row) => linkTo({ view: "timeline", find: searchText(row) });
+type RowKind = keyof typeof IDENTITIES;
+
+/** The server's text_stable_hash(). */
+function stableHash(text: string): string {
+  let hash = 0xcbf29ce484222325n;
+  for (const byte of new TextEncoder().encode(text)) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
+  }
+  return hash.toString(16);
+}
+
+/** `callers` are a call's, outermost first. */
+export function rowIdentity(is: RowKind, row: Row, callers?: readonly string[]): Place {
+  const name = textIn(row, "name");
+  return {
+    is,
+    name: name.slice(0, LONGEST_NAME),
+    hash: name.length > LONGEST_NAME ? stableHash(name) : undefined,
+    ...Object.fromEntries(IDENTITIES[is].map((key) => [key, textIn(row, key)])),
+    callers: callers && stableHash(callers.reduce((text, caller) => `\n${caller}${text}`, "")),
+    on: textIn(row, "host"),
+  };
+}
+
+/** The timeline, with this row's events marked and one of them selected. */
+export function eventsLink(is: RowKind, row: Row, callers?: readonly string[]): string | undefined {
+  const isNamed = row.name || (is === "op" && row.type);
+  return isNamed ? linkTo({ view: "timeline", ...rowIdentity(is, row, callers) }) : undefined;
+}
+
+export const searchLink = (row: Row) =>
+  eventsLink(
+    row.where ? "op" : row.kind ? "kernel" : row.depth === undefined ? "event" : "call",
+    row,
+  );
+
+/** The timeline at a row's step, on the row's host. */
+export function stepPlace(row: Row): Place | undefined {
+  if (row.step == null) return undefined;
+  const [name, step, on] = [textIn(row, "name"), textIn(row, "step"), textIn(row, "host")];
+  // A saved report may have merged the step with others, and then only its time is known.
+  const begin = numberIn(row, "start_us") * PS_PER_US;
+  const during = { begin, end: begin + numberIn(row, "step_us") * PS_PER_US };
+  const time = saved && row.start_us != null ? intervalText(widened(during, 0.1)) : undefined;
+  return { view: "timeline", is: "step", name, step, on, time };
+}

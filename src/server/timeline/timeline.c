@@ -1,9 +1,11 @@
-#include "server/timeline.h"
+#include "server/timeline/timeline.h"
 
 #include "base/parallel.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum { ARG_BYTES_SHOWN = 16 << 10 };
 
 static bool list_steps(timeline_host *owner)
 {
@@ -38,6 +40,17 @@ static bool add_tracks(timeline *layout, timeline_host *owner)
     return done;
 }
 
+static bool is_leftover(const timeline_track *shown)
+{
+    static const char *const MARKS[] = {"PyTorch Profiler", "Record Window End", NULL};
+    for (uint32_t i = 0; i < shown->line->count; i++) {
+        if (!span_contains_any(event_name(shown->owner->source->trace, shown->line, i), MARKS)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void index_track(void *context, size_t index)
 {
     timeline_track *shown = &((timeline *)context)->tracks.items[index];
@@ -46,12 +59,15 @@ static void index_track(void *context, size_t index)
     } else {
         shown->is_built =
             shown->line->role == TRACK_SAMPLES || zoom_track_build(shown->line, &shown->zoom);
+        shown->is_leftover = !timeline_track_is_steps(shown) && is_leftover(shown);
     }
 }
 
 stepscope_status timeline_build(const profile *capture, timeline *out, stepscope_error *error)
 {
-    *out = (timeline){.capture = capture, .flows_lock = PTHREAD_MUTEX_INITIALIZER};
+    *out = (timeline){.capture = capture,
+                      .flows_lock = PTHREAD_MUTEX_INITIALIZER,
+                      .matches_lock = PTHREAD_MUTEX_INITIALIZER};
     bool done = array_reserve(&out->hosts, capture->hosts.count);
     for (size_t i = 0; i < capture->hosts.count && done; i++) {
         out->hosts.items[out->hosts.count++] = (timeline_host){&capture->hosts.items[i]};
@@ -68,6 +84,7 @@ void timeline_release(timeline *layout)
 {
     for (size_t i = 0; i < layout->tracks.count; i++) {
         zoom_track_release(&layout->tracks.items[i].zoom);
+        column_release(&layout->tracks.items[i].matches);
     }
     for (size_t i = 0; i < layout->hosts.count; i++) {
         timeline_host *owner = &layout->hosts.items[i];
@@ -77,17 +94,68 @@ void timeline_release(timeline *layout)
         storage_free(owner->flow_order[1]);
         column_release(&owner->flows);
     }
+    free(layout->matches_key);
     free(layout->tracks.items);
     free(layout->hosts.items);
     *layout = (timeline){0};
 }
 
-void timeline_append_step_name(buffer *out, const timeline_track *shown, uint32_t index)
+void timeline_append_name(buffer *out, const timeline_track *shown, uint32_t index)
 {
+    if (!timeline_track_is_steps(shown)) {
+        span name = event_name(shown->owner->source->trace, shown->line, index);
+        buffer_append(out, name.data, name.size);
+        return;
+    }
     const host_summary *summary = &shown->owner->source->summary;
     const step *one = &summary->steps.items[index];
     buffer_printf(out, "%s %" PRId64,
                   summary_name(summary, summary->series.items[one->series].name).data, one->number);
+}
+
+void timeline_append_place(buffer *out, const timeline_track *shown, uint32_t index)
+{
+    if (timeline_track_is_steps(shown)) {
+        buffer_append_text(out, "Steps");
+        return;
+    }
+    const host_trace *trace = shown->owner->source->trace;
+    const track *line = shown->line;
+    const char *device = names_text(&trace->names, trace->processes.items[line->process].device);
+    bool is_number = strspn(device, "0123456789") == strlen(device);
+    buffer_printf(out, "%s%s", device[0] == '\0' ? "Host" : is_number ? "Device " : "", device);
+    if (!track_is_thread(line) && !track_is_stream(line)) {
+        const char *name = names_text(&trace->names, line->name);
+        buffer_printf(out, ": %s", line->role == TRACK_INSTANTS ? "instants" : name);
+    } else if (track_is_stream(line) &&
+               event_kind_of(trace, line, index)->role == ROLE_BOOKKEEPING) {
+        buffer_append_text(out, ": annotations");
+    }
+}
+
+void timeline_append_arg(buffer *out, const arg *given)
+{
+    if (given->type == ARG_INT) {
+        buffer_printf(out, "%" PRId64, given->integer);
+    } else if (given->type == ARG_UINT) {
+        buffer_printf(out, "%" PRIu64, (uint64_t)given->integer);
+    } else if (given->type == ARG_REAL) {
+        buffer_printf(out, "%.15g", given->real);
+    } else if (given->type == ARG_BYTES) {
+        buffer_printf(out, "(%zu bytes)", given->text.size);
+    } else {
+        buffer_append(out, given->text.data, MIN_OF(given->text.size, ARG_BYTES_SHOWN));
+    }
+}
+
+void timeline_write_place(json_writer *json, const timeline *layout, event_ref at)
+{
+    const timeline_track *shown = &layout->tracks.items[at.track];
+    json_write_int(json, "track", at.track);
+    json_write_int(json, "event", at.index);
+    json_write_int(json, "row", zoom_track_row_of(&shown->zoom, at.index));
+    json_write_int(json, "start_ps", timeline_start_of(layout, at));
+    json_write_int(json, "duration_ps", shown->line->duration_ps[at.index]);
 }
 
 static void absorb_everything(void *context, const zoom_box *box)
@@ -138,6 +206,7 @@ static void write_origin(json_writer *json, const timeline_track *shown)
     if (!is_counter) {
         json_write_int(json, "thread", shown->line->id);
         json_write_bool(json, "runs_steps", runs_steps(shown));
+        json_write_bool(json, "is_leftover", shown->is_leftover);
     }
 }
 
@@ -165,11 +234,36 @@ static void write_track(json_writer *json, const timeline_track *shown, size_t n
     json_end_object(json);
 }
 
+/* From the first step that counts to the last, or to when the device had done it. */
+static void write_steps_extent(json_writer *json, const timeline *layout)
+{
+    int64_t begin_ps = INT64_MAX;
+    int64_t end_ps = INT64_MIN;
+    for (size_t i = 0; i < layout->hosts.count; i++) {
+        const profile_host *host = layout->hosts.items[i].source;
+        for (size_t at = 0; at < host->summary.steps.count; at++) {
+            const step *one = &host->summary.steps.items[at];
+            int64_t done_ps = step_end_ps(&summary_paced_steps(&host->summary)[at]);
+            if (step_counts(one)) {
+                begin_ps = MIN_OF(begin_ps, one->start_ps + host->shift_ps);
+                end_ps = MAX_OF(end_ps, MAX_OF(step_end_ps(one), done_ps) + host->shift_ps);
+            }
+        }
+    }
+    if (begin_ps < end_ps) {
+        json_begin_object(json, "steps_ps");
+        json_write_int(json, "begin", begin_ps);
+        json_write_int(json, "end", end_ps);
+        json_end_object(json);
+    }
+}
+
 void timeline_write_tracks(json_writer *json, const char *key, const timeline *layout)
 {
     json_begin_object(json, key);
     json_write_int(json, "span_ps", layout->capture->span_ps);
     json_write_bool(json, "clocks_agree", layout->capture->clocks_agree);
+    write_steps_extent(json, layout);
     json_begin_array(json, "tracks");
     for (size_t i = 0; i < layout->tracks.count; i++) {
         if (layout->tracks.items[i].zoom.rows.count > 0) {

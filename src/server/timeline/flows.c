@@ -1,4 +1,4 @@
-#include "server/timeline_flows.h"
+#include "server/timeline/flows.h"
 
 #include "model/order.h"
 

@@ -2,9 +2,13 @@
  *
  *     events     start, length, count, largest event, its name, its step_part, percent busy
  *     counters   start, length, least, most, last
+ *
+ * During a search, a row's "matches" lists the places of the boxes that hold one.
  */
+#include "analysis/summary/totals.h"
 #include "base/text.h"
-#include "server/timeline_flows.h"
+#include "server/timeline/flows.h"
+#include "server/timeline/matches.h"
 
 #include <stdlib.h>
 
@@ -17,8 +21,13 @@ typedef struct view_writer {
     json_writer *json;
     const timeline_track *shown;
     zoom_window window; /* On the shared axis. */
+    const zoom_row *row;
     bool joins;
+    bool marks_matches;
     zoom_box held; /* Not yet written, since the next may join it. */
+    bool held_matches;
+    uint32_t box_count; /* This and the next are of the row. */
+    ARRAY_OF(uint32_t) matched_boxes;
     name_table labels;
     buffer scratch;
 } view_writer;
@@ -32,14 +41,24 @@ typedef struct row_range {
 static span label_of(view_writer *writer, uint32_t index)
 {
     const timeline_track *shown = writer->shown;
+    writer->scratch.size = 0;
     if (timeline_track_is_steps(shown)) {
-        writer->scratch.size = 0;
-        timeline_append_step_name(&writer->scratch, shown, index);
+        timeline_append_name(&writer->scratch, shown, index);
         return buffer_span(&writer->scratch);
     }
     const host_trace *trace = shown->owner->source->trace;
     const event_kind *kind = event_kind_of(trace, shown->line, index);
-    return names_get(&trace->names, kind->label != 0 ? kind->label : kind->name);
+    span label = names_get(&trace->names, kind->label != 0 ? kind->label : kind->name);
+    event_ref op = launching_op(trace, shown->line, index);
+    /* PyTorch's kernels have long names that all begin alike, where XLA's tell what they do. */
+    if (op.track == NO_INDEX || trace->facts.framework != FRAMEWORK_PYTORCH) {
+        return label;
+    }
+    label.size = MIN_OF(label.size, LABEL_BYTES);
+    buffer_printf(&writer->scratch, "%.*s · %.*s",
+                  SPAN_PRINT(event_name(trace, &trace->tracks.items[op.track], op.index)),
+                  SPAN_PRINT(label));
+    return buffer_span(&writer->scratch);
 }
 
 static void write_extent(const view_writer *writer, const zoom_box *box)
@@ -87,6 +106,9 @@ static void write_held(view_writer *writer)
 {
     if (writer->held.count > 0) {
         write_event_box(writer, &writer->held);
+        writer->json->out->failed |=
+            writer->held_matches && !array_push(&writer->matched_boxes, writer->box_count);
+        writer->box_count++;
     }
     writer->held.count = 0;
 }
@@ -94,9 +116,11 @@ static void write_held(view_writer *writer)
 static void take_event_box(void *context, const zoom_box *box)
 {
     view_writer *writer = context;
-    if (!writer->joins || !looks_like_held(writer, box)) {
+    bool matches = writer->marks_matches && box_has_match(writer->shown, writer->row, box);
+    if (!writer->joins || matches != writer->held_matches || !looks_like_held(writer, box)) {
         write_held(writer);
     }
+    writer->held_matches = matches;
     zoom_box_absorb(&writer->held, box);
 }
 
@@ -135,10 +159,19 @@ static void write_row(view_writer *writer, int64_t track_number, int64_t row)
     json_write_int(writer->json, "track", track_number);
     json_write_int(writer->json, "row", row);
     json_begin_array(writer->json, "boxes");
-    zoom_row_query(&shown->zoom.rows.items[row], own,
-                   shown->series != NULL ? write_counter_box : take_event_box, writer);
+    writer->row = &shown->zoom.rows.items[row];
+    writer->box_count = writer->matched_boxes.count = 0;
+    zoom_row_query(writer->row, own, shown->series != NULL ? write_counter_box : take_event_box,
+                   writer);
     write_held(writer);
     json_end_array(writer->json);
+    if (writer->marks_matches) {
+        json_begin_array(writer->json, "matches");
+        for (size_t i = 0; i < writer->matched_boxes.count; i++) {
+            json_write_int(writer->json, NULL, writer->matched_boxes.items[i]);
+        }
+        json_end_array(writer->json);
+    }
     json_end_object(writer->json);
 }
 
@@ -184,7 +217,10 @@ static stepscope_status list_all_rows(const timeline *layout, row_ranges *out,
 static bool write_ranges(json_writer *json, timeline *layout, const timeline_view *view,
                          const row_ranges *ranges)
 {
-    view_writer writer = {.json = json, .window = view->window, .joins = !view->keeps_grain};
+    view_writer writer = {.json = json,
+                          .window = view->window,
+                          .joins = !view->keeps_grain,
+                          .marks_matches = view->marks_matches};
     json_write_int(json, "begin_ps", view->window.begin_ps);
     json_begin_array(json, "rows");
     for (size_t i = 0; i < ranges->count; i++) {
@@ -202,6 +238,7 @@ static bool write_ranges(json_writer *json, timeline *layout, const timeline_vie
     bool done = !writer.labels.failed && !writer.scratch.failed;
     names_release(&writer.labels);
     buffer_release(&writer.scratch);
+    free(writer.matched_boxes.items);
 
     zoom_window sparse = view->window;
     sparse.grain_ps =

@@ -1,7 +1,7 @@
 /* The arrows of a timeline. A host's are found when they are first wanted. */
 #pragma once
 
-#include "server/timeline.h"
+#include "server/timeline/timeline.h"
 
 /* Writes, into an open array, arrows that start or end on a track within the window, no two of
  * them closer than its grain. Each is {"from": end, "to": end}; an end is
