@@ -6,6 +6,7 @@ bench: bench-python bench-trace-budget bench-verdicts
 framework-envs:
 	@scripts/install-packages test frameworks
 	@for name in tensorflow jax pytorch; do scripts/framework-env $$name >/dev/null || exit; done
+	@scripts/python-env ray >/dev/null
 
 test-frameworks-python: all sanitized framework-envs
 	scripts/offline $(TEST_PYTHON) -m pytest tests/frameworks $(PYTEST_ARGS)

@@ -1,10 +1,12 @@
 """The rank that the framework's process group gives, which no launcher's variable overrules."""
 
+import os
 import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
 from . import _native
+from ._log import warn
 from ._steps import steps
 
 
@@ -42,8 +44,25 @@ def _watch_collectives() -> None:
         join()
 
 
+def _group_of_ray_train() -> Group | None:
+    """For a worker whose framework forms no group. Ray does not say where rank 0 runs."""
+    module = sys.modules.get("ray.train.v2._internal.execution.context")
+    context = getattr(module, "_train_context", None)
+    place = getattr(context, "distributed_context", None)
+    size = getattr(place, "world_size", 1)
+    if size < 2:
+        return None
+    is_placed = any(map(os.environ.get, ("STEPSCOPE_CHIEF", "MASTER_ADDR", "TF_CONFIG")))
+    if getattr(place, "local_world_size", size) < size and not is_placed:
+        warn("each host of this Ray job is captured alone: set STEPSCOPE_CHIEF to that of rank 0")
+    run = getattr(getattr(context, "train_run_context", None), "run_id", "")
+    return Group(getattr(place, "world_rank", 0), size, f"ray://{run}")
+
+
 def announce() -> None:
     """Before joining the agent it only keeps the rank, for the greeting."""
+    global _group
+    _group = _group or _group_of_ray_train()
     if _group is None:
         return
     multiprocessing = sys.modules.get("multiprocessing")

@@ -16,6 +16,7 @@
 #include "agent/trigger/slow_step.h"
 #include "base/log.h"
 #include "base/temporary.h"
+#include "cluster/group.h"
 #include "store/store.h"
 
 #include <fcntl.h>
@@ -88,32 +89,71 @@ static stepscope_status take_logdir(cluster *place, const char *logdir, stepscop
     return STEPSCOPE_OK;
 }
 
-static stepscope_status open_ports(agent *self, const control_message *hello,
-                                   stepscope_error *error)
+/* Also again, when the node's place has changed. */
+static stepscope_status open_ports(agent *self, stepscope_error *error)
 {
-    TRY(take_logdir(&self->core.place, control_get(hello, "logdir", ""), error));
     TRY(ports_open_profiler(&self->api, PROFILER_METHODS, error));
-    if (self->core.place.is_chief) {
-        ports_open_http(&self->api, ROUTES);
+    if (!self->core.place.is_chief) {
+        ports_stop_http(&self->api);
+        return STEPSCOPE_OK;
+    }
+    if (self->api.http == NULL) {
         saver_start(&self->saver);
     }
+    ports_open_http(&self->api, ROUTES);
     return STEPSCOPE_OK;
+}
+
+/* Returns whether the message's process group has changed the node's place. */
+static bool join_group(agent_core *core, const control_message *message)
+{
+    cluster_group group = {control_get_int(message, "rank", 0),
+                           control_get_int(message, "world", 0),
+                           control_get(message, "coordinator", "")};
+    bool has_moved = cluster_join_group((const char *const *)environ, group, &core->place);
+    if (has_moved && core->place.problems.size > 0) {
+        core_add_notice(core, "%s", buffer_text(&core->place.problems));
+    }
+    return has_moved;
+}
+
+static void on_trainer_message(void *context, const control_message *message)
+{
+    agent *self = context;
+    if (!control_is(message, "rank") || !join_group(&self->core, message)) {
+        return;
+    }
+    stepscope_error error;
+    if (open_ports(self, &error) != STEPSCOPE_OK) {
+        core_add_notice(&self->core, "%s", error.message);
+    }
+    self->members.next_registration_ns = 0;
+    if (self->core.notice.size > 0) {
+        log_line("%s", buffer_text(&self->core.notice));
+        buffer_release(&self->core.notice);
+    }
 }
 
 static stepscope_status admit(trainer *arrival, const control_message *hello, void *context,
                               stepscope_error *error)
 {
     agent *self = context;
-    if (self->api.grpc == NULL) {
-        TRY(open_ports(self, hello, error));
+    static const trainer_observer OBSERVER = {.on_message = on_trainer_message};
+    bool is_first = self->api.grpc == NULL && self->api.http == NULL;
+    if (is_first) {
+        TRY(take_logdir(&self->core.place, control_get(hello, "logdir", ""), error));
+    }
+    if (join_group(&self->core, hello) || is_first) {
+        TRY(open_ports(self, error));
     }
     self->members.next_registration_ns = 0;
-    bool is_attached =
-        sources_attach(arrival) && in_process_captures_attach(arrival, &self->node, &self->saver) &&
-        slow_steps_attach(arrival, &self->triggers) && idle_watch_attach(arrival) &&
-        hang_watch_attach(arrival, &self->triggers) &&
-        death_watch_attach(arrival, &self->triggers) &&
-        planned_capture_attach(arrival, &self->planned) && journal_attach(&self->journal, arrival);
+    bool is_attached = trainer_observe(arrival, &OBSERVER, self) && sources_attach(arrival) &&
+                       in_process_captures_attach(arrival, &self->node, &self->saver) &&
+                       slow_steps_attach(arrival, &self->triggers) && idle_watch_attach(arrival) &&
+                       hang_watch_attach(arrival, &self->triggers) &&
+                       death_watch_attach(arrival, &self->triggers) &&
+                       planned_capture_attach(arrival, &self->planned) &&
+                       journal_attach(&self->journal, arrival);
     return is_attached ? STEPSCOPE_OK : error_no_memory(error);
 }
 

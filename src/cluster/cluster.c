@@ -11,6 +11,10 @@
 /* Outermost first: the order in which they start one another. */
 typedef enum launcher {
     KUBERNETES_JOB,
+    SAGEMAKER,
+    JOBSET,
+    TPU,
+    JAX,
     SLURM_ALLOCATION,
     SLURM_ARRAY,
     SLURM,
@@ -32,12 +36,16 @@ static const struct {
     const char *first_index; /* If not 0. */
 } LAUNCHERS[LAUNCHER_COUNT] = {
     [KUBERNETES_JOB] = {NULL, NULL, "JOB_COMPLETION_INDEX", "JOB_COMPLETIONS"},
+    [SAGEMAKER] = {"sagemaker", launch_read_sagemaker},
+    [JOBSET] = {"jobset", launch_read_jobset},
+    [TPU] = {"tpu", launch_read_tpu},
+    [JAX] = {"jax", launch_read_jax},
     [SLURM_ALLOCATION] = {NULL, NULL, "SLURM_PROCID", "SLURM_NTASKS"},
     [SLURM_ARRAY] = {NULL, NULL, "SLURM_ARRAY_TASK_ID", "SLURM_ARRAY_TASK_COUNT",
                      "SLURM_ARRAY_TASK_MIN"},
     [SLURM] = {"slurm", launch_read_slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
     [VERTEX] = {"vertex", launch_read_vertex},
-    [MPICH] = {NULL, NULL, "PMI_RANK", "PMI_SIZE"},
+    [MPICH] = {"mpich", launch_read_mpich, "PMI_RANK", "PMI_SIZE"},
     [OPEN_MPI] = {"open_mpi", launch_read_open_mpi, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     [TF_CONFIG] = {"tf_config", launch_read_tf_config},
     [TORCHRUN] = {"torchrun", launch_read_torchrun},
@@ -104,7 +112,18 @@ static void read_launchers(variables *from, cluster *out)
     for (launcher i = 0; i < LAUNCHER_COUNT; i++) {
         present[i] = LAUNCHERS[i].read != NULL && LAUNCHERS[i].read(from, &found[i]);
     }
-    for (launcher i = 0; i < TORCHRUN && found[TORCHRUN].is_inferred; i++) {
+    /* srun and Open MPI may set MPICH's variables too. Hydra's own srun starts one proxy a node. */
+    if (present[OPEN_MPI] ||
+        (present[SLURM] && found[SLURM].world_size == found[MPICH].world_size)) {
+        present[MPICH] = false;
+    } else if (present[MPICH] && present[SLURM] && !found[MPICH].one_node) {
+        found[MPICH].one_node = found[SLURM].one_node;
+        found[MPICH].leads = found[SLURM].leads;
+        found[MPICH].chief = found[SLURM].chief;
+        found[MPICH].job = found[SLURM].job;
+    }
+    /* Those before Slurm count hosts, and so never know the ranks better than Lightning does. */
+    for (launcher i = SLURM; i < TORCHRUN && found[TORCHRUN].is_inferred; i++) {
         present[TORCHRUN] &= !present[i] || found[i].world_size == 1;
     }
     /* Vertex describes its replicas twice. */

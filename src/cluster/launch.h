@@ -34,6 +34,11 @@ bool launch_read_tf_config(variables *from, launch *out);
 bool launch_read_torchrun(variables *from, launch *out);
 bool launch_read_open_mpi(variables *from, launch *out);
 bool launch_read_slurm(variables *from, launch *out);
+bool launch_read_mpich(variables *from, launch *out);
+bool launch_read_tpu(variables *from, launch *out);
+bool launch_read_jobset(variables *from, launch *out);
+bool launch_read_sagemaker(variables *from, launch *out);
+bool launch_read_jax(variables *from, launch *out);
 
 /* Reads a rank and a world size, and checks one against the other. */
 bool launch_read_rank(variables *from, const char *rank_name, const char *size_name, launch *out);

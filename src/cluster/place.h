@@ -16,10 +16,11 @@ typedef struct cluster_node {
 } cluster_node;
 
 typedef struct cluster {
-    char launcher[48]; /* "none", "vertex", "tf_config", "torchrun", "vertex+torchrun" ... */
+    char launcher[96]; /* "none", "vertex", "tf_config", "torchrun", "vertex+torchrun" ... */
     char worker[CLUSTER_NAME_CAPACITY]; /* "worker<rank>": unique in the job, and a file name. */
     int rank;
     int world_size;
+    bool is_from_group; /* See group.h. `rank` is then that of the worker who told. */
 
     bool is_chief;                         /* The same for all workers of a node. */
     char bind_host[ADDRESS_HOST_CAPACITY]; /* A literal; "::" is every interface. */
@@ -32,7 +33,7 @@ typedef struct cluster {
     net_address chief;
     bool registers; /* The chief does not know this node's address until it is told. */
 
-    char *logdir; /* Absolute, or gs://. */
+    char *logdir; /* Absolute, or a URL. */
     char *token;  /* NULL when none is set. */
 
     /* One message that names every bad variable, or empty. The other fields are usable anyway. */

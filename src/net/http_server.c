@@ -15,6 +15,7 @@
 #define SWEEP_NS (50 * NS_PER_MS)
 
 struct http_server {
+    struct evhttp_bound_socket *listener;
     struct evhttp *http;
     /* libevent 2.1 neither counts its connections nor tells of their end, so we hold a reference
      * to each socket, oldest first, and see which ones it has let go. Each closes with its last
@@ -88,7 +89,7 @@ stepscope_status http_server_new(net_loop *loop, int listener, http_handler *han
     http_server *server = calloc(1, sizeof *server);
     if (server == NULL || !net_timer_init(&server->sweep, loop, sweep, server) ||
         (server->http = evhttp_new(net_loop_base(loop))) == NULL ||
-        evhttp_accept_socket(server->http, listener) != 0) {
+        (server->listener = evhttp_accept_socket_with_handle(server->http, listener)) == NULL) {
         close(listener);
         http_server_free(server);
         return error_no_memory(error);
@@ -104,6 +105,20 @@ stepscope_status http_server_new(net_loop *loop, int listener, http_handler *han
     evhttp_set_bevcb(server->http, new_socket, server);
     evhttp_set_gencb(server->http, handle, context);
     *out = server;
+    return STEPSCOPE_OK;
+}
+
+stepscope_status http_server_listen_on(http_server *server, int listener, stepscope_error *error)
+{
+    if (server->listener != NULL) {
+        evhttp_del_accept_socket(server->http, server->listener);
+    }
+    server->listener =
+        listener < 0 ? NULL : evhttp_accept_socket_with_handle(server->http, listener);
+    if (listener >= 0 && server->listener == NULL) {
+        close(listener);
+        return error_no_memory(error);
+    }
     return STEPSCOPE_OK;
 }
 

@@ -17,6 +17,10 @@ typedef void http_handler(struct evhttp_request *request, void *context);
 /* Owns `listener`, also on failure. */
 stepscope_status http_server_new(net_loop *loop, int listener, http_handler *handle, void *context,
                                  http_server **out, stepscope_error *error);
+
+/* Takes connections from another socket, which it owns also on failure; with -1, from none. Those
+ * that are open go on. */
+stepscope_status http_server_listen_on(http_server *server, int listener, stepscope_error *error);
 void http_server_free(http_server *server);
 
 /* Whether a reply is still on its way out. */

@@ -32,6 +32,8 @@ static const char *const NODE_VARIABLES[] = {
     "SLURM_NODEID",
     "OMPI_MCA_ess_base_jobid",
     "PMIX_NAMESPACE",
+    "PMI_JOBID",
+    "JAX_PROCESS_ID",
     "AIP_TF_PROFILER_PORT",
     "AIP_HTTP_HANDLER_PORT",
     "STEPSCOPE_JOB_ID",
@@ -43,6 +45,7 @@ static const char *const RANK_VARIABLES[] = {
     "RANK",          "LOCAL_RANK",           "SLURM_PROCID",
     "SLURM_LOCALID", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK",
     "NODE_RANK",     "WORLD_SIZE",           "LOCAL_WORLD_SIZE",
+    "PMI_RANK",      "MPI_LOCALRANKID",
 };
 
 void agent_link_add_rank(control_message *hello)
@@ -50,6 +53,28 @@ void agent_link_add_rank(control_message *hello)
     for (size_t i = 0; i < ARRAY_COUNT(RANK_VARIABLES); i++) {
         control_add(hello, RANK_VARIABLES[i], getenv(RANK_VARIABLES[i]));
     }
+}
+
+void agent_link_add_coordinator(control_message *message, const char *group_address)
+{
+    const char *master = text_from_environment("MASTER_ADDR");
+    char url[320];
+    if (master != NULL && (group_address[0] == '\0' || strncmp(group_address, "env:", 4) == 0)) {
+        bool is_v6 = strchr(master, ':') != NULL;
+        snprintf(url, sizeof url, "tcp://%s%s%s:%s", is_v6 ? "[" : "", master, is_v6 ? "]" : "",
+                 span_of(getenv("MASTER_PORT")).data);
+        group_address = url;
+    }
+    control_add(message, "coordinator", group_address);
+}
+
+/* MPICH gives a job no id, but a node's ranks each hold a socket to one process. 0 if none. */
+static int hydra_proxy_pid(void)
+{
+    int64_t descriptor = 0;
+    return text_to_int(span_of(getenv("PMI_FD")), &descriptor) && descriptor <= INT_MAX
+               ? MAX_OF(control_peer_pid((int)descriptor), 0)
+               : 0;
 }
 
 typedef struct socket_name {
@@ -80,15 +105,19 @@ static socket_name name_of(uint64_t key)
     return name;
 }
 
-static socket_name name_for_job(const char *group_address)
+/* `last_address` is the group's, for a job that nothing else names. */
+static socket_name name_for_job(const char *group_address, const char *last_address)
 {
-    uint64_t key = hash_text(TEXT_HASH_SEED, group_address);
+    int proxy = text_from_environment("SLURM_STEP_ID") != NULL ? 0 : hydra_proxy_pid();
+    uint64_t key = TEXT_HASH_SEED + (uint64_t)proxy;
     /* Lightning's launcher sets it to 0 where the user has not. */
     const char *node = text_from_environment("NODE_RANK");
     key = hash_text(key, node != NULL ? node : "0");
     size_t set_count = hash_variables(&key, NODE_VARIABLES, ARRAY_COUNT(NODE_VARIABLES)) +
                        hash_variables(&key, MASTER_VARIABLES, ARRAY_COUNT(MASTER_VARIABLES));
-    bool is_in_a_job = set_count > 0 || group_address[0] != '\0';
+    group_address = set_count > 0 || proxy > 0 ? group_address : last_address;
+    key = hash_text(key, group_address);
+    bool is_in_a_job = set_count > 0 || proxy > 0 || group_address[0] != '\0';
     return name_of(is_in_a_job ? key : (uint64_t)clock_unix_ns() << 22 | (uint64_t)getpid());
 }
 
@@ -222,8 +251,8 @@ static bool have_agent_listen(const agent_link *link, socket_name name)
     return true;
 }
 
-stepscope_status agent_link_open(agent_link *link, const char *program, int memory,
-                                 control_message *hello, stepscope_error *error)
+stepscope_status agent_link_open(agent_link *link, const char *program, const char *group_address,
+                                 int memory, control_message *hello, stepscope_error *error)
 {
     int64_t deadline_ns = clock_monotonic_ns() + TIMEOUT_SECONDS * NS_PER_SECOND;
     link->is_settled = has_master();
@@ -231,7 +260,7 @@ stepscope_status agent_link_open(agent_link *link, const char *program, int memo
                                   deadline_ns, NULL) == STEPSCOPE_OK) {
         return STEPSCOPE_OK;
     }
-    socket_name name = name_for_job("");
+    socket_name name = name_for_job("", group_address);
     for (int starts = 0; clock_monotonic_ns() < deadline_ns; clock_sleep_ns(10 * NS_PER_MS)) {
         TRY(start_agent_if_absent(name.text, program, &starts, error));
         stepscope_status status = visit(name, &link->socket, memory, hello, deadline_ns, error);
@@ -258,7 +287,7 @@ bool agent_link_join_group(agent_link *link, const stepscope_group *group, int m
     control_add_int(hello, "moves", 1);
     if (group->parent_pid == 0 || visit(name_for_children_of(group->parent_pid), &other, memory,
                                         hello, deadline_ns, NULL) != STEPSCOPE_OK) {
-        socket_name name = name_for_job(has_master() ? "" : group->address);
+        socket_name name = name_for_job(has_master() ? "" : group->address, group->address);
         if (have_agent_listen(link, name) ||
             visit(name, &other, memory, hello, deadline_ns, NULL) != STEPSCOPE_OK) {
             return false;

@@ -16,8 +16,8 @@ typedef struct agent_link {
 } agent_link;
 
 /* Sends `hello` with the shared memory, and replaces it with the agent's welcome. */
-stepscope_status agent_link_open(agent_link *link, const char *program, int memory,
-                                 control_message *hello, stepscope_error *error);
+stepscope_status agent_link_open(agent_link *link, const char *program, const char *group_address,
+                                 int memory, control_message *hello, stepscope_error *error);
 
 /* Makes the present agent the group's, or moves to the one that is. Returns whether it moved. */
 bool agent_link_join_group(agent_link *link, const stepscope_group *group, int memory,
@@ -25,3 +25,6 @@ bool agent_link_join_group(agent_link *link, const stepscope_group *group, int m
 
 /* Adds the variables in which the workers of one node differ. */
 void agent_link_add_rank(control_message *hello);
+
+/* Adds where the process group's rank 0 runs, as cluster/group.h takes it. */
+void agent_link_add_coordinator(control_message *message, const char *group_address);

@@ -30,6 +30,7 @@ static struct {
     agent_link link;
     int rank;
     int world_size; /* 0 until a process group has given both. */
+    char group_address[320];
     bool is_recording;
     bool is_python;
     bool has_handlers;
@@ -70,6 +71,7 @@ static void after_fork_in_child(void)
     after_fork();
     set_recording(false);
     recorder.world_size = 0;
+    recorder.group_address[0] = '\0';
     descriptor_release(&recorder.link.socket);
     segment_forget_after_fork();
 }
@@ -104,6 +106,7 @@ static void add_group(control_message *message)
 {
     control_add_int(message, "rank", recorder.rank);
     control_add_int(message, "world", recorder.world_size);
+    agent_link_add_coordinator(message, recorder.group_address);
 }
 
 static void write_hello(const stepscope_options *options, control_message *message)
@@ -123,8 +126,8 @@ static stepscope_status join_agent(const stepscope_options *options, stepscope_e
     control_message *message = &recorder.message;
     write_hello(options, message);
     descriptor_release(&recorder.link.socket);
-    TRY(agent_link_open(&recorder.link, options->program, segment_get_descriptor(), message,
-                        error));
+    TRY(agent_link_open(&recorder.link, options->program, recorder.group_address,
+                        segment_get_descriptor(), message, error));
 
     const char *refusal = control_get(message, "error", NULL);
     if (refusal != NULL) {
@@ -295,6 +298,7 @@ bool stepscope_channel_join_group(const stepscope_group *group)
     pthread_mutex_lock(&lock);
     recorder.rank = group->rank;
     recorder.world_size = group->size;
+    text_copy(recorder.group_address, sizeof recorder.group_address, span_of(group->address));
     bool has_moved = false;
     control_message *message = &recorder.message;
     if (has_link()) {

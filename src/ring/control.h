@@ -4,13 +4,13 @@
  * folder that the agent makes and removes.
  *
  * The library itself:
- *   > hello      version layout plugin logdir is_python rank world, the launcher's rank variables,
+ *   > hello      version layout plugin logdir is_python, those of `rank`, the launcher's variables,
  *                moves=1 if it comes from another agent; the shared memory's descriptor rides along
  *   < welcome    worker, and notice (a line to print) or error; or known=1, if it moves to the
  *                agent that it is with. If its stacks are sampled: reader and pid, the ids of
  *                the agent and the trainer as the agent sees them
  *   > listen     a listening socket rides along, on which other processes will look for this agent
- *   > rank       rank world, from the framework's process group
+ *   > rank       rank world coordinator, from the framework's process group
  *   > gpus       cards, as record/cuda_cards.h describes them; now and then
  *
  * The Python package (see record/python_channel.h):

@@ -34,3 +34,12 @@ def test_every_fault_is_named_with_its_remedy():
 
 def test_variables_stay_text_on_the_terminal():
     assert "\x1b" not in stepscope("doctor", env={"STEPSCOPE_LOGDIR": "\x1b[2J"}).stdout
+
+
+def test_a_job_on_several_hosts_that_cannot_be_joined_is_warned_of():
+    assert "hosts" not in findings(0, TPU_WORKER_ID=0, JOB_COMPLETION_INDEX=0)
+    warning = findings(0, JOBSET_NAME="set", JOB_COMPLETION_INDEX=0)["hosts"]
+    assert warning["level"] == "warning" and "JOB_COMPLETIONS" in warning["remedy"]
+    assert "TPU_WORKER_ID" in findings(0, TPU_WORKER_ID=3)["hosts"]["finding"]
+    whole = {"TPU_WORKER_ID": 1, "TPU_WORKER_HOSTNAMES": "127.0.0.1,127.0.0.2"}
+    assert "hosts" not in findings(0, **whole)

@@ -40,6 +40,18 @@ def test_run_inside_mpirun(mpirun):
         check_ranks(job, 2)
 
 
+@pytest.mark.parametrize("is_inside", [False, True], ids=["around", "inside"])
+def test_run_with_mpich(private_host, is_inside):
+    mpiexec = ("mpiexec.hydra", "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost")
+    mpiexec += ("127.0.0.1", "-n", 2)
+    ours = (PROGRAM, "run", "--port", 8000, "--")
+    command = (*mpiexec, *ours) if is_inside else (*ours, *mpiexec)
+    with start(*private_host, *command, *PLAIN_LOOP, port=8000) as job:
+        job.wait_for_text("training", 2)
+        path = job.capture("--steps", 5, via=private_host)["path"]
+        assert step_counts(path) == {("worker0", "train"): 5, ("worker1", "train"): 5}
+
+
 def test_run_around_srun(slurm):
     with run("srun", "-n", 3, *PLAIN_LOOP, env=slurm) as job:
         check_ranks(job, 3)

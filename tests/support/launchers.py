@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shutil
 import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,8 @@ def mpirun_command():
     """To be followed by `-n N PROGRAM`. It keeps to loopback, and starts nothing elsewhere."""
     as_root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
     local = ["--mca", "plm", "isolated", "--mca", "oob_tcp_if_include", "lo"]
-    return ["mpirun", *as_root, *local, "--oversubscribe", "--bind-to", "none"]
+    program = shutil.which("mpirun.openmpi") or "mpirun"  # Beside MPICH, "mpirun" may be either.
+    return [program, *as_root, *local, "--oversubscribe", "--bind-to", "none"]
 
 
 def slurm_configuration(folder):

@@ -1,4 +1,5 @@
 #include "cluster/cluster.h"
+#include "cluster/group.h"
 #include "support/testing.h"
 
 #include <unistd.h>
@@ -21,6 +22,12 @@ enum { MAX_VARIABLES = 14 };
 #define MPIRUN(rank, local_size)                                                                   \
     "OMPI_COMM_WORLD_RANK=" #rank, "OMPI_COMM_WORLD_SIZE=4",                                       \
         "OMPI_COMM_WORLD_LOCAL_SIZE=" #local_size
+#define HYDRA(rank, local)                                                                         \
+    "PMI_RANK=" #rank, "PMI_SIZE=4", "MPI_LOCALRANKID=" #local, "MPI_LOCALNRANKS=2"
+#define SLICE(id) "TPU_WORKER_HOSTNAMES=t0.svc,t1.svc", ("TPU_WORKER_ID=" #id)
+#define JOBSET(pod)                                                                                \
+    "JOBSET_NAME=set", "REPLICATED_JOB_NAME=w", "JOB_COMPLETIONS=4", ("JOB_COMPLETION_INDEX=" #pod)
+#define SAGEMAKER(own) "SM_HOSTS=[\"algo-1\",\"algo-2\"]", ("SM_CURRENT_HOST=" own)
 
 static cluster read_or_fail(const char *const *environment)
 {
@@ -127,6 +134,26 @@ static const struct {
      "open_mpi worker1/4 ::@0 joins fd00::1@*"},
     {{MPIRUN(1, 2), TOKEN, "PMIX_NAMESPACE=prterun-gpu-a-4711@1"},
      "open_mpi worker1/4 ::@0 joins gpu-a@*"},
+    {{"PMI_RANK=1", "PMI_SIZE=2", "MPI_LOCALNRANKS=2"}, "mpich worker1/2 127.0.0.1@0 leads"},
+    {{HYDRA(1, 1), TOKEN, "STEPSCOPE_CHIEF=a"}, "mpich worker1/4 ::@* leads"},
+    {{HYDRA(3, 1), TOKEN, "STEPSCOPE_CHIEF=a"}, "mpich worker3/4 ::@0 joins a@*"},
+    {{HYDRA(3, 1), SRUN("n[1-2]", 1, 1), TOKEN}, "slurm+mpich worker3/4 ::@0 joins n1@*"},
+    {{"PMI_RANK=4", "PMI_SIZE=8", SRUN("n[1-2]", 1, 4), TOKEN}, "slurm worker4/8 ::@* under n1@*"},
+    {{"TPU_WORKER_HOSTNAMES=localhost", "TPU_WORKER_ID=0"}, "none worker0/1 127.0.0.1@0 leads"},
+    {{SLICE(0), TOKEN}, "tpu worker0/2 ::@* leads t1.svc=t1.svc@*"},
+    {{SLICE(1), TOKEN}, "tpu worker1/2 ::@* under t0.svc@*"},
+    {{SLICE(0), TOKEN, "MEGASCALE_NUM_SLICES=3", "MEGASCALE_SLICE_ID=2",
+      "MEGASCALE_COORDINATOR_ADDRESS=first:8080"},
+     "tpu worker4/6 ::@0 joins first@*"},
+    {{JOBSET(0), TOKEN}, "jobset worker0/4 ::@* leads"},
+    {{JOBSET(3), TOKEN, "REPLICATED_JOB_REPLICAS=2", "JOB_INDEX=1"},
+     "jobset worker7/8 ::@0 joins set-w-0-0.set@*"},
+    {{SAGEMAKER("algo-1"), TOKEN}, "sagemaker worker0/2 ::@* leads algo-2=algo-2@*"},
+    {{SAGEMAKER("algo-2"), TOKEN}, "sagemaker worker1/2 ::@* under algo-1@*"},
+    {{SAGEMAKER("algo-2"), TORCHRUN("algo-1", 1, 3, 4), TOKEN},
+     "sagemaker+torchrun worker3/4 ::@0 joins algo-1@*"},
+    {{"JAX_COORDINATOR_ADDRESS=a:1234", "JAX_NUM_PROCESSES=3", "JAX_PROCESS_ID=2", TOKEN},
+     "jax worker2/3 ::@0 joins a@*"},
 };
 
 TEST(each_launcher_places_its_workers)
@@ -137,6 +164,42 @@ TEST(each_launcher_places_its_workers)
         describe(&place, &got);
         if (strcmp(buffer_text(&got), PLACES[i].want) != 0 || place.problems.size > 0) {
             FAIL("want %s\ngot  %s\n%s", PLACES[i].want, got.data, buffer_text(&place.problems));
+        }
+        buffer_release(&got);
+        cluster_release(&place);
+    }
+}
+
+TEST(a_process_group_places_a_node_that_no_launcher_has)
+{
+    static const struct {
+        const char *environment[MAX_VARIABLES];
+        const char *coordinator;
+        int ranks[2];     /* Of the node's workers, as they tell. */
+        const char *want; /* After the worker's name. */
+    } cases[] = {
+        {{TOKEN}, "far:1234", {0, 1}, "/4 ::@* leads"},
+        {{TOKEN}, "far:1234", {2, 3}, "/4 ::@0 joins far@*"},
+        {{TOKEN}, "far:1234", {1, 0}, "/4 ::@* leads"},
+        {{NULL}, "far:1234", {0, 1}, "/4 127.0.0.1@* leads"},
+        {{NULL}, "far:1234", {2, 3}, "/4 127.0.0.1@0 leads"},
+        {{NULL}, "localhost:1234", {1, 1}, "/4 127.0.0.1@0 joins 127.0.0.1@*"},
+        {{TOKEN}, "tcp://[fd00::7]:1234", {2, 3}, "/4 ::@0 joins fd00::7@*"},
+        {{TOKEN}, "tcp://localhost:1234", {1, 0}, "/1 127.0.0.1@0 leads"},
+        {{TOKEN}, "file:///shared", {2, 3}, "/1 127.0.0.1@0 leads"},
+        {{TOKEN, "STEPSCOPE_CHIEF=far"}, "ray://7", {2, 3}, "/4 ::@0 joins far@*"},
+        {{SRUN("n1", 0, 3), TOKEN}, "far:1234", {3, 3}, "/8 127.0.0.1@0 leads"},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        cluster place = read_or_fail(cases[i].environment);
+        for (size_t j = 0; j < 2; j++) {
+            cluster_group group = {cases[i].ranks[j], 4, cases[i].coordinator};
+            (void)cluster_join_group(cases[i].environment, group, &place);
+        }
+        buffer got = {0};
+        describe(&place, &got);
+        if (!span_ends_with(buffer_span(&got), cases[i].want)) {
+            FAIL("case %zu: want %s\ngot  %s", i, cases[i].want, buffer_text(&got));
         }
         buffer_release(&got);
         cluster_release(&place);
@@ -162,6 +225,10 @@ TEST(one_message_names_every_bad_variable_and_the_node_stays_on_loopback)
         {{TORCHRUN("host", 1, 2, 4), "STEPSCOPE_TOKEN=a\nb"}, {"visible ASCII"}},
         {{"RANK=4", "WORLD_SIZE=4", "MASTER_ADDR=\x1b[2J"}, {"RANK is '4'", "'\\x1b[2J'"}},
         {{MPIRUN(1, 2), TOKEN}, {"set STEPSCOPE_CHIEF"}},
+        {{HYDRA(3, 1), TOKEN}, {"set STEPSCOPE_CHIEF"}},
+        {{SLICE(2), SAGEMAKER("algo-3"), JOBSET(4)},
+         {"TPU_WORKER_ID is '2'", "SM_HOSTS is not", "JOB_COMPLETION_INDEX is '4'"}},
+        {{SLICE(1)}, {"export STEPSCOPE_TOKEN="}},
         {{SRUN("n[3-1]", 0, 0)}, {"SLURM_STEP_NODELIST"}},
         {{SRUN("n[1-2", 0, 0)}, {"SLURM_STEP_NODELIST"}},
         {{SRUN("n[0-999999999]", 0, 0)}, {"at most 16384 hosts"}},
@@ -234,6 +301,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_launcher_places_its_workers),
+        cmocka_unit_test(a_process_group_places_a_node_that_no_launcher_has),
         cmocka_unit_test(one_message_names_every_bad_variable_and_the_node_stays_on_loopback),
         cmocka_unit_test(nodes_agree_on_a_derived_port_and_jobs_do_not),
         cmocka_unit_test(a_list_of_too_many_tasks_is_refused),

@@ -27,6 +27,8 @@ stepscope_status ports_open_profiler(agent_api *api, const grpc_method *methods,
 {
     agent_core *core = api->core;
     int listener = -1;
+    grpc_server_free(api->grpc);
+    api->grpc = NULL;
     TRY(open_port(core, core->place.profiler_port, "profiler service", &core->profiler_address,
                   &listener, error));
     return grpc_server_new(core->loop, listener, methods, core->place.token, api, &api->grpc,
@@ -63,16 +65,28 @@ static void on_request(struct evhttp_request *request, void *context)
     }
 }
 
+void ports_stop_http(agent_api *api)
+{
+    if (api->http != NULL) {
+        (void)http_server_listen_on(api->http, -1, NULL);
+    }
+    api->core->http_address.port = 0;
+}
+
 void ports_open_http(agent_api *api, const http_route *routes)
 {
     agent_core *core = api->core;
     api->routes = routes;
     int listener = -1;
     stepscope_error error;
-    if (open_port(core, core->place.http_port, "chief's HTTP server", &core->http_address,
-                  &listener, &error) != STEPSCOPE_OK ||
-        http_server_new(core->loop, listener, on_request, api, &api->http, &error) !=
-            STEPSCOPE_OK) {
+    /* A port that was any free one may be known to a user by now. */
+    uint16_t port = core->http_address.port != 0 ? core->http_address.port : core->place.http_port;
+    ports_stop_http(api);
+    if (open_port(core, port, "chief's HTTP server", &core->http_address, &listener, &error) !=
+            STEPSCOPE_OK ||
+        (api->http != NULL ? http_server_listen_on(api->http, listener, &error)
+                           : http_server_new(core->loop, listener, on_request, api, &api->http,
+                                             &error)) != STEPSCOPE_OK) {
         core->http_address.port = 0;
         core_add_notice(core, "%s", error.message);
     }

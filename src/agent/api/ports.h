@@ -7,4 +7,6 @@
 stepscope_status ports_open_profiler(agent_api *api, const grpc_method *methods,
                                      stepscope_error *error);
 void ports_open_http(agent_api *api, const http_route *routes);
+/* For a node that turns out not to be the chief. */
+void ports_stop_http(agent_api *api);
 void ports_close(agent_api *api);

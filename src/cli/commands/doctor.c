@@ -5,6 +5,7 @@
 #include "cli/doctor_stacks.h"
 #include "cli/python_site.h"
 #include "cluster/cluster.h"
+#include "cluster/unjoined.h"
 #include "sampler/sampler.h"
 #include "wire/json_writer.h"
 
@@ -73,6 +74,12 @@ static void check_launcher(checkup *report, cluster *place)
     } else {
         note(report, "ok", "chief", NULL, "%s%s", address_format(&place->chief).text,
              place->registers ? ", with which this node registers" : "");
+    }
+    const unjoined_sign *sign = cluster_find_unjoined((const char *const *)environ, place);
+    if (sign != NULL) {
+        note(report, "warning", "hosts", sign->remedy,
+             "%s suggests a job on several hosts, and the variables do not say enough to join them",
+             sign->variable);
     }
     if (place->problems.size > 0) {
         note(report, "problem", "environment", "set or unset each variable named", "%s",

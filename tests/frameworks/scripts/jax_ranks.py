@@ -1,4 +1,4 @@
-"""jax_ranks.py RANK PORT: one of two JAX processes, which no variable tells its rank."""
+"""jax_ranks.py RANK [HOST:]PORT [init]: one of two JAX processes, told its rank by no variable."""
 
 import os
 import sys
@@ -8,7 +8,11 @@ import jax
 import loops
 
 rank = int(sys.argv[1])
-address = f"127.0.0.1:{sys.argv[2]}"
+address = sys.argv[2] if ":" in sys.argv[2] else f"127.0.0.1:{sys.argv[2]}"
+if "init" in sys.argv:
+    import stepscope
+
+    stepscope.init()
 jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address)
 loop = loops.Jax()
 loop.reset()
