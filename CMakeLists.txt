@@ -19,7 +19,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Modules.cmake)
 
 # Each folder names what it may use. See docs/architecture.md.
-foreach(folder base ring record wire model sampler formats analysis render query net cluster cloud
+foreach(folder base ring cupti record wire model sampler formats analysis render query net cluster cloud
                store history loader capture agent server cli)
   add_subdirectory(src/${folder})
 endforeach()

@@ -36,6 +36,16 @@ stepscope_dependency(xxhash xxhash.h libxxhash-dev xxhash-devel)
 stepscope_dependency(curl curl/curl.h libcurl4-openssl-dev libcurl-devel)
 stepscope_dependency(openssl openssl/evp.h libssl-dev openssl-devel)
 
+# Of the C++ runtime we take only __cxa_demangle, for kernels' names. The compiler knows where it is.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libsupc++.a
+                OUTPUT_VARIABLE demangler OUTPUT_STRIP_TRAILING_WHITESPACE)
+add_library(dep::demangler INTERFACE IMPORTED)
+target_link_libraries(dep::demangler INTERFACE ${demangler})
+if(NOT IS_ABSOLUTE "${demangler}")
+  string(APPEND missing_debian " g++")
+  string(APPEND missing_fedora " libstdc++-static")
+endif()
+
 find_program(NPM_PROGRAM npm)
 if(NOT NPM_PROGRAM)
   string(APPEND missing_debian " nodejs npm")

@@ -4,6 +4,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/stepscope)
 
 install(TARGETS stepscope_program)
 install(TARGETS stepscope EXPORT stepscope_targets)
+install(TARGETS stepscope_cupti LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES include/stepscope.h TYPE INCLUDE)
 
 # These come from the program's own table of commands.

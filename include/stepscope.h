@@ -7,8 +7,9 @@
  *     }
  *
  * Every function may be called from any thread, and before stepscope_init() or after it failed,
- * when it records nothing. None is async-signal-safe. The library starts no thread, installs no
- * signal handler and never waits for the agent once stepscope_init() has returned. */
+ * when it records nothing. None is async-signal-safe. The library starts no thread unless
+ * `gpu_kernels` is set, installs no signal handler and never waits for the agent once
+ * stepscope_init() has returned. */
 #ifndef STEPSCOPE_H
 #define STEPSCOPE_H
 
@@ -52,6 +53,9 @@ typedef struct stepscope_options {
     const char *plugin;  /* NULL selects "native". */
     const char *logdir;  /* NULL selects the environment's, or else ./logs. */
     const char *program; /* The `stepscope` program; NULL looks beside the library, then on PATH. */
+    /* If not 0, records the GPU's kernels through CUPTI, with one thread of its own. That slows a
+     * job of many small kernels. The default of `ring_bytes` is then 16 MiB. */
+    int gpu_kernels;
 } stepscope_options;
 
 /* Starts recording, and starts or joins this host's agent. Both arguments may be NULL; with no

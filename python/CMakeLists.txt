@@ -28,7 +28,8 @@ set_target_properties(stepscope_python PROPERTIES
 if(SKBUILD)
   set_target_properties(stepscope PROPERTIES SOVERSION 0)
   set_target_properties(stepscope_python PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS stepscope stepscope_python LIBRARY DESTINATION stepscope NAMELINK_SKIP)
+  install(TARGETS stepscope stepscope_cupti stepscope_python
+          LIBRARY DESTINATION stepscope NAMELINK_SKIP)
   install(TARGETS stepscope_program RUNTIME DESTINATION stepscope/bin)
   return()
 endif()

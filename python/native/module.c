@@ -7,7 +7,8 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments)
     stepscope_options options = {.struct_size = sizeof options};
     const char *logdir = NULL;
     const char *program = NULL;
-    if (!PyArg_ParseTuple(arguments, "syy", &options.plugin, &logdir, &program)) {
+    if (!PyArg_ParseTuple(arguments, "syyp", &options.plugin, &logdir, &program,
+                          &options.gpu_kernels)) {
         return NULL;
     }
     options.logdir = logdir[0] == '\0' ? NULL : logdir;
@@ -30,6 +31,12 @@ static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *is_exiting)
         stepscope_shutdown();
     }
     return NONE;
+}
+
+/* With the GIL, so that the script begins nothing new on the GPU meanwhile. */
+static PyObject *trace_kernels(PyObject *Py_UNUSED(module), PyObject *should_trace)
+{
+    return PyBool_FromLong(stepscope_channel_trace_kernels(should_trace == Py_True));
 }
 
 static PyObject *join_group(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -98,6 +105,7 @@ static PyObject *instant(PyObject *Py_UNUSED(module), PyObject *text)
 static PyMethodDef FUNCTIONS[] = {
     {"start", start, METH_VARARGS, NULL},
     {"stop", stop, METH_O, NULL},
+    {"trace_kernels", trace_kernels, METH_O, NULL},
     {"join_group", join_group, METH_VARARGS, NULL},
     {"receive", receive, METH_VARARGS, NULL},
     {"send", send_message, METH_VARARGS, NULL},

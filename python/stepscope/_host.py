@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from . import _channel, _failure, _loop_position, _native
+from ._kernels import kernels
 from ._log import describe, warn
 from ._plugins import Plugin, WsgiApplication
 from ._recording import recorder
@@ -18,12 +19,15 @@ live_threads: list[threading.Thread] = []
 
 
 class Host:
-    def __init__(self, choose_plugin: Callable[[], Plugin | None]) -> None:
+    def __init__(
+        self, choose_plugin: Callable[[], Plugin | None], is_cupti_taken: Callable[[], bool]
+    ) -> None:
         #: By the plugin's name and the path.
         self.routes: dict[tuple[str, str], WsgiApplication] = {}
         #: Who waits for the replies to each capture that the script asked for, by its id.
         self.listeners: dict[str, Callable[[_channel.Message], None]] = {}
         self._choose_plugin = choose_plugin
+        self._is_cupti_taken = is_cupti_taken
         self.thread = threading.Thread(target=self._serve, name="stepscope", daemon=True)
 
     def start(self) -> None:
@@ -42,6 +46,7 @@ class Host:
                     self._tick()
             except EOFError:
                 recorder.cut_short("the agent has gone")
+                kernels.make_way()
                 live_threads.remove(self.thread)
                 return
             except Exception as error:
@@ -50,6 +55,8 @@ class Host:
 
     def _tick(self) -> None:
         steps.note_next_position()
+        with recorder.lock:
+            kernels.resume(lambda: recorder.is_tracing() or self._is_cupti_taken())
         # The script's other threads, or its exit handlers, may put off our own for long.
         if (error := _failure.uncaught()) is not None:
             _failure.report(error, is_fatal=True)

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from . import _channel, _native, _signals
+from ._kernels import kernels
 from ._log import describe, warn
 from ._plugins import Options, Plugin
 from ._steps import is_evaluation, steps
@@ -96,13 +97,14 @@ class _StopAtThreadExit:
 class Recorder:
     def __init__(self) -> None:
         self.current: Recording | None = None
-        self._lock = threading.RLock()
+        #: Held while any profiler starts or stops.
+        self.lock = threading.RLock()
         self._locals = threading.local()
 
     # On the host thread.
 
     def request(self, request: _channel.Message, plugin: Plugin | None) -> None:
-        with self._lock:
+        with self.lock:
             if plugin is None or self.current is not None:
                 why = "an earlier capture has not ended" if plugin else "no framework is in use"
                 _channel.send("stopped", id=request.fields["id"], time_ns=time.time_ns(), error=why)
@@ -125,7 +127,7 @@ class Recorder:
         return _BUDGET_POLL_SECONDS
 
     def _end_ops_in_mid_step(self, recording: Recording) -> None:
-        with self._lock:
+        with self.lock:
             if recording is not self.current:
                 return
             recording.must_stop, recording.spent_ns = True, time.time_ns()
@@ -135,7 +137,7 @@ class Recorder:
                 recording.plugin._mute_main_thread()
 
     def request_stop(self, capture_id: str) -> None:
-        with self._lock:
+        with self.lock:
             recording = self.current
             if recording is None or recording.id != capture_id:
                 return
@@ -187,7 +189,7 @@ class Recorder:
 
     def cut_short(self, why: str) -> None:
         """Ends the recording, and keeps what it has."""
-        with self._lock:
+        with self.lock:
             recording = self.current
             if recording is None:
                 return
@@ -206,22 +208,25 @@ class Recorder:
         """The script starts its own profiler in the block, and no recording can meanwhile."""
         why = "the script started its own profiler"
         self.cut_short(why)
-        with self._lock:
+        with self.lock:
             if self.current is not None and self.current.may_stop_here():
                 self.cut_short(why)
+            kernels.make_way()
             yield
 
     def forget_after_fork(self) -> None:
         self.current = None
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         steps.observe(None)
 
     def _start(self, recording: Recording) -> None:
-        with recording.uninterrupted(), self._lock:
+        with recording.uninterrupted(), self.lock:
             if recording is not self.current or recording.thread is not None:
                 return
             start_ns = time.time_ns()
             try:
+                if not kernels.make_way():
+                    raise TimeoutError("CUPTI does not answer")
                 recording.plugin.start(recording.folder, recording.options)
             except BaseException as error:
                 self._finish(recording, f"the profiler did not start: {describe(error)}")
@@ -234,7 +239,7 @@ class Recorder:
             _channel.send("started", id=recording.id, time_ns=start_ns)
 
     def _stop(self, recording: Recording) -> None:
-        with recording.uninterrupted(), self._lock:
+        with recording.uninterrupted(), self.lock:
             if recording is not self.current:
                 return
             end_ns = time.time_ns()

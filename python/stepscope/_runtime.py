@@ -13,6 +13,7 @@ from . import _channel, _failure, _frameworks, _native, _planned_capture, _ranks
 from ._calls import in_data_loader
 from ._frameworks import keras_loops
 from ._host import Host, live_threads
+from ._kernels import kernels
 from ._log import describe, warn
 from ._markers import Queue, markers
 from ._plugins import FRAMEWORK_NAMES, NATIVE, Plugin, WsgiApplication, find_registered
@@ -34,17 +35,25 @@ _state = _State()
 _has_handlers = False
 
 
-def init(plugin: str | None = None, *, logdir: str | os.PathLike[str] | None = None) -> bool:
+def init(
+    plugin: str | None = None,
+    *,
+    logdir: str | os.PathLike[str] | None = None,
+    gpu_kernels: bool = False,
+) -> bool:
     """Starts recording, and lets captures reach this process. Returns whether it could.
 
     `plugin` is "tensorflow", "jax", "pytorch", "native" (no framework) or a registered name. With
     none, the framework is whichever the script uses. An unknown plugin or a bad route raises
     ValueError; any other failure is a warning, and the script runs on unprofiled.
+
+    `gpu_kernels` records a GPU's kernels all the time, which slows a job of many small ones.
     """
     registered = None if plugin is None else find_registered(plugin)
     if is_disabled():
         return False
     with _state.lock:
+        kernels.is_asked_for |= gpu_kernels
         if plugin is not None and registered is None:
             _state.chosen = plugin
         if _state.chosen != NATIVE:
@@ -143,12 +152,13 @@ def _connect(logdir: str | os.PathLike[str] | None) -> str | None:
     except FileNotFoundError as error:
         return str(error)
     _ranks.announce()
-    return _native.start(_state.chosen or NATIVE, os.fsencode(logdir or ""), program)
+    plugin = _state.chosen or NATIVE
+    return _native.start(plugin, os.fsencode(logdir or ""), program, kernels.is_asked_for)
 
 
 def _join(logdir: str | os.PathLike[str] | None) -> Host | None:
     steps.before_first = None
-    host = Host(_choose_plugin)
+    host = Host(_choose_plugin, _frameworks.any_holds_cupti)
     failure = _connect(logdir)
     try:
         if failure is None:

@@ -40,6 +40,15 @@ void xspace_write_text_stat(buffer *out, uint32_t field, uint64_t id, span value
     proto_end(out, stat);
 }
 
+size_t xspace_begin_event(buffer *out, uint64_t id, uint64_t start_ps, uint64_t end_ps)
+{
+    size_t event = proto_begin(out, XLINE_EVENTS);
+    proto_write_varint(out, XEVENT_METADATA_ID, id);
+    proto_write_varint(out, XEVENT_OFFSET_PS, start_ps);
+    proto_write_varint(out, XEVENT_DURATION_PS, end_ps - start_ps);
+    return event;
+}
+
 void xspace_write_environment(buffer *out, int64_t start_unix_ns, int64_t stop_unix_ns)
 {
     enum { START = 1, STOP = 2 };

@@ -13,5 +13,8 @@ void xspace_write_integer_stat(buffer *out, uint32_t field, uint64_t id, uint32_
 void xspace_write_double_stat(buffer *out, uint32_t field, uint64_t id, double value);
 void xspace_write_text_stat(buffer *out, uint32_t field, uint64_t id, span value);
 
+/* The caller may add stats, and then passes the result to proto_end(). */
+size_t xspace_begin_event(buffer *out, uint64_t id, uint64_t start_ps, uint64_t end_ps);
+
 /* The plane that ties a file's times, which count from `start_unix_ns`, to the wall clock. */
 void xspace_write_environment(buffer *out, int64_t start_unix_ns, int64_t stop_unix_ns);

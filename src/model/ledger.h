@@ -68,7 +68,8 @@ typedef enum ledger_basis {
 /* Times are means for a counted period. Without a device, only the owners of long stretches with no
  * op are set, since the steps' parts say the rest. */
 typedef struct ledger_totals {
-    uint64_t basis; /* ledger_basis */
+    uint32_t basis;            /* ledger_basis */
+    uint32_t is_of_our_tracer; /* Its kernels have no launches, so gains are estimates. */
     earlier_steps earlier;
     double traced_ps; /* The pace in the capture. */
     double pace_ps;   /* The same without the tracer, as far as that is known. */

@@ -15,3 +15,8 @@
 #define QUEUED_STEP_END "queued: step end"
 #define QUEUED_INPUT_BEGIN "queued: input begin"
 #define QUEUED_INPUT_END "queued: input end"
+
+/* A line of a device whose work our own tracer recorded, which knows no launches. Its one event
+ * spans the time in which no work is missing. */
+#define KERNEL_TRACER_TRACK "kernel tracer"
+#define KERNELS_RECORDED "kernels recorded"

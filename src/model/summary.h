@@ -23,8 +23,9 @@ typedef enum step_doubt {
     STEP_LOST_WORK = 4,
     STEP_OPEN_ENDED = 8,
     STEP_BEFORE_THE_TRACER = 16,
-    STEP_STUB = 32,       /* The empty one that leaving a profiler closes. */
-    STEP_NOT_MARKED = 64, /* In the device's queue, where the other steps are. */
+    STEP_STUB = 32,        /* The empty one that leaving a profiler closes. */
+    STEP_NOT_MARKED = 64,  /* In the device's queue, where the other steps are. */
+    STEP_NOT_TRACED = 128, /* Our own tracer lacks some of its kernels. */
 } step_doubt;
 
 typedef struct step {

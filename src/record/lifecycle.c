@@ -6,10 +6,12 @@
 #include "base/text.h"
 #include "record/agent_link.h"
 #include "record/cuda_cards.h"
+#include "record/kernels.h"
 #include "record/names.h"
 #include "record/python_channel.h"
 #include "record/reader_permit.h"
 #include "record/segment.h"
+#include "ring/kernel_tracer.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -18,6 +20,7 @@
 
 enum {
     DEFAULT_RING_BYTES = 4 << 20,
+    RING_BYTES_FOR_KERNELS = 16 << 20,
     SILENT_SECONDS = 10,
     SILENT_CHECKS = 3,
     CHECKS_FOR_CARDS = 256
@@ -33,6 +36,7 @@ static struct {
     char group_address[320];
     bool is_recording;
     bool is_python;
+    bool wants_kernels;
     bool has_handlers;
     bool has_warned;
     uint64_t agent_beats;
@@ -74,6 +78,13 @@ static void after_fork_in_child(void)
     recorder.group_address[0] = '\0';
     descriptor_release(&recorder.link.socket);
     segment_forget_after_fork();
+    kernels_forget_after_fork();
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = text_from_environment(variable);
+    return value != NULL && strcmp(value, "0") != 0;
 }
 
 static stepscope_status read_options(const stepscope_options *given, stepscope_options *options,
@@ -92,8 +103,9 @@ static stepscope_status read_options(const stepscope_options *given, stepscope_o
                          options->level);
     }
     options->level = options->level == 0 ? STEPSCOPE_LEVEL_INFO : options->level;
+    options->gpu_kernels = options->gpu_kernels || is_set(KERNEL_TRACER_VARIABLE);
     const char *wanted = text_from_environment("STEPSCOPE_RING_BYTES");
-    int64_t bytes = DEFAULT_RING_BYTES;
+    int64_t bytes = options->gpu_kernels ? RING_BYTES_FOR_KERNELS : DEFAULT_RING_BYTES;
     if (wanted != NULL && (!text_to_int(span_of(wanted), &bytes) || bytes <= 0)) {
         return error_set(error, STEPSCOPE_BAD_ARGUMENT,
                          "STEPSCOPE_RING_BYTES must be a number of bytes, not '%s'", wanted);
@@ -164,6 +176,7 @@ static stepscope_status start_recording(const stepscope_options *given, stepscop
     atomic_store(&segment_get_header()->leaving, LEAVING_NOT);
     TRY(join_agent(&options, error));
     recorder.has_warned = false;
+    recorder.wants_kernels = options.gpu_kernels;
     recorder.check_count = 0;
     recorder.agent_heard_ns = clock_monotonic_ns();
     set_recording(true);
@@ -172,14 +185,17 @@ static stepscope_status start_recording(const stepscope_options *given, stepscop
 
 stepscope_status stepscope_init(const stepscope_options *options, stepscope_error *error)
 {
-    const char *disable = text_from_environment("STEPSCOPE_DISABLE");
-    bool is_disabled = disable != NULL && strcmp(disable, "0") != 0;
     stepscope_error failure = {0};
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
-    stepscope_status status =
-        is_disabled || recorder.is_recording ? STEPSCOPE_OK : start_recording(options, &failure);
+    bool starts = !is_set("STEPSCOPE_DISABLE") && !recorder.is_recording;
+    stepscope_status status = starts ? start_recording(options, &failure) : STEPSCOPE_OK;
+    /* The Python package picks the moment itself, since its frameworks use CUPTI too. */
+    bool traces = starts && recorder.is_recording && recorder.wants_kernels && !recorder.is_python;
     pthread_mutex_unlock(&lock);
+    if (traces) {
+        (void)kernels_trace(true);
+    }
     if (error != NULL) {
         *error = failure;
     } else if (status != STEPSCOPE_OK) {
@@ -248,7 +264,11 @@ void lifecycle_check_agent(void)
         warn_if_agent_is_silent();
     }
     unsigned count = ++recorder.check_count;
+    bool has_stopped = !recorder.is_recording;
     pthread_mutex_unlock(&lock);
+    if (has_stopped) {
+        (void)kernels_trace(false);
+    }
     /* Ever less often. */
     if ((count & (count - 1)) == 0 || count % CHECKS_FOR_CARDS == 0) {
         tell_of_cards();
@@ -285,12 +305,23 @@ static void leave(leaving how)
 
 void stepscope_shutdown(void)
 {
+    (void)kernels_trace(false);
     leave(LEAVING_ASKED);
 }
 
 void stepscope_channel_leave_for_exit(void)
 {
+    (void)kernels_trace(false);
     leave(LEAVING_TO_EXIT);
+}
+
+bool stepscope_channel_trace_kernels(bool should_trace)
+{
+    char cards[CUDA_CARDS_TEXT_BYTES];
+    if (should_trace) {
+        cuda_cards_describe(cards);
+    }
+    return (!should_trace || cards[0] != '\0') && kernels_trace(should_trace);
 }
 
 bool stepscope_channel_join_group(const stepscope_group *group)

@@ -27,6 +27,10 @@ STEPSCOPE_API uint64_t stepscope_channel_ticks(void);
 /* A marker of a marker_kind, put into a device's queue at `ticks`, was reached so much later. */
 STEPSCOPE_API void stepscope_channel_record_marker(int kind, uint64_t ticks, uint64_t delay_ns);
 
+/* Starts our tracer of a GPU's kernels, or makes it leave CUPTI to another. False if the process
+ * has no CUDA context yet for a start, or if CUPTI did not answer in time. */
+STEPSCOPE_API bool stepscope_channel_trace_kernels(bool should_trace);
+
 typedef struct stepscope_group {
     int rank;
     int size;

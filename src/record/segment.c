@@ -131,13 +131,8 @@ int segment_get_descriptor(void)
     return descriptor_is_ours(&segment.memory) ? segment.memory.number : -1;
 }
 
-static thread_ring *take_ring(void)
+static thread_ring *take_new_ring(void)
 {
-    thread_ring *ring = segment.free_rings;
-    if (ring != NULL) {
-        segment.free_rings = ring->next_free;
-        return ring;
-    }
     uint32_t index = segment.ring_count;
     ring_header *shared = index < segment.max_rings && descriptor_is_ours(&segment.memory)
                               ? map_part(layout_ring_offset(segment.ring_bytes, index),
@@ -158,6 +153,27 @@ static thread_ring *take_ring(void)
                                          .tick_source = segment.tick_source};
     atomic_store(&segment.header->ring_count, ++segment.ring_count);
     return &segment.rings[index];
+}
+
+static thread_ring *take_ring(void)
+{
+    thread_ring *ring = segment.free_rings;
+    if (ring == NULL) {
+        return take_new_ring();
+    }
+    segment.free_rings = ring->next_free;
+    return ring;
+}
+
+thread_ring *segment_take_kernel_ring(void)
+{
+    segment_lock();
+    thread_ring *ring = segment.header == NULL ? NULL : take_new_ring();
+    if (ring != NULL) {
+        atomic_store(&segment.header->kernel_ring, ring->index + 1);
+    }
+    segment_unlock();
+    return ring;
 }
 
 static void publish_owner(thread_ring *ring)

@@ -30,6 +30,9 @@ int segment_get_descriptor(void);
 /* Gives the calling thread a ring; or counts one dropped event and returns NULL. */
 thread_ring *segment_attach_thread(void);
 
+/* A ring that no thread has had, or ever will. NULL if there is none. */
+thread_ring *segment_take_kernel_ring(void);
+
 /* Frees an open slot of another thread's ring, if it still holds the scope begun at `start`. */
 void segment_free_slot(uint32_t ring, uint32_t slot, uint64_t start);
 

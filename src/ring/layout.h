@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Raise this for any change below, other than a new kind of record. */
+/* Raise this for any change below, other than a new kind of record or a field in the padding. */
 enum { LAYOUT_VERSION = 2 };
 
 enum {
@@ -39,8 +39,10 @@ typedef struct segment_header {
     int idle_level;
     _Atomic uint32_t ring_count;
     _Atomic uint32_t leaving;
-    _Atomic uint64_t dropped; /* Events of threads that got no ring. */
-    _Alignas(64) int level;   /* The agent raises it for a capture. */
+    _Atomic uint64_t dropped;     /* Events of threads that got no ring. */
+    _Atomic uint32_t kernel_ring; /* 1 + the index of the ring that has only a GPU's work, or 0. */
+    _Atomic uint32_t is_tracing_kernels;
+    _Alignas(64) int level; /* The agent raises it for a capture. */
     _Alignas(64) _Atomic uint64_t agent_beats;
 } segment_header;
 
@@ -64,6 +66,12 @@ typedef enum record_kind {
     RECORD_THREAD,   /* Names a thread that has ended. */
     RECORD_MARKER,   /* Put into a device's queue. end: a marker_kind; value: ns until reached. */
     RECORD_KIND_COUNT,
+
+    /* Those of the kernel ring, whose times are the monotonic clock's nanoseconds. */
+    RECORD_DEVICE_WORK = 32, /* slot: the device; value: device_work_value(). */
+    /* The records before it have all the work that began from its start until its end, unless the
+     * start is 0. value: when it was written; name: a note for the user, or 0. */
+    RECORD_DEVICE_COVERAGE,
 } record_kind;
 
 typedef enum marker_kind {
@@ -137,6 +145,19 @@ static inline uint64_t marker_ticks(const ring_record *marker, double ns_per_tic
 {
     const uint64_t day_ns = UINT64_C(86400000000000);
     return (uint64_t)((double)(marker->value < day_ns ? marker->value : day_ns) / ns_per_tick);
+}
+
+enum { DEVICE_WORK_STREAM_SHIFT = 40 };
+#define DEVICE_WORK_MAX_BYTES ((UINT64_C(1) << DEVICE_WORK_STREAM_SHIFT) - 1)
+
+static inline uint64_t device_work_value(uint32_t stream, uint64_t bytes)
+{
+    return (uint64_t)stream << DEVICE_WORK_STREAM_SHIFT | (bytes & DEVICE_WORK_MAX_BYTES);
+}
+
+static inline uint64_t device_work_label(uint32_t device, uint32_t name)
+{
+    return label_of(RECORD_DEVICE_WORK, device & 127, name);
 }
 
 static inline uint64_t record_bits(double value)

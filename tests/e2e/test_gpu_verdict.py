@@ -154,3 +154,40 @@ def test_attention_has_flops(op, before, place, is_causal, products):
     (row,) = op_profile("NVIDIA H200", f"aten::_scaled_dot_product_{op}", **arguments)["rows"]
     pairs = sum(key <= query or not is_causal for query in range(8) for key in range(8))
     assert (row["category"], row["flops"]) == ("attention", 6 * products * 2 * 2 * 3 * pairs * 4)
+
+
+def past_with_our_kernels(from_us, until_us):
+    """The host queues four steps in 4 ms, and then waits. The device does one every 50 ms."""
+    starts = [200_000 * (step // 4) + 1000 * (step % 4) for step in range(40)]
+    host = {
+        "main": [event("train", start, 1000, step_num=step) for step, start in enumerate(starts)],
+        "device queue (markers)": [
+            event("queued: step end", start + 1010, 50_000 * (step + 1) - start - 1010)
+            for step, start in enumerate(starts)
+        ],
+    }
+    device = {
+        "Stream #7": [event("f", start, 4999) for start in range(from_us, until_us, 5000)],
+        "kernel tracer": [event("kernels recorded", from_us, until_us - from_us)],
+    }
+    return write("w.xplane.pb", plane("/host:CPU", host) + plane("/device:GPU:0", device))
+
+
+def test_our_kernels_take_their_steps_from_the_markers_and_count_only_where_they_are_whole():
+    path = past_with_our_kernels(520_000, 1_540_000)
+    found = verdict(path)
+    assert (found["cause"], found["step_ms"]) == ("none", pytest.approx(50, rel=0.01))
+    assert (found["ledger"][0]["largest"], round(found["ledger"][0]["percent"])) == ("f", 100)
+
+
+def test_kernels_of_too_few_steps_leave_the_verdict_to_the_markers():
+    found = verdict(past_with_our_kernels(520_000, 560_000))
+    assert (found["cause"], found["step_ms"]) == ("none", pytest.approx(50, rel=0.01))
+    assert "kernels are not recorded" in found["evidence"]
+
+
+@pytest.mark.parametrize("until_us", [5000, 2_000_000])
+def test_each_step_of_a_host_that_runs_ahead_has_the_devices_time(until_us):
+    report = stepscope_json("report", past_with_our_kernels(0, until_us), "--tool", "overview")
+    assert [row["step_us"] for row in report["per_step"]] == pytest.approx([50_000] * 40)
+    assert verdict("w.xplane.pb")["step_ms"] == pytest.approx(50)

@@ -69,6 +69,13 @@ def test_the_library_needs_only_libc_and_shows_only_its_own_names(prefix):
     assert all(name.startswith("stepscope_") for name in names) and "stepscope_init" in names
 
 
+def test_the_tracer_of_kernels_lies_beside_it_and_needs_only_libc(prefix):
+    dynamic = output_of("readelf", "-d", prefix / "lib/libstepscope_cupti.so")
+    assert {name for name in re.findall(r"NEEDED.*\[(.*)\]", dynamic) if "ld-" not in name} == {
+        "libc.so.6"
+    }
+
+
 def test_bash_completes_commands_options_and_choices(prefix):
     def completions(*words):
         script = (

@@ -1,14 +1,13 @@
 /* Stands in for libnvidia-ml.so.1 and libcuda.so.1, built against NVIDIA's own headers.
  *
  * The machine has three cards. A trainer sees the last two as 0 and 1, and has a context on its 1.
- * The file that NVML_STANDIN names has a "key value" on each line, and is read at every call. A key
- * that is missing is not supported. With -DOLD_DRIVER, the newer functions are left out. */
+ * A setting that is missing is not supported. With -DOLD_DRIVER, the newer functions are left out.
+ */
 #include "agent/sources/nvml_api.h"
+#include "standin.h"
 
 #include <cuda.h>
-#include <math.h>
 #include <nvml.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,10 +15,6 @@
 
 /* An old driver has only the functions that are now deprecated. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-
-#define SAME(ours, theirs) _Static_assert((long long)(ours) == (long long)(theirs), #ours)
-#define SAME_PLACE(ours, member, theirs, their_member)                                             \
-    SAME(offsetof(ours, member), offsetof(theirs, their_member))
 
 SAME(sizeof(nvml_utilization), sizeof(nvmlUtilization_t));
 SAME(sizeof(nvml_memory), sizeof(nvmlMemory_t));
@@ -33,9 +28,6 @@ SAME(NVML_API_HARDWARE_SLOWDOWN, nvmlClocksThrottleReasonHwSlowdown);
 SAME(NVML_API_SOFTWARE_THERMAL, nvmlClocksEventReasonSwThermalSlowdown);
 SAME(NVML_API_HARDWARE_THERMAL, nvmlClocksThrottleReasonHwThermalSlowdown);
 SAME(NVML_API_POWER_BRAKE, nvmlClocksThrottleReasonHwPowerBrakeSlowdown);
-
-/* Every symbol that the agent looks for is one of NVIDIA's. */
-#define IS_DECLARED(member, symbol, ...) SAME(sizeof(&(symbol)), sizeof(void *));
 NVML_API_FUNCTIONS(IS_DECLARED)
 
 enum { CARD_COUNT = 3, USED_CARD = 2, INSTANCE = 7 };
@@ -53,23 +45,6 @@ struct nvmlEventSet_st {
 
 static struct nvmlDevice_st cards[CARD_COUNT] = {{0}, {1}, {2}};
 static struct nvmlDevice_st instance = {USED_CARD};
-
-static double setting(const char *key)
-{
-    const char *path = getenv("NVML_STANDIN");
-    FILE *file = path == NULL ? NULL : fopen(path, "re");
-    double value = NAN;
-    char line[128];
-    while (file != NULL && fgets(line, sizeof line, file) != NULL) {
-        if (strncmp(line, key, strlen(key)) == 0 && line[strlen(key)] == ' ') {
-            value = strtod(line + strlen(key), NULL);
-        }
-    }
-    if (file != NULL) {
-        fclose(file);
-    }
-    return value;
-}
 
 static nvmlReturn_t read_value(int index, const char *key, double *out)
 {

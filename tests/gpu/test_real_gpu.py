@@ -57,3 +57,21 @@ def test_watching_costs_under_1_percent_and_a_capture_leaves_under_3(options):
         job.capture("--steps", 5)
         afterwards_ms = next_pace(job)
     assert watched_ms < 1.01 * alone_ms and afterwards_ms < 1.03 * watched_ms
+
+
+@pytest.mark.parametrize("fault", [None, "precision", "input", "host"])
+def test_our_tracer_has_the_kernels_of_the_past_also_after_a_capture_with_ops(fault):
+    with run(*EXAMPLE, *(["--fault", fault] if fault else []), options=["--gpu-kernels"]) as job:
+        next_pace(job, 2)
+        with_ops = job.capture("--steps", 5)["path"]
+        step_ms = next_pace(job)
+        past = job.capture("--last", "3s")["path"]
+    theirs, ours = (
+        {row["name"] for row in ask("query", path, "select distinct name from kernels")["rows"]}
+        for path in (with_ops, past)
+    )
+    assert theirs and theirs <= ours
+    verdict = ask("report", past)["verdict"]
+    assert verdict["cause"] == (fault or "none")
+    assert verdict["step_ms"] == pytest.approx(step_ms, rel=0.1)
+    assert ("bound by launching" in job.output()) == (fault == "host")

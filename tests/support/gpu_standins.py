@@ -1,5 +1,7 @@
-"""Stand-ins for NVIDIA's driver. tests/gpu/nvml_standin.c describes the machine that they show."""
+"""Stand-ins for NVIDIA's driver and CUPTI. Their sources in tests/gpu describe what they show."""
 
+import gzip
+import json
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -34,8 +36,15 @@ RECORDED = {
 
 
 @cache
-def _headers():
-    return subprocess.check_output([ROOT / "scripts" / "nvidia-headers"], text=True).strip()
+def _headers(major):
+    command = [ROOT / "scripts" / "nvidia-headers", str(major)]
+    return subprocess.check_output(command, text=True).splitlines()
+
+
+def _build(source, path, flags, major=13):
+    command = ["cc", "-shared", "-fPIC", *flags, f"-Wl,-soname,{path.name}"]
+    command += [f"-I{folder}" for folder in (ROOT / "src", *_headers(major))]
+    subprocess.run([*command, ROOT / "tests/gpu" / source, "-o", path], check=True)
 
 
 def set_card(**figures):
@@ -47,9 +56,47 @@ def driver(*flags, libraries=("libcuda.so.1", "libnvidia-ml.so.1")):
     """Builds them in the working folder, and returns the variables under which they are found."""
     Path("driver").mkdir()
     for name in libraries:
-        command = ["cc", "-shared", "-fPIC", *flags]
-        command += [f"-I{ROOT / 'src'}", f"-I{_headers()}", f"-Wl,-soname,{name}"]
-        subprocess.run(
-            [*command, ROOT / "tests/gpu/nvml_standin.c", "-o", f"driver/{name}"], check=True
-        )
-    return {"LD_LIBRARY_PATH": Path("driver").resolve(), "NVML_STANDIN": Path("card.txt").resolve()}
+        _build("nvml_standin.c", Path("driver", name), flags)
+    return {"LD_LIBRARY_PATH": Path("driver").resolve(), "GPU_STANDIN": Path("card.txt").resolve()}
+
+
+def cupti(*flags, major=13):
+    """Builds it beside the driver, and returns its path."""
+    path = Path(f"driver/libcupti.so.{major}").resolve()
+    _build("cupti_standin.c", path, flags, major)
+    return path
+
+
+def kernel(start_us, end_us, name, device=1, stream=7):
+    return f"10 {start_us * 1000} {end_us * 1000} {device} {stream} 0 0 0 0 {name} -"
+
+
+def copy(start_us, end_us, size, kind=1, direction=1, memories=(2, 3), device=1, stream=7):
+    where = f"{device} {stream} {size} {direction} {memories[0]} {memories[1]}"
+    return f"{kind} {start_us * 1000} {end_us * 1000} {where} - -"
+
+
+def set_work(round_us, lines, lead_us=0):
+    """One step's, which the stand-in repeats."""
+    Path("work.txt").write_text("\n".join([f"{round_us * 1000} {lead_us * 1000} 1", *lines]))
+
+
+def set_recorded_work(records_path, lead_us):
+    """From a real card. Returns the milliseconds of a step, by the CUDA events of that run."""
+    with gzip.open(records_path) as file:
+        records = [json.loads(line) for line in file]
+    marks = json.loads(Path(str(records_path).replace(".jsonl.gz", ".steps.json")).read_text())
+    step_ms = (marks[-1]["device_ms"] - marks[1]["device_ms"]) / (len(marks) - 2)
+    # The first step starts on an empty queue, so a round is the others.
+    first_ns = marks[0]["cupti_ns"] + round(marks[1]["device_ms"] * 1e6)
+    round_ns = round(step_ms * (len(marks) - 2) * 1e6)
+    lines = [
+        f"{one['kind']} {one['start'] - first_ns} {one['end'] - first_ns} 0 0 0 0 0 0 "
+        f"{one.get('name', '-')} {one['raw']}"
+        for one in sorted(records, key=lambda one: one["start"])
+        if first_ns <= one["start"] and one["end"] <= first_ns + round_ns
+    ]
+    Path("work.txt").write_text(
+        "\n".join([f"{round_ns} {lead_us * 1000} {len(marks) - 2}", *lines])
+    )
+    return step_ms

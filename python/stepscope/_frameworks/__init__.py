@@ -53,6 +53,10 @@ def any_has_begun() -> bool:
     return False
 
 
+def any_holds_cupti() -> bool:
+    return any(plugin.holds_cupti() for plugin in list(_imported.values()))
+
+
 def warn_unless_installed(name: str) -> None:
     module = MODULES[name]
     if module not in sys.modules and importlib.util.find_spec(module) is None:

@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any, ClassVar
 
 from .. import _loop_position, _native
+from .._kernels import kernels
 from .._log import describe, warn
 from .._markers import Queue
 from .._plugins import Options, Plugin
@@ -33,6 +34,10 @@ class Framework(Plugin):
     def has_begun(self) -> bool:
         """Whether the script may be about to take its first step. May be slow."""
         return self.is_in_use()
+
+    def holds_cupti(self) -> bool:
+        """Whether our tracer of kernels must not start now. Called on any thread."""
+        raise NotImplementedError
 
     def leave_device(self) -> None:
         """Runs once the markers have stopped."""
@@ -162,3 +167,12 @@ def give_way(start: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """For `replace`, around what starts the script's own profiler."""
     with recorder.giving_way():
         return start(*args, **kwargs)
+
+
+def give_way_for_good(start_server: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """For `replace`, around what starts the framework's own server, whose captures we never see."""
+    with recorder.lock:
+        if kernels.is_wanted():
+            warn("the script starts its own profiler's server, so only that records kernels")
+        kernels.make_way(for_good=True)
+    return start_server(*args, **kwargs)

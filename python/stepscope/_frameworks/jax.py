@@ -10,7 +10,7 @@ from .. import _ranks, _recompiles
 from .._plugins import Options
 from .._trace_budget import compiles
 from . import jax_calls
-from .base import Framework, give_way, guarded, replace
+from .base import Framework, give_way, give_way_for_good, guarded, replace
 from .jax_queue import JaxQueue
 
 
@@ -26,6 +26,7 @@ class Jax(Framework):
         # A session of our own, so that the script's stop_trace() never finds it.
         self._session_type = self._bindings.ProfilerSession
         self._bindings.ProfilerSession = lambda *args: give_way(self._session_type, *args)
+        replace(self._bindings, "start_server", give_way_for_good)
 
     def setup(self) -> None:
         self.mirror_step_markers(self.module.profiler.TraceAnnotation)
@@ -48,10 +49,13 @@ class Jax(Framework):
     def is_in_use(self) -> bool:
         return bool(sys.modules["jax._src.xla_bridge"]._backends)
 
+    def holds_cupti(self) -> bool:
+        state = vars(sys.modules["jax._src.profiler"]._profile_state)
+        return bool(state.get("session") or state.get("profile_session"))
+
     def start(self, folder: str, options: Options) -> None:
         # A session that meets the script's own records nothing, and says so only when it stops.
-        state = vars(sys.modules["jax._src.profiler"]._profile_state)
-        if state.get("session") or state.get("profile_session"):
+        if self.holds_cupti():
             raise RuntimeError("the script's own profiler is running")
         chosen = self._bindings.ProfileOptions()
         chosen.host_tracer_level = options.host_tracer_level

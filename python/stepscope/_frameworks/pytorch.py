@@ -75,6 +75,9 @@ class PyTorch(Framework):
     def is_in_use(self) -> bool:
         return self._loop.has_optimizer()
 
+    def holds_cupti(self) -> bool:
+        return self._script_profiles or self._cuda.is_any_thread_capturing()
+
     def _can_switch_now(self) -> bool:
         """Optimizers may step inside backward(), which would undo a start or a stop as it ends."""
         if self._was_displaced and self._script_profiles:

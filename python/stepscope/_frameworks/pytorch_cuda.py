@@ -13,6 +13,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from .._kernels import kernels
+from .._recording import recorder
 from .base import replace, version_of
 
 _TEARDOWN = "TEARDOWN_CUPTI"
@@ -45,15 +47,19 @@ class Cuda:
             cuda.is_initialized() and cuda.is_current_stream_capturing()
         )
 
+    def is_any_thread_capturing(self) -> bool:
+        """Makes no call of CUDA, which could give the calling thread a context."""
+        return bool(self._capturing)
+
     def before_start(self) -> None:
         """Kineto attaches again after a teardown only while the variable is 1."""
-        if self._why_not_tear_down() is None:
+        if self._why_not_tear_down() is None and not kernels.is_wanted():
             self._choose("1")
 
     def before_stop(self, job_goes_on: bool) -> str | None:
         """Returns what the user should know, if CUPTI stays attached."""
-        if not job_goes_on or not self._torch.cuda.is_initialized():
-            # A teardown waits for the next CUDA call, and would meet the script's own profiler.
+        if not job_goes_on or not self._torch.cuda.is_initialized() or kernels.is_wanted():
+            # A teardown waits for the next CUDA call, and would meet the profiler that follows.
             self._choose("0")
             return None
         reason = self._why_not_tear_down()
@@ -99,7 +105,8 @@ class Cuda:
         if not any(name.startswith("torch._inductor.") for name in modules):
             self._has_own_graphs = True
             self._choose("0")
-        self._capturing.add(id(graph))
+        with recorder.lock:
+            self._capturing.add(id(graph))
         try:
             return begin(graph, *args, **kwargs)
         except BaseException:

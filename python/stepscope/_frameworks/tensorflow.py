@@ -11,7 +11,7 @@ from .._imports import when_imported
 from .._plugins import Options
 from .._steps import steps
 from .._trace_budget import compiles
-from .base import Framework, give_way, guarded, record_calls, replace
+from .base import Framework, give_way, give_way_for_good, guarded, record_calls, replace
 
 calls = Calls("tensorflow")
 
@@ -28,9 +28,11 @@ class TensorFlow(Framework):
     def __init__(self, module: Any) -> None:
         super().__init__(module)
         # A session of our own, so that the script's stop() never finds it.
-        self._session_type = _internal("profiler.profiler_v2")._pywrap_profiler.ProfilerSession
+        bindings = _internal("profiler.profiler_v2")._pywrap_profiler
+        self._session_type = bindings.ProfilerSession
         self._start_session = self._session_type.start
         replace(self._session_type, "start", give_way)
+        replace(bindings, "start_server", give_way_for_good)
 
     def setup(self) -> None:
         self.mirror_step_markers(self.module.profiler.experimental.Trace)
@@ -49,6 +51,9 @@ class TensorFlow(Framework):
     def is_in_use(self) -> bool:
         context = _internal("eager.context").context_safe()
         return bool(getattr(context, "_initialized", False))
+
+    def holds_cupti(self) -> bool:
+        return _internal("profiler.profiler_v2")._profiler is not None
 
     def start(self, folder: str, options: Options) -> None:
         session = self._session_type()

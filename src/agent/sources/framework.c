@@ -318,7 +318,7 @@ static void write_files(window *capture, void *own)
         capture->report.ops_end_unix_ns = 0;
         return;
     }
-    capture->has_data = true;
+    capture->has_data = capture->has_framework_files = true;
     capture->snapshot.markers.count = 0; /* They pause while a tracer runs. */
     if (self->marks_steps) {
         plan->marked_from_ticks = window_ticks_at(capture, plan->framework_start_unix_ns);

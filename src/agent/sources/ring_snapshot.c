@@ -138,6 +138,9 @@ static bool add_record(ring_snapshot *self, snapshot_ring *ring, ring_record rec
 
 static uint64_t drain_ring(ring_snapshot *self, uint32_t index)
 {
+    if (index + 1 == atomic_load(&self->view->header->kernel_ring)) {
+        return 0; /* It has a source of its own. */
+    }
     snapshot_ring *ring = &self->rings.items[index];
     uint64_t head = ring_head(self->view, index);
     uint64_t waiting = head > ring->cursor.next ? head - ring->cursor.next : 0;

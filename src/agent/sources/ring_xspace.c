@@ -424,6 +424,10 @@ xspace_totals ring_xspace_write(ring_snapshot *source, const xspace_plan *plan, 
         write_host_plane(&self, framework.host_plane, plan->stacks);
     }
     spool_append(reply, framework.after);
+    if (plan->device_work != NULL) {
+        device_xspace_write(plan->device_work, &self.scale, reply);
+        self.totals.events += (int64_t)plan->device_work->records.count;
+    }
     if (framework.start_unix_ns == 0) {
         xspace_write_environment(out, origin_ns, tick_clock_unix_ns(plan->clock, plan->end_ticks));
     }

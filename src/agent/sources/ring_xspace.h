@@ -2,6 +2,7 @@
  * where there is one, because XProf looks for steps in that plane alone. */
 #pragma once
 
+#include "agent/sources/device_xspace.h"
 #include "agent/sources/framework_xspace.h"
 #include "agent/sources/ring_snapshot.h"
 #include "agent/sources/stack_xspace.h"
@@ -16,6 +17,7 @@ typedef struct xspace_plan {
     uint64_t marked_from_ticks;
     uint64_t marked_until_ticks;
     const window_stacks *stacks; /* May be NULL. */
+    device_work *device_work;    /* May be NULL. */
 } xspace_plan;
 
 typedef struct xspace_totals {

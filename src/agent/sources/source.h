@@ -43,6 +43,7 @@ typedef struct window {
     spool *reply; /* Only while it is being written. */
     reply_form form;
     bool has_data;
+    bool has_framework_files;
 } window;
 
 /* Any function may be NULL. `watching` is what `attach` made, and `own` is `window_bytes` of

@@ -4,14 +4,16 @@
 #include "agent/sources/gpu_samples.h"
 #include "agent/sources/hang_stacks.h"
 #include "agent/sources/host_samples.h"
+#include "agent/sources/kernels.h"
 #include "agent/sources/python_stacks.h"
 #include "agent/sources/rings.h"
 
 #include <stdlib.h>
 
 /* Those that add to the XSpace come before the rings, whose source writes it. */
-const source *const SOURCES[] = {&FRAMEWORK_SOURCE,     &HOST_SOURCE,  &GPU_SOURCE,
-                                 &PYTHON_STACKS_SOURCE, &RINGS_SOURCE, &HANG_STACKS_SOURCE};
+const source *const SOURCES[] = {&FRAMEWORK_SOURCE,  &HOST_SOURCE,          &GPU_SOURCE,
+                                 &KERNELS_SOURCE,    &PYTHON_STACKS_SOURCE, &RINGS_SOURCE,
+                                 &HANG_STACKS_SOURCE};
 const size_t SOURCE_COUNT = ARRAY_COUNT(SOURCES);
 
 typedef struct attached_sources {

@@ -96,11 +96,7 @@ static void place_samples(stack_writer *self, const stack_sample *samples, size_
 
 static void write_event(buffer *out, uint64_t id, uint64_t start_ps, uint64_t end_ps)
 {
-    size_t event = proto_begin(out, XLINE_EVENTS);
-    proto_write_varint(out, XEVENT_METADATA_ID, id);
-    proto_write_varint(out, XEVENT_OFFSET_PS, start_ps);
-    proto_write_varint(out, XEVENT_DURATION_PS, end_ps - start_ps);
-    proto_end(out, event);
+    proto_end(out, xspace_begin_event(out, id, start_ps, end_ps));
 }
 
 /* The frames that begin with this sample, and then the sample. */

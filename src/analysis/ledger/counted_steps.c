@@ -1,11 +1,12 @@
 #include "analysis/ledger/counted_steps.h"
 
+#include "analysis/ledger/queue_markers.h"
 #include "model/order.h"
 #include "model/pace.h"
 
 #include <stdlib.h>
 
-enum { LEAST_EARLIER_STEPS = 3, MOST_WARM_UP_STEPS = 2 };
+enum { LEAST_EARLIER_STEPS = 3, MOST_WARM_UP_STEPS = 2, LEAST_TRACED_STEPS = 3 };
 
 /* A step that is this much longer than every later one warms up. */
 #define WARM_UP_FACTOR 1.5
@@ -208,6 +209,40 @@ bool steps_find_lost_work(const device_timeline *timeline, host_summary *summary
     free(work.sort_of_kind);
     free(work.by_step);
     return done;
+}
+
+bool steps_lack_kernels(const host_threads *threads)
+{
+    const host_trace *trace = threads->trace;
+    int64_t from_ps = 0;
+    int64_t until_ps = 0;
+    if (!kernels_whole_between(trace, &from_ps, &until_ps)) {
+        return false;
+    }
+    size_t all = 0;
+    size_t traced = 0;
+    for (size_t index = 0; index < trace->tracks.count; index++) {
+        const track *line = &trace->tracks.items[index];
+        for (uint32_t i = 0; threads->is_training[index] && i < line->count; i++) {
+            if ((line->marks[i] & (MARK_STEP | MARK_CUT)) == MARK_STEP) {
+                all++;
+                traced += line->start_ps[i] >= from_ps &&
+                          queue_step_done_ps(trace, event_end_ps(line, i)) <= until_ps;
+            }
+        }
+    }
+    return traced < LEAST_TRACED_STEPS && 2 * traced < all;
+}
+
+void steps_doubt_untraced(const device_timeline *timeline, host_summary *summary)
+{
+    for (size_t i = 0; i < summary->paced.count; i++) {
+        const step *one = &summary->paced.items[i];
+        if (one->start_ps < timeline->whole_from_ps - HANDOVER_PS ||
+            step_end_ps(one) + step_after_total_ps(one) > timeline->whole_until_ps + HANDOVER_PS) {
+            doubt(summary, i, STEP_NOT_TRACED);
+        }
+    }
 }
 
 /* A checkpoint is no warm-up, and neither is evaluation, which is a step of its own. */

@@ -2,6 +2,7 @@
 
 #include "analysis/ledger/kernel_traits.h"
 #include "model/order.h"
+#include "model/pace.h"
 
 #include <stdlib.h>
 
@@ -197,6 +198,20 @@ static void find_waits(device_timeline *out, bool changes_layout)
     }
 }
 
+bool kernels_whole_between(const host_trace *trace, int64_t *from_ps, int64_t *until_ps)
+{
+    for (size_t i = 0; i < trace->tracks.count; i++) {
+        const track *line = &trace->tracks.items[i];
+        if (line->role == TRACK_DERIVED && line->count > 0 &&
+            span_is(names_get(&trace->names, line->name), KERNEL_TRACER_TRACK)) {
+            *from_ps = line->start_ps[0];
+            *until_ps = event_end_ps(line, 0);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool device_timeline_read(device_timeline *out, const host_trace *trace, bool with_kernels,
                           bool with_queue)
 {
@@ -206,6 +221,8 @@ bool device_timeline_read(device_timeline *out, const host_trace *trace, bool wi
     for (uint32_t i = 0; i < trace->tracks.count && done && with_kernels; i++) {
         done = !track_is_stream(&trace->tracks.items[i]) || read_stream(&work, i);
     }
+    out->is_of_our_tracer =
+        out->has_kernels && kernels_whole_between(trace, &out->whole_from_ps, &out->whole_until_ps);
     for (uint32_t i = 0; i < trace->tracks.count && done && with_queue && !out->has_kernels; i++) {
         done = trace->tracks.items[i].role != TRACK_DEVICE_QUEUE || read_queue(out, i);
     }

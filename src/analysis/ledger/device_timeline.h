@@ -29,12 +29,19 @@ typedef struct device_timeline {
     uint32_t *by_end;
     int64_t *done_ps; /* The latest end of each item and those before it. */
     bool has_kernels; /* If not, the work only says when the device had some. */
+    /* Our own tracer recorded the kernels, all those between these times, and no launches. */
+    bool is_of_our_tracer;
+    int64_t whole_from_ps;
+    int64_t whole_until_ps;
 } device_timeline;
 
 /* Release `out` in either case. */
 bool device_timeline_read(device_timeline *out, const host_trace *trace, bool with_kernels,
                           bool with_queue);
 void device_timeline_release(device_timeline *timeline);
+
+/* Sets the times for which our own tracer has every kernel, if it recorded this trace. */
+bool kernels_whole_between(const host_trace *trace, int64_t *from_ps, int64_t *until_ps);
 
 int64_t device_timeline_completion(const device_timeline *timeline, int64_t host_ps);
 

@@ -131,11 +131,25 @@ static void search_thread(searching *work, const track *line, bool feeds)
     }
 }
 
+bool work_shows_a_wait(const device_timeline *timeline, const work_item *item)
+{
+    return timeline->is_of_our_tracer && item->owner == OWNER_TRANSFER &&
+           item->end_ps - item->start_ps < LONG_CALL_PS &&
+           span_contains(event_name(timeline->trace, work_track(timeline, item), item->event.index),
+                         "DtoH");
+}
+
 /* A call that copies says by its work whether it moves data or only waits. */
 static void search_copies(searching *work)
 {
     for (size_t i = 0; i < work->timeline->work.count; i++) {
         const work_item *item = &work->timeline->work.items[i];
+        if (work_shows_a_wait(work->timeline, item)) {
+            uint32_t kind = work_track(work->timeline, item)->kind[item->event.index];
+            work->failed |=
+                !column_push(work->out, (stretch){item->start_ps, item->end_ps + LONG_CALL_PS, kind,
+                                                  OWNER_SYNC});
+        }
         if (item->owner != OWNER_TRANSFER || !item->has_launch) {
             continue;
         }
@@ -261,7 +275,9 @@ static void search_quiet(searching *work)
                  items[i + MANY_LAUNCHES].cause_ps - next_ps < QUIET_DISPATCH_PS);
             search_between_launches(work, last_ps, next_ps, &edges);
         }
-        last_ps = next_ps;
+        /* Without launches, the host is known to launch nothing only while the device is idle. */
+        last_ps =
+            timeline->is_of_our_tracer && i < timeline->work.count ? timeline->done_ps[i] : next_ps;
     }
     column_release(&edges);
 }

@@ -23,3 +23,6 @@ bool host_stalls_find(const host_threads *threads, const device_timeline *timeli
  * ops, a scope is taken for the script's own only if it is named like logging. */
 bool host_stalls_find_on_cpu(const host_threads *threads, const stretch_list *idle, bool has_ops,
                              stretch_list *out);
+
+/* Where no call is recorded, a host that reads a few bytes back has waited for them. */
+bool work_shows_a_wait(const device_timeline *timeline, const work_item *item);

@@ -15,8 +15,9 @@ bool ledger_read(ledger_reading *out, const host_threads *threads, const stretch
                  bool after_ops)
 {
     out->has_ops = !after_ops && host_has_ops(threads->trace);
-    if (!device_timeline_read(&out->timeline, threads->trace, !after_ops,
-                              !out->has_ops && queue_marks_most_steps(threads))) {
+    out->has_markers = !out->has_ops && queue_marks_most_steps(threads);
+    if (!device_timeline_read(&out->timeline, threads->trace,
+                              !after_ops && !steps_lack_kernels(threads), out->has_markers)) {
         return false;
     }
     if (out->timeline.work.count == 0) {
@@ -55,20 +56,40 @@ static void split_by_owner(const stretch_list *owned, int64_t from_ps, int64_t t
     }
 }
 
+static bool goes_by_markers(const ledger_reading *reading)
+{
+    const device_timeline *timeline = &reading->timeline;
+    return reading->has_markers && (!timeline->has_kernels || timeline->is_of_our_tracer);
+}
+
+/* Kernels without launches do not say whose they are. In the mean, the host's steps are right. */
+static int64_t completion(const device_timeline *timeline, int64_t host_ps, int64_t least_ps)
+{
+    return MAX_OF(least_ps, timeline->is_of_our_tracer
+                                ? host_ps
+                                : device_timeline_completion(timeline, host_ps));
+}
+
 static bool pace_steps(const ledger_reading *reading, host_summary *out)
 {
     if (!column_reserve(&out->paced, out->steps.count)) {
         return false;
     }
     const device_timeline *timeline = &reading->timeline;
+    bool by_markers = goes_by_markers(reading);
     for (size_t i = 0; i < out->steps.count; i++) {
         const step *marked = &out->steps.items[i];
         step *paced = &out->paced.items[out->paced.count++];
         *paced = *marked;
-        paced->start_ps = device_timeline_completion(timeline, marked->start_ps);
-        int64_t end_ps = device_timeline_completion(timeline, step_end_ps(marked));
+        /* A step's marker is queued only after its end, when the next step may have begun. */
+        bool follows = by_markers && i > 0 && step_end_ps(marked - 1) <= marked->start_ps;
+        paced->start_ps =
+            completion(timeline, marked->start_ps, follows ? step_end_ps(paced - 1) : INT64_MIN);
+        int64_t end_ps = step_end_ps(marked);
+        int64_t done_ps = by_markers ? queue_step_done_ps(timeline->trace, end_ps) : end_ps;
+        end_ps = completion(timeline, end_ps, MAX_OF(done_ps, paced->start_ps));
         int64_t next_ps =
-            device_timeline_completion(timeline, step_end_ps(marked) + step_after_total_ps(marked));
+            completion(timeline, step_end_ps(marked) + step_after_total_ps(marked), end_ps);
         paced->duration_ps = end_ps - paced->start_ps;
         split_by_owner(&reading->owned, paced->start_ps, end_ps, paced->part_ps);
         split_by_owner(&reading->owned, end_ps, next_ps, paced->after_ps);
@@ -166,12 +187,17 @@ static void count_calls(const ledger_reading *reading, const stretch_list *perio
         const stretch *period = &periods->items[i];
         FOR_EACH_STRETCH_IN(it, &reading->stalls, period->start_ps, period->end_ps)
         {
-            ledger->calls[it->owner] += it->owner == OWNER_LAUNCH ? 0 : share;
+            bool is_of_work = it->owner == OWNER_LAUNCH ||
+                              (it->owner == OWNER_SYNC && timeline->is_of_our_tracer);
+            ledger->calls[it->owner] += is_of_work ? 0 : share;
         }
         for (; next < timeline->work.count && timeline->work.items[next].cause_ps < period->end_ps;
              next++) {
-            ledger->calls[OWNER_LAUNCH] +=
-                timeline->work.items[next].cause_ps >= period->start_ps ? share : 0;
+            const work_item *item = &timeline->work.items[next];
+            if (item->cause_ps >= period->start_ps) {
+                ledger->calls[OWNER_LAUNCH] += share;
+                ledger->calls[OWNER_SYNC] += work_shows_a_wait(timeline, item) ? share : 0;
+            }
         }
     }
 }
@@ -193,6 +219,11 @@ static double evaluation_ps(const host_summary *summary, const stretch_list *per
 
 static bool predict(const ledger_reading *reading, const stretch_list *paced, host_summary *out)
 {
+    if (reading->timeline.is_of_our_tracer) {
+        count_calls(reading, paced, &out->ledger);
+        ledger_predict_without_launches(&out->ledger);
+        return true;
+    }
     stretch_list marked = {0};
     replay plan = {0};
     bool done = steps_list_periods(out, out->steps.items, &marked) &&
@@ -239,7 +270,7 @@ bool ledger_add_up(const ledger_reading *reading, host_summary *out)
     bool has_device = timeline->work.count > 0;
     bool has_launches = false;
     double depth_ps = -1;
-    if (has_device && !timeline->has_kernels) {
+    if (has_device && goes_by_markers(reading)) {
         queue_doubt_unmarked_steps(timeline->trace, out);
     }
     if ((!has_device && !reading->has_ops && !queue_typical_depth(timeline->trace, &depth_ps)) ||
@@ -255,7 +286,10 @@ bool ledger_add_up(const ledger_reading *reading, host_summary *out)
                         : may_have_a_device(reading, out) ? LEDGER_OF_HOST_ALONE
                         : reading->has_ops                ? LEDGER_OF_OPS
                                                           : LEDGER_OF_SCOPES;
-    if (reading->has_ops || timeline->has_kernels) {
+    if (timeline->is_of_our_tracer) {
+        out->ledger.is_of_our_tracer = true;
+        steps_doubt_untraced(timeline, out);
+    } else if (reading->has_ops || timeline->has_kernels) {
         steps_find_earlier(timeline->trace, out);
     }
     stretch_list periods = {0};

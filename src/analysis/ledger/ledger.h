@@ -17,6 +17,7 @@ typedef struct ledger_reading {
     stretch_list stalls;
     stretch_list owned; /* Flat. */
     bool has_ops;
+    bool has_markers; /* In the device's queue, for most steps. */
 } ledger_reading;
 
 /* `idle` has the long stretches in which no op runs. `after_ops` leaves kernels and ops out. */

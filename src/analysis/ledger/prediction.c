@@ -174,6 +174,17 @@ static void allow_for_the_tracer(ledger_totals *ledger, const replay *plan)
     ledger->pace_ps = ledger->traced_ps;
 }
 
+void ledger_predict_without_launches(ledger_totals *ledger)
+{
+    for (time_owner which = 0; which < OWNER_COUNT; which++) {
+        bool is_loss = owner_is_on_host(which) || KEPT_WHEN_MENDED[which] > 0;
+        ledger->gain_ps[which] =
+            is_loss ? ledger->owned_ps[which] * (1 - KEPT_WHEN_MENDED[which]) : 0;
+    }
+    ledger->gain_ps[OWNER_SCRIPT] += ledger->gain_ps[OWNER_UNRECORDED];
+    ledger->gain_ps[OWNER_UNRECORDED] = 0;
+}
+
 /* A period's wait for input, hidden or not. */
 static double input_stalls_ps(const replay *plan)
 {

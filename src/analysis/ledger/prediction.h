@@ -7,3 +7,6 @@
 /* `ledger` comes with the recorded times. `pauses_ps` is a period's checkpoints, compiles and
  * evaluation. */
 void ledger_predict(ledger_totals *ledger, const replay *plan, double pauses_ps);
+
+/* There is nothing to replay then, so each owner's gain is taken to be its time. */
+void ledger_predict_without_launches(ledger_totals *ledger);

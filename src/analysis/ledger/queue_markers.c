@@ -3,6 +3,8 @@
 #include "model/order.h"
 #include "model/pace.h"
 
+#include <stdlib.h>
+
 enum { LEAST_MARKERS = 3 };
 
 /* The last steps of a window have none yet. */
@@ -51,15 +53,19 @@ bool queue_marks_most_steps(const host_threads *threads)
            (double)markers >= MARKED_SHARE * (double)steps;
 }
 
-static bool is_marked(const host_trace *trace, const track *queue, int64_t end_ps)
+/* NO_INDEX if the step that ends then has none. */
+static uint32_t find_marker(const host_trace *trace, const track *queue, int64_t end_ps)
 {
+    uint32_t nearest = NO_INDEX;
     for (uint32_t i = track_first_from(queue, end_ps - MARKER_DELAY_PS);
          i < queue->count && queue->start_ps[i] < end_ps + MARKER_DELAY_PS; i++) {
-        if (ends_a_step(trace, queue, i)) {
-            return true;
+        if (ends_a_step(trace, queue, i) &&
+            (nearest == NO_INDEX ||
+             llabs(queue->start_ps[i] - end_ps) < llabs(queue->start_ps[nearest] - end_ps))) {
+            nearest = i;
         }
     }
-    return false;
+    return nearest;
 }
 
 void queue_doubt_unmarked_steps(const host_trace *trace, host_summary *summary)
@@ -70,11 +76,18 @@ void queue_doubt_unmarked_steps(const host_trace *trace, host_summary *summary)
     for (size_t i = 0; queue != NULL && i < summary->steps.count; i++) {
         step *one = &summary->steps.items[i];
         if (one->series == series) {
-            bool has_marker = is_marked(trace, queue, step_end_ps(one));
+            bool has_marker = find_marker(trace, queue, step_end_ps(one)) != NO_INDEX;
             one->doubt |= has_marker && follows_a_marker ? 0 : STEP_NOT_MARKED;
             follows_a_marker = has_marker;
         }
     }
+}
+
+int64_t queue_step_done_ps(const host_trace *trace, int64_t end_ps)
+{
+    const track *queue = find_queue(trace);
+    uint32_t marker = queue == NULL ? NO_INDEX : find_marker(trace, queue, end_ps);
+    return marker == NO_INDEX ? end_ps : MAX_OF(end_ps, event_end_ps(queue, marker));
 }
 
 static bool is_shorter(const void *context, uint32_t left, uint32_t right)

@@ -206,7 +206,12 @@ void dispatch_evidence(verdict_search *search, finding *found)
     finding_write(found->evidence,
                   "On %.100s it runs " NUMBER " kernels and copies a step, in " MS ".",
                   one->view->name, three_digits(ledger->calls[OWNER_LAUNCH]), in_ms(busy_ps));
-    if (ledger->earlier.count == 0) {
+    if (ledger->is_of_our_tracer) {
+        found->prediction = PREDICTION_NONE;
+        finding_write(found->evidence,
+                      " Recording kernels slows launching by an eighth or more, so "
+                      "no gain is promised.");
+    } else if (ledger->earlier.count == 0) {
         found->prediction = PREDICTION_NONE;
         finding_write(found->evidence,
                       " A tracer slows launching, and this file has no steps without one. It may "

@@ -150,9 +150,10 @@ static cell_value ms_cell(double time_ps)
 static void add_row(table *rows, const finding *found, double unexplained)
 {
     double mended = mended_ps(found);
-    const char *basis = isnan(mended)                              ? NULL
-                        : found->prediction == PREDICTION_ESTIMATE ? "estimate"
-                                                                   : "replay";
+    bool is_estimate =
+        found->prediction == PREDICTION_ESTIMATE ||
+        (found->subject != NULL && found->subject->view->summary->ledger.is_of_our_tracer);
+    const char *basis = isnan(mended) ? NULL : is_estimate ? "estimate" : "replay";
     double speedup = cause_named(found->cause) == NULL ? 1 : ratio_of(found->pace_ps, mended);
     table_add(rows, CELL_TEXT(found->cause), CELL_TEXT(found->host_name), ms_cell(found->cost_ps),
               CELL(found->percent), CELL(round(speedup * 1e4) / 1e4), CELL_TEXT(found->summary),

@@ -9,6 +9,7 @@
 #include "cli/run_summary.h"
 #include "cli/supervisor.h"
 #include "history/folder.h"
+#include "ring/kernel_tracer.h"
 #include "sampler/sampler.h"
 #include "store/store.h"
 
@@ -75,6 +76,8 @@ static stepscope_status set_environment(const cli_call *call, const local_cluste
                                     text_format("%" PRId64 "-%d", clock_unix_ns(), getpid()), true);
     is_set = is_set && set_port("STEPSCOPE_HTTP_PORT", replicas->http_port, replicas) &&
              set_port("STEPSCOPE_PROFILER_PORT", replicas->profiler_port, replicas);
+    is_set =
+        is_set && (!cli_has(call, "gpu-kernels") || setenv(KERNEL_TRACER_VARIABLE, "1", true) == 0);
     /* See record/reader_permit.h. */
     is_set = is_set && (sampler_rate(NULL) == 0 ||
                         set_variable("STEPSCOPE_RUN_PID", text_format("%d", getpid()), true));
@@ -183,6 +186,7 @@ const cli_command run_command = {
          {"replicas", "N", "Start N copies as one job"},
          {"triggers", "LIST", "What is saved unasked: none, or of slow_step,hang,death,slowdown"},
          {"capture-steps", "FIRST:LAST", "Capture these steps with their ops, both ends included"},
+         {"gpu-kernels", NULL, "Always record the GPU's kernels; slows a job of many small ones"},
          {"quiet", NULL, "Print no summary at the end"}},
     .min_operands = 1,
     .max_operands = CLI_ANY_COUNT,

@@ -5,7 +5,7 @@
 #include <ctype.h>
 
 /* The first row whose words are all in the name wins. A device is what a profile shows as one: half
- * of an MI250 or of a TPU v3. */
+ * of an MI250, a TPU v3 or a TPU7x. */
 static const struct {
     const char *words;
     double teraflops;
@@ -28,10 +28,12 @@ static const struct {
     {"h100", 989, 3350},
     {"h800 pcie", 756, 2000},
     {"h800", 989, 3350},
+    {"h20 3e", 148, 4800},
     {"h20", 148, 4000},
     {"a100 80gb pcie", 312, 1935},
     {"a100 80gb", 312, 2039},
     {"a100", 312, 1555},
+    {"a800 sxm4 80gb", 312, 2039},
     {"a40", 150, 696},
     {"a30", 165, 933},
     {"a10g", 70, 600},
@@ -55,6 +57,7 @@ static const struct {
     {"mi250", 181, 1638},
     {"mi210", 181, 1638},
 
+    {"tpu7x", 1155, 3700},
     {"tpu v6 lite", 918, 1640},
     {"tpu v6e", 918, 1640},
     {"tpu v5 lite", 197, 819},
