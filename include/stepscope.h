@@ -20,7 +20,7 @@
 extern "C" {
 #endif
 
-#define STEPSCOPE_VERSION "0.1.0"
+#define STEPSCOPE_VERSION "0.2.0"
 #define STEPSCOPE_API __attribute__((visibility("default")))
 
 typedef enum stepscope_status {
