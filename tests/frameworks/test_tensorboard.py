@@ -62,6 +62,7 @@ def test_the_tab_works_beside_xprofs_under_a_prefix():
         shown = visit(f"{site.url}#stepscope", "iframe[src*=stepscope]")
         assert "7,490 events" in shown["header"] and "worker1" in shown["overview"]
         assert "Steps worker0" in shown["timeline"] and shown["faults"] == []
+        assert shown.get("afterReload") == "worker"
 
         api = "/board/data/plugin/stepscope/api/"
         assert "no job is running" in site.ask(api + "capture", method="POST")["error"]

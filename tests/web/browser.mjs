@@ -7,13 +7,16 @@ const { chromium } = createRequire(new URL("../../web/", import.meta.url))("play
 /** How long any one thing may take on a loaded machine. */
 export const PATIENCE_MS = Number(process.env.STEPSCOPE_TEST_PATIENCE_MS ?? 60_000);
 
+/** Names under this lead to 127.0.0.1, but a browser treats them as it does another machine. */
+export const NAMED_LOOPBACK = "stepscope.test";
+
 export function launch() {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" });
   return chromium.launch({
     executablePath: executablePath.trim(),
     args: [
       "--disable-gpu",
-      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+      `--host-resolver-rules=MAP *.${NAMED_LOOPBACK} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost`,
     ],
   });
 }

@@ -1,37 +1,7 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import {
-  BUILD,
-  checker,
-  env,
-  scratch,
-  serve,
-  shows,
-  STEPSCOPE,
-  tourViews,
-  write,
-} from "./support.mjs";
-
-/** Two workers in a folder of their own. `order` is as in tests/programs/trainer.c. */
-function startJob(context, logdir) {
-  const folder = scratch();
-  const trainer = [join(BUILD, "tests/trainer"), "0", "10"];
-  const command = ["run", "--replicas=2", "--triggers=death", "--logdir", logdir, "--", ...trainer];
-  const ended = once(spawn(STEPSCOPE, command, { cwd: folder, env, stdio: "ignore" }), "close");
-  const order = (name) => write(join(folder, name), "");
-  const finish = async () => {
-    order("finish");
-    return (await ended)[0];
-  };
-  context.after(finish);
-  const kill = (rank) =>
-    process.kill(Number(readFileSync(join(folder, `${rank}.pid`), "utf8")), "SIGKILL");
-  return { order, finish, kill };
-}
+import { checker, scratch, serve, shows, startJob, tourViews } from "./support.mjs";
 
 const captureButton = (page) => page.getByRole("button", { name: "Capture", exact: true });
 

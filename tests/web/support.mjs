@@ -57,6 +57,23 @@ export async function serve(context, ...options) {
   return url;
 }
 
+/** Two workers in a folder of their own. `order` is as in tests/programs/trainer.c. */
+export function startJob(context, logdir) {
+  const folder = scratch();
+  const trainer = [join(BUILD, "tests/trainer"), "0", "10"];
+  const command = ["run", "--replicas=2", "--triggers=death", "--logdir", logdir, "--", ...trainer];
+  const ended = once(spawn(STEPSCOPE, command, { cwd: folder, env, stdio: "ignore" }), "close");
+  const order = (name) => write(join(folder, name), "");
+  const finish = async () => {
+    order("finish");
+    return (await ended)[0];
+  };
+  context.after(finish);
+  const kill = (rank) =>
+    process.kill(Number(fs.readFileSync(join(folder, `${rank}.pid`), "utf8")), "SIGKILL");
+  return { order, finish, kill };
+}
+
 /**
  * Gives `check(name, body)`, which runs a subtest on a new page and fails it if the page logs an
  * error. `body` gets the page, with some helpers.

@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { settled } from "./browser.mjs";
 import { addRecordings, checker, scratch, serve, shows, span, writeTrace } from "./support.mjs";
-
-const US = 1e6;
+import { pointOf, US, windowOf } from "./timeline.mjs";
 
 /** 1,000 µs, with a launch, its kernel and a counter, and one tiny event among a thousand. */
 function writeKnownTrace(path) {
@@ -32,12 +31,6 @@ test("timeline", async (context) => {
   const url = await serve(context, logdir);
   const known = { run: "known", view: "timeline", time: `0_${1000 * US}` };
 
-  /** Where a share of the width is on a row of a track. */
-  async function pointOf(page, track, share, row = 0) {
-    const lane = await page.locator(".lane:not(.group)", { hasText: track }).boundingBox();
-    const canvas = await page.getByRole("img", { name: "Tracks", exact: true }).boundingBox();
-    return [canvas.x + share * canvas.width, lane.y + 12 + 18 * row];
-  }
   const picture = (page) =>
     page.getByRole("img", { name: "Tracks", exact: true }).evaluate((canvas) => canvas.toDataURL());
   const timeShown = (page) => page.getByLabel("Time shown");
@@ -75,10 +68,7 @@ test("timeline", async (context) => {
         const before = place().time;
         await action();
         await page.waitForURL(() => place().time !== before);
-        const [begin, end] = place()
-          .time.split("_")
-          .map((ps) => ps / US);
-        return { begin, end, length: end - begin };
+        return windowOf(place());
       };
       const [x, y] = await pointOf(page, "main", 0.5);
       await page.mouse.move(x, y);

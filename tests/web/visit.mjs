@@ -22,7 +22,13 @@ try {
   await frame.getByRole("img", { name: "Tracks", exact: true }).waitFor();
   await settled(frame);
   const timeline = (await textOf("main")).replace(/\s+/g, " ");
-  console.log(JSON.stringify({ header, overview, timeline, faults }));
+  await frame.getByLabel("Filter tracks").fill("worker");
+  await frame.waitForFunction(() => location.hash.includes("only=worker"));
+  await page.reload();
+  await scope.locator("main :is(canvas, .card)").first().waitFor();
+  const filters = await scope.getByLabel("Filter tracks").all();
+  const afterReload = await filters[0]?.inputValue();
+  console.log(JSON.stringify({ header, overview, timeline, afterReload, faults }));
 } finally {
   await browser.close();
 }

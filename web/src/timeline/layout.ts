@@ -15,6 +15,8 @@ export interface Lane {
   /** Stands for it in the URL. */
   key: string;
   title: string;
+  host: string;
+  /** The host's label, where it is needed. */
   detail: string;
   /** Absent for the heading of a group. */
   track?: Track;
@@ -72,14 +74,26 @@ export const laneWith = (lanes: Lane[], track: number) =>
   lanes.find(({ members }) => members.some(({ id }) => id === track));
 
 export function titleOf(track: Track): string {
-  return track.kind === "steps" ? "Steps" : track.name || `Thread ${track.thread ?? ""}`;
+  if (track.kind === "steps") return "Steps";
+  if (track.kind === "counter" || /\D/.test(track.name ?? "")) return track.name ?? "";
+  return `${track.kind === "stream" ? "Stream" : "Thread"} ${track.name || (track.thread ?? "")}`;
 }
 
 function groupTitle(track: Track): string {
   if (track.kind === "steps") return "Steps";
   if (track.kind === "counter") return "Counters";
-  if (track.device) return /^\d+$/.test(track.device) ? `Device ${track.device}` : track.device;
-  return track.process || "Process";
+  if (!track.device) return (track.process ?? "").replace(/^(?=\d*$)/, "Process ").trim();
+  return track.device.replace(/^(?=\d+$)/, "Device ").replace(/^\/device:/, "");
+}
+
+/** What tells each host from the others: nothing if it is alone, and not a domain that all share. */
+function hostLabels(groups: Track[][]): Map<string, string> {
+  const hosts = [...new Set(groups.flat().map(({ host }) => host))];
+  const domain = /\.\D.*/.exec(hosts[0] ?? "")?.[0] ?? "";
+  const cut = hosts.every((host) => host.endsWith(domain)) ? domain.length : 0;
+  return new Map(
+    hosts.map((host) => [host, hosts.length > 1 ? host.slice(0, host.length - cut) : ""]),
+  );
 }
 
 /** Steps, devices, the thread that runs the steps, busy threads, idle ones and counters. */
@@ -115,18 +129,19 @@ function passes(track: Track, filter = ""): boolean {
     .every((word) => text.includes(word));
 }
 
-function trackLanes(groups: Track[][], here: Place, hostCount: number): Lane[][] {
+function trackLanes(groups: Track[][], here: Place, hosts: Map<string, string>): Lane[][] {
   const [folds, pins, hides] = [here.fold, here.pin, here.hide].map((of) => new Set(keysIn(of)));
   const laneOf = (track: Track, group: string): Lane => {
     const key = String(track.id);
     const isSteps = track.kind === "steps";
-    const isPinned = !!pins?.has(key) !== (isSteps && hostCount <= FEW_HOSTS);
+    const isPinned = !!pins?.has(key) !== (isSteps && hosts.size <= FEW_HOSTS);
     const isFolded = !!folds?.has(key);
     const rows = isFolded ? 1 : track.rows;
     return {
       key,
       title: isPinned && track.device ? `${groupTitle(track)} ${titleOf(track)}` : titleOf(track),
-      detail: (isSteps ? hostCount > 1 : isPinned) ? track.host : "",
+      host: track.host,
+      detail: isSteps || isPinned ? (hosts.get(track.host) ?? "") : "",
       track,
       members: [track],
       parent: isPinned ? "pinned" : group,
@@ -141,17 +156,18 @@ function trackLanes(groups: Track[][], here: Place, hostCount: number): Lane[][]
   return groups.map((group) => group.map((track) => laneOf(track, `g${group[0]?.id ?? 0}`)));
 }
 
-function headingOf(lanes: Lane[], here: Place, hostCount: number): Lane | undefined {
+function headingOf(lanes: Lane[], here: Place, hosts: Map<string, string>): Lane | undefined {
   const [first] = lanes;
   if (!first?.track) return undefined;
   const isSteps = first.track.kind === "steps";
   const startsFolded =
-    !here.only && (here.groups ? here.groups === "folded" : hostCount > FEW_HOSTS && !isSteps);
+    !here.only && (here.groups ? here.groups === "folded" : hosts.size > FEW_HOSTS && !isSteps);
   const isFolded = keysIn(here.fold).includes(first.parent) !== startsFolded;
   return {
     key: first.parent,
     title: groupTitle(first.track),
-    detail: isSteps ? "" : first.track.host,
+    host: isSteps ? "" : first.host,
+    detail: isSteps ? "" : (hosts.get(first.host) ?? ""),
     members: isFolded ? lanes.flatMap(({ members }) => members) : [],
     parent: "",
     isFolded,
@@ -164,18 +180,18 @@ function headingOf(lanes: Lane[], here: Place, hostCount: number): Lane | undefi
 }
 
 export function layOut(groups: Track[][], here: Place): Lanes {
-  const hostCount = new Set(groups.flat().map(({ host }) => host)).size;
+  const hosts = hostLabels(groups);
   const places = new Map(keysIn(here.order).map((key, index) => [key, index]));
   const placeOf = (lane: Lane) => places.get(orderKey(lane)) ?? places.size;
   const inOrder = (a: Lane, b: Lane) => placeOf(a) - placeOf(b);
-  const all = trackLanes(groups, here, hostCount);
+  const all = trackLanes(groups, here, hosts);
   const shown = all.map((lanes) => lanes.filter(({ isHidden }) => !isHidden || here.hidden));
   const scrolling = shown
     .map((lanes) =>
       lanes.filter(({ isPinned, track }) => !isPinned && track && passes(track, here.only)),
     )
     .flatMap((lanes) => {
-      const heading = headingOf(lanes, here, hostCount);
+      const heading = headingOf(lanes, here, hosts);
       return heading ? [{ heading, lanes: heading.isFolded ? [] : lanes.sort(inOrder) }] : [];
     })
     .sort((a, b) => inOrder(a.heading, b.heading))

@@ -29,12 +29,13 @@ export function labelMatcher(here: Place): ((label: string, track?: Track) => bo
     const text = find.toLowerCase().slice(0, 90);
     return text === "" ? undefined : (label) => label.toLowerCase().includes(text);
   }
+  const isCut = (label: string, part: string) => label.length > 90 && label.endsWith(part);
   const isNamed = (label: string) =>
     is === "step"
       ? label.startsWith(name) && label.endsWith(` ${step}`)
       : label
           .split(" · ")
-          .some((part) => part === name || (label.length > 90 && name.startsWith(part)));
+          .some((part) => part === name || (isCut(label, part) && name.startsWith(part)));
   return (label, track) =>
     (!on || track?.host === on) &&
     (is === "step") === (track?.kind === "steps") &&

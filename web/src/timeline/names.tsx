@@ -72,10 +72,15 @@ export function LaneName({ lane, lanes }: { lane: Lane; lanes: Lane[] }) {
     refocus = undefined;
   }, [lane]);
   const size = track && plural(track.count, track.kind === "counter" ? "sample" : "event");
-  const hint = [title, detail, size].filter(Boolean).join(" · ");
+  const hint = [title, lane.host, size].filter(Boolean).join(" · ");
   const name = (
     <span class="label" title={hint}>
-      <span class="clipped">{title}</span> {detail && <span class="muted clipped">{detail}</span>}
+      <span class="clipped">{title}</span>{" "}
+      {detail && (
+        <span class="muted clipped">
+          <bdi>{detail}</bdi>
+        </span>
+      )}
     </span>
   );
   const pin = () => {

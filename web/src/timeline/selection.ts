@@ -120,7 +120,7 @@ export function useReveal(
     if (track && approach === "host" && uncoverHost(lanes, track)) return;
     const { pinned, scrolling } = panes();
     const lane = laneWith(all, selected.track);
-    const heading = lanes.scrolling.find((each) => !each.track && each.detail === track?.host);
+    const heading = lanes.scrolling.find((each) => !each.track && each.host === track?.host);
     let top = scrolling?.scrollTop ?? 0;
     if (approach === "host" && heading) top = heading.top;
     else if (lane && !lane.isPinned && scrolling) top = scrollFor(lane, selected.row, scrolling);

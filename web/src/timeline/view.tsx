@@ -50,8 +50,11 @@ function Timeline({ list }: { list: TrackList }) {
   const range = parseInterval(here.range);
   const focus = selected ? intervalOf(selected) : range;
   const fit = () => focus && viewport.show(widened(focus, 0.1));
-  const addUp = () =>
-    adjust({ range: intervalText(focus ?? viewport.shown), event: undefined, tracks: undefined });
+  const addUp = () => {
+    const { begin, end } = focus ?? viewport.shown;
+    const inCapture = intervalText({ begin: Math.max(0, begin), end });
+    adjust({ range: inCapture, event: undefined, tracks: undefined });
+  };
   const showAll = () => viewport.show(viewport.whole);
   useFlightKeys(viewport);
   useKeys({
@@ -89,7 +92,7 @@ function Timeline({ list }: { list: TrackList }) {
             ? `In this report, events within ${picoseconds(saved.grain_ps)} are merged`
             : isMultiHost && !list.clocks_agree
               ? "These hosts tell no time of day, so their steps align them"
-              : !query && "Wheel to zoom · drag to pan · Shift + drag for totals"}
+              : !query && `Wheel to zoom · drag to pan${saved ? "" : " · Shift + drag for totals"}`}
         </span>
         {lanes.hiddenCount > 0 && (
           <button
