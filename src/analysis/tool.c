@@ -42,8 +42,9 @@ const tool TOOLS[] = {
      "or PyTorch with record_shapes=True.",
      op_profile_run},
     {"memory_profile", "Memory profile", " memory ", HAS_ALLOCATIONS, true,
-     "The profile has no allocations. In PyTorch set profile_memory=True; in TensorFlow on a CPU "
-     "set TF_CPU_ALLOCATOR_USE_BFC=true; in C call stepscope_allocation().",
+     "The profile has no allocations. In PyTorch capture with --profile-memory; in TensorFlow on a "
+     "CPU set TF_CPU_ALLOCATOR_USE_BFC=true; in C call stepscope_allocation(). JAX records none on "
+     "a CPU.",
      memory_profile_run},
     {"memory_viewer", "Memory viewer", "", HAS_PROGRAMS, true, RECORD_PROGRAMS, memory_viewer_run},
     {"graph", "XLA instructions", " graph_viewer hlo ", HAS_PROGRAMS, true, RECORD_PROGRAMS,

@@ -102,6 +102,11 @@ static stepscope_status parse_with(span query, buffer *value, capture_request *o
     text_copy(out->workers, sizeof out->workers, buffer_span(value));
     query_get(query, "advanced_configuration", value);
     TRY(advanced_options_set(&out->advanced, buffer_span(value), error));
+    if (query_get(query, "name", value) && value->size >= sizeof out->name) {
+        return error_set(error, STEPSCOPE_TOO_LARGE, "the name is over %zu bytes",
+                         sizeof out->name - 1);
+    }
+    text_copy(out->name, sizeof out->name, buffer_span(value));
     query_get(query, "trigger", value);
     out->trigger = trigger_kind_named(buffer_span(value)) % TRIGGER_KIND_COUNT;
     query_get_text(query, "trigger_worker", out->trigger_worker, sizeof out->trigger_worker);
@@ -129,6 +134,7 @@ void capture_request_format(const capture_request *request, buffer *query)
     }
     query_add(query, "workers", request->workers);
     query_add(query, "advanced_configuration", request->advanced.json);
+    query_add(query, "name", request->name);
     query_add(query, "trigger", trigger_kind_name(request->trigger));
     query_add(query, "trigger_worker", request->trigger_worker);
     query_add(query, "reason", request->reason);

@@ -38,6 +38,7 @@ typedef struct capture_request {
     int64_t trace_budget_mb; /* For the framework's tracer; 0 selects each node's own. */
     advanced_options advanced;
     char workers[8192]; /* A comma list of names; empty for all. */
+    char name[128];     /* What the user calls this capture; may be empty. */
 
     trigger_kind trigger;
     char trigger_worker[CLUSTER_NAME_CAPACITY];

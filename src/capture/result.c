@@ -202,6 +202,9 @@ static void write_facts(json_writer *json, const capture_result *result)
         return;
     }
     json_write_text(json, "session", result->session);
+    if (request->name[0] != '\0') {
+        json_write_text(json, "name", request->name);
+    }
     json_write_int(json, "start_unix_ns", result->start_unix_ns);
     json_write_int(json, "duration_ms", longest_ms > 0 ? longest_ms : request->duration_ms);
     if (request->last_ms > 0) {

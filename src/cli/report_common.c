@@ -12,17 +12,6 @@
 enum { HELP_WIDTH = 90 };
 enum { TEXT_ROWS = 30, TEXT_WIDTH = 56, PROGRESS_DELAY_MS = 500, PROGRESS_PERIOD_MS = 100 };
 
-static bool parse_steps(const char *text, step_range *out)
-{
-    span last = span_of(text);
-    span first = span_take_until(&last, strchr(text, ':') != NULL ? ':' : '-');
-    last = first.size == strlen(text) ? first : last;
-    *out = (step_range){true, INT64_MIN, INT64_MAX};
-    return (first.size == 0 || text_to_int(first, &out->first)) &&
-           (last.size == 0 || text_to_int(last, &out->last)) && first.size + last.size > 0 &&
-           out->first <= out->last;
-}
-
 static void refuse_tool(const cli_call *call, const char *name)
 {
     buffer known = {0};
@@ -53,12 +42,18 @@ bool report_read_options(const cli_call *call, const tool **which, tool_options 
                           .sort = cli_value(call, "sort", NULL)};
     const char *name = cli_value(call, "tool", NULL);
     *which = name == NULL ? NULL : tool_named(name);
-    if (name != NULL && *which == NULL) {
+    bool is_timeline = name != NULL && strcmp(name, "timeline") == 0;
+    if (is_timeline && strcmp(cli_value(call, "format", ""), "html") != 0) {
+        (void)cli_usage_error(call, "the timeline is no table: see it with `report --format html`, "
+                                    "`serve` or `export`");
+        return false;
+    }
+    if (name != NULL && *which == NULL && !is_timeline) {
         refuse_tool(call, name);
         return false;
     }
     const char *steps = cli_value(call, "steps", NULL);
-    if (steps != NULL && !parse_steps(steps, &out->steps)) {
+    if (steps != NULL && !step_range_parse(steps, &out->steps)) {
         (void)cli_usage_error(call, "--steps takes a range such as 10:20, not \"%s\"", steps);
         return false;
     }
@@ -112,7 +107,7 @@ static stepscope_status load_run(const cli_call *call, const char *path, profile
     }
     step_range range = {0};
     if (cli_has(call, "steps")) {
-        (void)parse_steps(cli_value(call, "steps", ""), &range);
+        (void)step_range_parse(cli_value(call, "steps", ""), &range);
     }
     profile_release(out);
     status = status == STEPSCOPE_OK ? run_as_profile(&review, range, out, &failure) : status;

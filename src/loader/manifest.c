@@ -205,6 +205,8 @@ void manifest_apply(const manifest *found, const logdir_capture *capture, profil
     if (found->fault.status != STEPSCOPE_OK) {
         profile_warn(out, "%s", found->fault.message);
     }
+    const char *name = json_member_text(found->root, "name");
+    out->name = name[0] == '\0' ? NULL : copy_text(name, out);
     const json_t *trigger = json_object_get(found->root, "trigger");
     if (json_member_text(trigger, "kind")[0] != '\0') {
         apply_trigger(trigger, out);

@@ -26,3 +26,15 @@ void stage_append_path(buffer *out, span name);
 span stage_consumer(span path);
 span stage_own_name(span path);
 size_t stage_depth(span path);
+
+/* XLA gives its kernels this for a `tf_op` where it knows no op of TensorFlow's. */
+static inline bool op_name_is_placeholder(span tf_op)
+{
+    return span_starts_with(tf_op, "XlaModule");
+}
+
+/* Whether an `hlo_op` is a whole CUDA graph, in which only their own names tell kernels apart. */
+static inline bool op_name_is_command_buffer(span hlo_op)
+{
+    return span_starts_with(span_after_last(hlo_op, ':'), "command_buffer");
+}

@@ -48,8 +48,8 @@ void profile_release(profile *capture)
         ready_result_free(capture->ready.items[i]);
     }
     capture_trigger_release(&capture->trigger);
-    void *owned[] = {capture->path, capture->run, capture->hosts.items, capture->ready.items,
-                     capture->warnings.items};
+    void *owned[] = {capture->path,        capture->run,         capture->name,
+                     capture->hosts.items, capture->ready.items, capture->warnings.items};
     for (size_t i = 0; i < ARRAY_COUNT(owned); i++) {
         free(owned[i]);
     }

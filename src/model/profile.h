@@ -42,6 +42,7 @@ void capture_trigger_release(capture_trigger *trigger);
 typedef struct profile {
     char *path; /* The capture's folder, or the file that was asked for. */
     char *run;
+    char *name; /* What the user called the capture, or NULL. */
     capture_trigger trigger;
     size_t worker_count;  /* In the capture, with those that are missing or were not loaded. */
     size_t capture_count; /* How many lay below the path; this is the newest. */

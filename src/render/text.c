@@ -1,6 +1,7 @@
 /* Tables as text, for people: aligned columns, and quantities in the unit that suits their size. */
 #include "base/text.h"
 #include "render/render.h"
+#include "render/short_name.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,14 +79,13 @@ static size_t offset_of_character(span text, size_t wanted)
     return at;
 }
 
-static void shorten(buffer *cell, size_t max_width)
+static void shorten(buffer *cell, size_t max_width, size_t tail_width)
 {
     span text = buffer_span(cell);
     size_t width = width_of(text);
     if (max_width < 8 || width <= max_width) {
         return;
     }
-    size_t tail_width = max_width / 3;
     size_t head = offset_of_character(text, max_width - tail_width - 3);
     size_t tail = offset_of_character(text, width - tail_width);
     memset(cell->data + head, '.', 3);
@@ -134,8 +134,12 @@ static bool format_cell(buffer *cell, const table *rows, size_t line, size_t col
     if (depth != NO_INDEX) {
         buffer_printf(cell, "%*s", (int)fmin(fmax(table_number(rows, line - 1, depth), 0), 20), "");
     }
-    text_append_printable(cell, table_text(rows, line - 1, column));
-    shorten(cell, style.max_text_width);
+    span text = table_text(rows, line - 1, column);
+    bool is_short_name = style.max_text_width > 0 && short_name_append(cell, text);
+    if (!is_short_name) {
+        text_append_printable(cell, text);
+    }
+    shorten(cell, style.max_text_width, is_short_name ? 0 : style.max_text_width / 3);
     return cell->size > 0;
 }
 

@@ -2,7 +2,6 @@
 #include "analysis/diff.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "render/render.h"
 #include "server/call.h"
 #include "server/replies.h"
 
@@ -12,9 +11,13 @@
 /* No page can hold more; `report --format csv` gives them all. */
 enum { MAX_ROWS = 250000 };
 
-static stepscope_status write_listed(json_writer *json, const logdir_capture *capture,
-                                     stepscope_error *error)
+/* In a bucket each takes a request, so the older captures get their labels in later listings. */
+enum { REMOTE_LABELS_READ = 10 };
+
+static stepscope_status write_listed(api_call *call, const logdir_capture *capture,
+                                     size_t *reads_left, stepscope_error *error)
 {
+    json_writer *json = &call->json;
     char stamp[20];
     snprintf(stamp, sizeof stamp, "%" PRIx64, capture->stamp);
     host_names hosts = {0};
@@ -25,6 +28,7 @@ static stepscope_status write_listed(json_writer *json, const logdir_capture *ca
     json_write_int(json, "bytes", (int64_t)capture->size);
     json_write_int(json, "hosts", (int64_t)hosts.count);
     json_write_text(json, "stamp", stamp);
+    run_labels_write(&call->owner->runs.labels, json, capture, reads_left);
     json_end_object(json);
     host_names_release(&hosts);
     return status;
@@ -35,11 +39,17 @@ stepscope_status api_runs(api_call *call, stepscope_error *error)
     logdir_listing listing;
     stepscope_status status = run_cache_list(&call->owner->runs, &listing, error);
     json_begin_object(&call->json, NULL);
-    json_write_text(&call->json, "logdir", call->owner->options.logdir);
+    const char *logdir = call->owner->options.logdir;
+    store_facts facts;
+    json_write_text(&call->json, "logdir", logdir);
+    json_write_bool(&call->json, "is_missing",
+                    !store_is_remote(logdir) &&
+                        store_stat(logdir, &facts, NULL) == STEPSCOPE_NOT_FOUND);
+    size_t reads_left = store_is_remote(logdir) ? REMOTE_LABELS_READ : SIZE_MAX;
     json_begin_array(&call->json, "runs");
     for (size_t i = 0; i < listing.count && status == STEPSCOPE_OK; i++) {
         if (logdir_capture_has_profile(&listing.items[i])) {
-            status = write_listed(&call->json, &listing.items[i], error);
+            status = write_listed(call, &listing.items[i], &reads_left, error);
         }
     }
     json_end_array(&call->json);
@@ -69,11 +79,24 @@ stepscope_status api_progress(api_call *call, stepscope_error *error)
     return buffer_status(&call->body, error);
 }
 
-/* 0 leaves it to the profile. */
-static double rate_of(api_call *call, const char *name)
+/* Without the parameter, `*out` stays 0, which leaves the rate to the profile. */
+static stepscope_status read_rate(api_call *call, const char *name, double *out,
+                                  stepscope_error *error)
 {
-    double rate = 0;
-    return text_to_double(span_of(call_text(call, name)), &rate) && rate > 0 ? rate : 0;
+    const char *text = call_text(call, name);
+    return text == NULL || (text_to_double(span_of(text), out) && *out > 0)
+               ? STEPSCOPE_OK
+               : error_set(error, STEPSCOPE_BAD_ARGUMENT,
+                           "a peak rate must be a number above 0, not \"%s\"", text);
+}
+
+static stepscope_status read_steps(api_call *call, step_range *out, stepscope_error *error)
+{
+    const char *text = call_text(call, "steps");
+    return text == NULL || step_range_parse(text, out)
+               ? STEPSCOPE_OK
+               : error_set(error, STEPSCOPE_BAD_ARGUMENT,
+                           "the steps must be a range such as 10:20, not \"%s\"", text);
 }
 
 stepscope_status api_tool(api_call *call, stepscope_error *error)
@@ -91,8 +114,10 @@ stepscope_status api_tool(api_call *call, stepscope_error *error)
                             .program = call_text(call, "program"),
                             .sort = call_text(call, "sort"),
                             .limit = (size_t)limit,
-                            .peak_tflops = rate_of(call, "peak_tflops"),
-                            .peak_gb_per_s = rate_of(call, "peak_gbps")};
+                            .thins_steps = true};
+    TRY(read_rate(call, "peak_tflops", &options.peak_tflops, error));
+    TRY(read_rate(call, "peak_gbps", &options.peak_gb_per_s, error));
+    TRY(read_steps(call, &options.steps, error));
     return reply_write_tool(&call->json, NULL, which, &run->capture, &options, error);
 }
 
@@ -103,6 +128,7 @@ stepscope_status api_diff(api_call *call, stepscope_error *error)
     TRY(call_run(call, "before", RUN_AS_STORED, &before, error));
     TRY(call_run(call, "after", RUN_AS_LOADED, &after, error));
     tool_options options = {.host = call_text(call, "host"), .limit = MAX_ROWS};
+    TRY(read_steps(call, &options.steps, error));
     step_change change;
     table_set tables = {0};
     stepscope_status status =
@@ -112,7 +138,7 @@ stepscope_status api_diff(api_call *call, stepscope_error *error)
         json_write_text(&call->json, "summary", change.summary);
         json_write_double(&call->json, "change_percent", change.percent);
         json_write_double(&call->json, "margin_percent", change.margin_percent);
-        render_set_json(&call->json, &tables);
+        reply_write_tables(&call->json, &tables);
         json_end_object(&call->json);
     }
     table_set_release(&tables);

@@ -3,6 +3,9 @@
 #include "server/page.h"
 #include "server/replies.h"
 #include "server/timeline/timeline.h"
+#include "store/store.h"
+
+#include <stdlib.h>
 
 /* These keep the file small enough to send. */
 enum { TABLE_ROWS = 10000, HOSTS_SHOWN_APART = 4, TIMELINE_BOXES = 150000, COARSEST_GRAINS = 100 };
@@ -66,7 +69,33 @@ static stepscope_status write_timeline(json_writer *json, const profile *capture
     return status;
 }
 
-static stepscope_status write_data(json_writer *json, const profile *capture, const tool *first,
+/* Files in the folder that was asked for are the run ".", which tells a reader nothing. */
+static void write_title(json_writer *json, const profile *capture)
+{
+    char *real = store_is_remote(capture->path) ? NULL : realpath(capture->path, NULL);
+    span path = span_without_end_slashes(span_of(real != NULL ? real : capture->path));
+    json_write_span(json, "title",
+                    capture->name != NULL            ? span_of(capture->name)
+                    : strcmp(capture->run, ".") == 0 ? span_after_last(path, '/')
+                                                     : span_of(capture->run));
+    free(real);
+}
+
+static void write_steps(json_writer *json, step_range range)
+{
+    if (range.is_set) {
+        json_begin_object(json, "steps");
+        if (range.first != INT64_MIN) {
+            json_write_int(json, "first", range.first);
+        }
+        if (range.last != INT64_MAX) {
+            json_write_int(json, "last", range.last);
+        }
+        json_end_object(json);
+    }
+}
+
+static stepscope_status write_data(json_writer *json, const profile *capture, const char *first,
                                    const tool_options *given, stepscope_error *error)
 {
     tool_options options = {.host = given->host,
@@ -74,13 +103,16 @@ static stepscope_status write_data(json_writer *json, const profile *capture, co
                             .program = given->program,
                             .peak_tflops = given->peak_tflops,
                             .peak_gb_per_s = given->peak_gb_per_s,
-                            .limit = given->limit > 0 ? given->limit : TABLE_ROWS};
+                            .limit = given->limit > 0 ? given->limit : TABLE_ROWS,
+                            .thins_steps = true};
     json_begin_object(json, NULL);
-    json_write_text(json, "first_view", first == NULL ? NULL : first->name);
+    json_write_text(json, "first_view", first);
+    write_title(json, capture);
+    write_steps(json, given->steps);
     reply_write_run(json, "run", capture);
     json_begin_array(json, "tools");
     TRY(write_tools(json, capture, &options, error));
-    size_t count = capture->hosts.count;
+    size_t count = given->host == NULL ? capture->hosts.count : 0;
     for (size_t i = 0; i < count && count > 1 && count <= HOSTS_SHOWN_APART; i++) {
         options.host = capture->hosts.items[i].name;
         TRY(write_tools(json, capture, &options, error));
@@ -91,7 +123,7 @@ static stepscope_status write_data(json_writer *json, const profile *capture, co
     return STEPSCOPE_OK;
 }
 
-stepscope_status html_report_write(const profile *capture, const tool *first,
+stepscope_status html_report_write(const profile *capture, const char *first,
                                    const tool_options *options, buffer *out, stepscope_error *error)
 {
     span page = page_html();

@@ -1,6 +1,7 @@
 #include "server/replies.h"
 
 #include "render/digest.h"
+#include "render/short_name.h"
 
 static void add_programs(const host_trace *trace, name_table *out)
 {
@@ -79,6 +80,25 @@ void reply_write_run(json_writer *json, const char *key, const profile *capture)
     json_end_object(json);
 }
 
+void reply_write_tables(json_writer *json, const table_set *tables)
+{
+    render_set_json(json, tables);
+    buffer shortened = {0};
+    json_begin_array(json, "short_names");
+    for (name_id i = 1; i < names_count(&tables->texts); i++) {
+        shortened.size = 0;
+        if (short_name_append(&shortened, names_get(&tables->texts, i))) {
+            json_begin_array(json, NULL);
+            json_write_span(json, NULL, names_get(&tables->texts, i));
+            json_write_span(json, NULL, buffer_span(&shortened));
+            json_end_array(json);
+        }
+    }
+    json_end_array(json);
+    json->out->failed |= shortened.failed;
+    buffer_release(&shortened);
+}
+
 stepscope_status reply_write_tool(json_writer *json, const char *key, const tool *which,
                                   const profile *capture, const tool_options *options,
                                   stepscope_error *error)
@@ -88,7 +108,8 @@ stepscope_status reply_write_tool(json_writer *json, const char *key, const tool
     if (status == STEPSCOPE_OK) {
         json_begin_object(json, key);
         json_write_text(json, "tool", which->name);
-        render_set_json(json, &tables);
+        json_write_bool(json, "has_events", profile_event_count(capture) > 0);
+        reply_write_tables(json, &tables);
         json_end_object(json);
     }
     table_set_release(&tables);

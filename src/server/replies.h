@@ -7,6 +7,9 @@
 /* Its hosts, the tools that have data, and what went wrong with it. */
 void reply_write_run(json_writer *json, const char *key, const profile *capture);
 
+/* render_set_json(), and "short_names": pairs of a kernel's name and what to show for it. */
+void reply_write_tables(json_writer *json, const table_set *tables);
+
 stepscope_status reply_write_tool(json_writer *json, const char *key, const tool *which,
                                   const profile *capture, const tool_options *options,
                                   stepscope_error *error);

@@ -8,7 +8,8 @@ void run_cache_init(run_cache *cache, const char *logdir)
 {
     store_facts facts = {0};
     bool is_file = store_stat(logdir, &facts, NULL) == STEPSCOPE_OK && !facts.is_folder;
-    *cache = (run_cache){logdir, is_file, PTHREAD_MUTEX_INITIALIZER, NULL};
+    *cache =
+        (run_cache){logdir, is_file, PTHREAD_MUTEX_INITIALIZER, NULL, {PTHREAD_MUTEX_INITIALIZER}};
 }
 
 static void let_go(open_run *run)
@@ -40,6 +41,7 @@ static void keep_only(run_cache *cache, size_t count)
 void run_cache_release(run_cache *cache)
 {
     keep_only(cache, 0);
+    run_labels_release(&cache->labels);
     pthread_mutex_destroy(&cache->lock);
 }
 

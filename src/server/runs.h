@@ -5,6 +5,7 @@
 #pragma once
 
 #include "loader/loader.h"
+#include "server/run_labels.h"
 #include "server/timeline/timeline.h"
 
 #include <pthread.h>
@@ -28,6 +29,7 @@ typedef struct run_cache {
     bool is_one_file; /* `logdir` is a profile, which is then the only run. */
     pthread_mutex_t lock;
     open_run *newest;
+    run_labels labels;
 } run_cache;
 
 typedef enum run_freshness {

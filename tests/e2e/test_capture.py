@@ -237,3 +237,13 @@ def test_events_that_outran_the_agent_are_counted():
     # The few records of the step before the burst may be among the lost.
     assert 200_000 <= len(tiny) + lost < 200_100
     assert all(first.end_ps <= second.start_ps for first, second in pairwise(tiny))
+
+
+@pytest.mark.parametrize("fetches", [(), ("--logdir", "logs")])
+def test_a_capture_keeps_its_name(fetches):
+    name = 'fused "Adam" & more'
+    with running_job() as job:
+        assert job.capture("--duration", "100ms", "--name", name, *fetches)["name"] == name
+    (listed,) = json.loads(stepscope("ls", "logs", "--format", "json").stdout)["captures"]
+    assert listed["name"] == name and name in stepscope("ls", "logs").stdout
+    assert "127 bytes" in stepscope("capture", "--name", "x" * 128, status=2).stderr

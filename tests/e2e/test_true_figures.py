@@ -12,8 +12,10 @@ from traces import (
     field,
     message,
     plane,
+    span,
     training,
     write,
+    write_chrome,
     write_xspace,
 )
 
@@ -220,3 +222,85 @@ def test_choosing_a_host_keeps_the_jobs_verdict(host):
     assert report["hosts"] == [host] and [row["host"] for row in report["steps"]] == [host]
     assert (report["verdict"]["cause"], report["verdict"]["host"]) == ("straggler", "worker1")
     assert "all 2 hosts" in json.dumps(tool(TORCH_DDP, "verdict", "--host", host)["notes"])
+
+
+@pytest.mark.parametrize(
+    ("recording", "slowest"), [("slow-map", "MapAndBatch"), ("slow-readers", "Map")]
+)
+def test_the_slowest_stage_of_a_real_pipeline(recording, slowest):
+    """Eight parallel readers feed a serial map: 12 ms against 5 ms, and 80 ms against 2 ms."""
+    stages = by("stage", tool(DATA / f"tf-{recording}.xplane.pb.gz", "input_pipeline")["stages"])
+    assert max(stages.values(), key=lambda row: row["self_us"]) is stages["Map"]
+    assert [name for name, row in stages.items() if row["slowest"]] == [slowest]
+
+
+def test_the_host_that_waits_least_comes_first():
+    for host in range(40):
+        late = 30 * (host == 37)
+        scopes = {"forward": 10 + late, "all_reduce": 35 - late}
+        write_xspace(f"run/w{host}.xplane.pb", training(3, scopes))
+    assert tool("run", "pod_viewer")["breakdown"][0]["host"] == "w37"
+
+
+def test_a_chart_keeps_every_value():
+    rows = [{"c": [{"v": 2020}, {"v": -3}]}, {"c": [{"v": "later"}, {"v": "0"}]}]
+    chart = {"cols": [{"label": "Year"}, {"id": "gain"}], "rows": rows}
+    write("old/h.google_chart_demo.json", json.dumps(chart).encode())
+    assert [tuple(row.values()) for row in tool("old", "chart")["rows"]] == [
+        ("2020", "gain", -3),
+        ("later", "gain", 0),
+    ]
+
+
+def test_kernels_names_are_shortened_to_what_tells_them_apart():
+    native = "at::native::"
+    names = {
+        f"void {native}vectorized_elementwise_kernel<4, {native}CUDAFunctor_add<float>, "
+        "std::array<char*, 3ul> >(int, char*)": "CUDAFunctor_add, float, 4 (vec",
+        f"void {native}elementwise_kernel<8, {native}Gelu(at::TensorIteratorBase&)::{{lambda()#2}}"
+        "::operator()() const>(int)": "Gelu, 8 (elementwise_kernel)",
+        f"void {native}(anonymous namespace)::layer_norm<c10::Half, true>(int, long)": (
+            "layer_norm<Half, true>"
+        ),
+    }
+    path = write_chrome("t.json", [span(name, 1, 1, "kernel", pid=0, tid=7) for name in names])
+    text = stepscope("report", path, "--tool", "kernel_stats").stdout
+    wide = stepscope("report", path, "--tool", "kernel_stats", "--wide").stdout
+    for name, shortened in names.items():
+        assert f"  {shortened}" in text and name in wide
+    assert {row["name"] for row in tool(path, "kernel_stats")["rows"]} == set(names)
+
+
+def test_the_timeline_is_only_for_a_page():
+    assert "--format html" in stepscope("report", TORCH_DDP, "--tool", "timeline", status=2).stderr
+
+
+def test_a_kernel_of_jax_has_its_op_and_not_the_placeholder():
+    kernels = [
+        ("conv", 0, 5, {"tf_op": "XlaModule:", "hlo_op": "conv.1", "name": "jit(f)/conv[a=b/c]"}),
+        ("fusion", 10, 5, {"tf_op": "XlaModule:", "hlo_op": "fusion.1", "name": "x"}),
+    ]
+    path = write("w.xplane.pb", plane("/device:GPU:0", {"Stream #1": kernels}))
+    assert {(row["name"], row["type"]) for row in tool(path, "op_stats")["rows"]} == {
+        ("jit(f)/conv[a=b/c]", "conv"),
+        ("fusion.1", "fusion"),
+    }
+
+
+def test_the_kernels_of_a_real_cuda_graph_are_told_apart():
+    path = DATA / "jax-gpu.xplane.pb.gz"
+    kernels = by("name", tool(path, "kernel_stats")["rows"])
+    for name in ("op_stats", "op_profile"):
+        result = tool(path, name)
+        assert "XlaModule" not in json.dumps(result)
+        row = by("name", result["rows"])["wrapped_convert_1"]
+        assert row["count"] == kernels["wrapped_convert_1"]["count"]
+    # It turns 8,192 by 2,048 numbers of four bytes into numbers of two.
+    assert row["bytes"] == row["count"] * 8192 * 2048 * 6
+    assert "utilization" not in result
+
+
+@needs_shared
+def test_the_ops_of_a_real_gpu_have_their_names():
+    rows = tool(PROFILES / "tracelens-jax-gpu", "op_stats")["rows"]
+    assert (rows[0]["type"], rows[0]["count"]) == ("conv_general_dilated", 15)

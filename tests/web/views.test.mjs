@@ -95,7 +95,7 @@ test("views", async (context) => {
       await shows(card("Top ops"), /aten::/);
       assert.equal(await page.locator(".chart .step").count(), 12);
       await page.locator(".chart .step rect").first().click();
-      await shows(card("Selected range"), /ProfilerStep#/);
+      await shows(card("Selected event"), /ProfilerStep 5 .*worker1/);
       await page.goBack();
       await page.getByLabel("Host", { exact: true }).selectOption("worker0");
       await shows(card("Steps"), /mean 58\.5 ms/);
@@ -145,7 +145,7 @@ test("views", async (context) => {
     await page.getByRole("button", { name: "forward", exact: true }).first().click();
     await shows(card("Flame graph"), /528 ms/);
     await open(url, { run: "ddp", view: "pod_viewer" });
-    await shows(card("A mean step on each host"), /worker0 58\.5 ms.*worker1 58\.9 ms/);
+    await shows(card("A mean step on each host"), /worker1 58\.9 ms.*worker0 58\.5 ms/);
     await page.getByRole("img", { name: "Heat map" }).hover({ position: { x: 160, y: 40 } });
     await shows(page.getByRole("tooltip"), /worker1, step 5/);
     await open(url, { run: "ddp", view: "input_pipeline" });

@@ -49,13 +49,17 @@ function answerFrom(report: SavedReport, route: string, query: Query): unknown {
   return answers[route];
 }
 
+class NoAnswer extends Error {}
+
+const RETRY_MS = 1000;
+
 export async function ask<T>(route: string, query: Query = {}, init?: RequestInit): Promise<T> {
   if (saved) return answerFrom(saved, route, query) as T;
   const sent = token;
   const headers = { "X-Stepscope-Page": "1", ...(sent && { Authorization: `Bearer ${sent}` }) };
   const response = await fetch(`${base}${route}?${encode(query)}`, { ...init, headers }).catch(
     () => {
-      throw new Error("The server does not answer. Is stepscope serve still running?");
+      throw new NoAnswer("The server does not answer. Is stepscope serve still running?");
     },
   );
   if (response.status === 401 && sent === token) needsToken.value = true;
@@ -73,7 +77,7 @@ export interface Answer<T> {
   error?: string;
 }
 
-/** Asks whenever the query changes, and again `everyMs` after each answer. */
+/** Asks whenever the query changes, again `everyMs` after each answer, and until there is one. */
 export function useAnswer<T>(route: string, query: Query | undefined, everyMs?: number): Answer<T> {
   const key = query && `${route}?${encode(query)}`;
   const [answer, setAnswer] = useState<Answer<T> & { key?: string }>({});
@@ -81,18 +85,19 @@ export function useAnswer<T>(route: string, query: Query | undefined, everyMs?: 
     if (!query) return;
     const control = new AbortController();
     let timer: number | undefined;
-    const settle = (next: Answer<T>) => {
+    const settle = (next: Answer<T>, againMs = everyMs) => {
       if (control.signal.aborted) return;
       setAnswer((old) => ({ value: old.key === key ? old.value : undefined, ...next, key }));
-      if (everyMs !== undefined && !saved) timer = setTimeout(askIfShown, everyMs);
+      if (againMs !== undefined && !saved) timer = setTimeout(askIfShown, againMs);
     };
     const askNow = () =>
       void ask<T>(route, query, { signal: control.signal }).then(
         (value) => settle({ value }),
-        (error: unknown) => settle({ error: messageOf(error) }),
+        (error: unknown) =>
+          settle({ error: messageOf(error) }, error instanceof NoAnswer ? RETRY_MS : everyMs),
       );
     const askIfShown = () => {
-      if (document.hidden) timer = setTimeout(askIfShown, everyMs);
+      if (document.hidden) timer = setTimeout(askIfShown, everyMs ?? RETRY_MS);
       else askNow();
     };
     askNow();

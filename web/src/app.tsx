@@ -2,8 +2,8 @@ import { useEffect, useErrorBoundary } from "preact/hooks";
 import { messageOf, needsToken, saved, useAnswer, type Answer } from "./api";
 import { runLabel } from "./format";
 import { Header } from "./parts/header";
-import { Navigation, viewsOf } from "./parts/navigation";
-import { Failure, Loading, Message, Warnings } from "./parts/states";
+import { Navigation, NO_TIMELINE, viewsOf } from "./parts/navigation";
+import { Failure, Loading, Message, NotMeasured, RunWarnings, Warnings } from "./parts/states";
 import { Tooltip, hideTip } from "./parts/tooltip";
 import { adjust, linkTo, place } from "./place";
 import type { HistoryList, Run, RunList } from "./replies";
@@ -52,9 +52,15 @@ function Dashboard() {
   const stamp = runs.find(({ run }) => run === here.run)?.stamp;
   const run = useAnswer<Run>("run", list.value && here.run ? { run: here.run, stamp } : undefined);
   const views = viewsOf(run.value);
-  const view = here.view ?? saved?.first_view ?? views[0]?.name ?? "overview";
+  const view =
+    here.view ??
+    (saved?.first_view === "verdict" ? "overview" : saved?.first_view) ??
+    views[0]?.name ??
+    "overview";
   useEffect(() => {
-    document.title = [here.run, view.replace("_", " "), "stepscope"].filter(Boolean).join(" · ");
+    document.title = [saved?.title ?? here.run, view.replace("_", " "), "stepscope"]
+      .filter(Boolean)
+      .join(" · ");
     hideTip();
   }, [here.run, view]);
 
@@ -86,21 +92,20 @@ function Content({ list, run, view }: { list: Answer<RunList>; run: Answer<Run>;
       <Loading />
     );
   }
-  if (name === undefined) return <NoRuns logdir={list.value.logdir} />;
+  if (name === undefined) return <NoRuns {...list.value} />;
   if (run.error) return <Failure title={`Cannot open ${runLabel(name)}`} error={run.error} />;
   if (!run.value) return <Loading run={name} />;
-  const title = run.value.partial
-    ? "Part of this capture is missing or damaged"
-    : "Notes on reading this capture";
   return (
     <>
-      {run.value.warnings.length > 0 && (
-        <Warnings title={title} items={run.value.warnings} serious={run.value.partial} />
-      )}
+      {view !== "compare" && <RunWarnings run={run.value} />}
       {view === "overview" ? (
         <OverviewView run={run.value} />
       ) : view === "timeline" ? (
-        <TimelineView />
+        run.value.events > 0 || run.value.span_ps > 0 ? (
+          <TimelineView />
+        ) : (
+          <NotMeasured advice={NO_TIMELINE} />
+        )
       ) : view === "query" && !saved ? (
         <QueryView />
       ) : view === "compare" ? (
@@ -112,9 +117,10 @@ function Content({ list, run, view }: { list: Answer<RunList>; run: Answer<Run>;
   );
 }
 
-function NoRuns({ logdir }: { logdir: string }) {
+function NoRuns({ logdir, is_missing }: RunList) {
   return (
-    <Message title="No captures yet">
+    <Message title={is_missing ? "The folder does not exist" : "No captures yet"}>
+      {is_missing && <p>Check the name that was given to stepscope serve.</p>}
       <p>
         Captures in <code>{logdir}</code> appear here by themselves. Start a job with
       </p>

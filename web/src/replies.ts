@@ -20,6 +20,9 @@ export interface ToolReply extends Record<string, unknown> {
   tables: TableHead[];
   notes: string[];
   not_measured: string | null;
+  /** Pairs of a kernel's name and what to show for it. */
+  short_names?: [string, string][];
+  has_events?: boolean;
 }
 
 export interface DiffReply extends ToolReply {
@@ -34,10 +37,15 @@ export interface ListedRun {
   bytes: number;
   hosts: number;
   stamp: string;
+  /** These three are absent until the server has read the capture's own description. */
+  name?: string;
+  trigger?: string;
+  reason?: string;
 }
 
 export interface RunList {
   logdir: string;
+  is_missing?: boolean;
   runs: ListedRun[];
 }
 
@@ -247,6 +255,8 @@ export interface HistoryReply {
 /** What `report --format html` puts in the page. */
 export interface SavedReport {
   first_view: string | null;
+  title: string;
+  steps?: { first?: number; last?: number };
   run: Run;
   tools: ({ host: string } & Record<string, unknown>)[];
   tracks: TrackList;

@@ -5,32 +5,44 @@ import type { Row, TableHead, ToolReply } from "./replies";
 
 export interface Table extends TableHead {
   rows: readonly Row[];
+  /** What to show for a text, which is shorter for a kernel's name. */
+  shorten: (text: string) => string;
 }
 
 export interface Result {
   tables: Table[];
   notes: string[];
   notMeasured: string | null;
+  shorten: Table["shorten"];
+  /** Old files have tables, but no timeline to link to. */
+  hasEvents: boolean;
 }
 
-export const resultOf = (reply: ToolReply): Result => ({
-  tables: reply.tables.map((head, index) => ({
-    ...head,
-    rows: reply[index === 0 ? "rows" : head.name] as Row[],
-  })),
-  notes: reply.notes,
-  notMeasured: reply.not_measured,
-});
+export function resultOf(reply: ToolReply): Result {
+  const shortNames = new Map(reply.short_names);
+  const shorten = (text: string) => shortNames.get(text) ?? text;
+  return {
+    tables: reply.tables.map((head, index) => ({
+      ...head,
+      rows: reply[index === 0 ? "rows" : head.name] as Row[],
+      shorten,
+    })),
+    notes: reply.notes,
+    notMeasured: reply.not_measured,
+    shorten,
+    hasEvents: reply.has_events ?? false,
+  };
+}
 
 export function useResult(route: string, query: Query | undefined): Answer<Result> {
   const { value: reply, error } = useAnswer<ToolReply>(route, query);
   return { value: useMemo(() => reply && resultOf(reply), [reply]), error };
 }
 
-/** A tool's tables for the current run and host. */
+/** A tool's tables for the current run, host and steps. */
 export function useTool(tool: string | undefined, more: Query = {}): Answer<Result> {
-  const { run, host } = place.use();
-  return useResult("tool", tool === undefined ? undefined : { run, host, tool, ...more });
+  const { run, host, steps } = place.use();
+  return useResult("tool", tool === undefined ? undefined : { run, host, steps, tool, ...more });
 }
 
 const NO_ROWS: readonly Row[] = [];

@@ -80,8 +80,9 @@ bool xla_op_read_name(span *out, const host_trace *trace, const track *line, uin
 {
     args_read(args, trace, line, index);
     span instruction = args_text(args, "hlo_op");
-    *out = instruction.size == 0 ? op_name_instruction(event_name(trace, line, index))
-                                 : span_after_last(instruction, ':');
+    *out = instruction.size == 0 || op_name_is_command_buffer(instruction)
+               ? op_name_instruction(event_name(trace, line, index))
+               : span_after_last(instruction, ':');
     return instruction.size > 0 || args_find(args, "hlo_category") != NULL;
 }
 

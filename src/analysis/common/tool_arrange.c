@@ -1,5 +1,7 @@
 #include "analysis/common/tool_arrange.h"
 
+#include "analysis/common/groups.h"
+
 #include <stdlib.h>
 
 static stepscope_status choose_table(table_set *out, const char *name, stepscope_error *error)
@@ -53,6 +55,73 @@ static stepscope_status sort_tables(table_set *out, const char *sort, stepscope_
     return STEPSCOPE_BAD_ARGUMENT;
 }
 
+/* Neighbouring steps of one series on one host. */
+typedef struct step_group {
+    size_t seen;
+    size_t first; /* These two are rows. */
+    size_t slowest;
+} step_group;
+
+static bool is_kept_earlier(const void *is_kept, uint32_t left, uint32_t right)
+{
+    return ((const bool *)is_kept)[left] && !((const bool *)is_kept)[right];
+}
+
+static span text_under(const table *rows, size_t row, const char *key)
+{
+    uint32_t column = table_column_index(rows, key);
+    return column == NO_INDEX ? SPAN("") : table_text(rows, row, column);
+}
+
+/* The slowest steps must stay, and so must some ordinary ones. */
+static void thin_steps(table *rows, uint32_t length_column, size_t limit)
+{
+    size_t stride = 2 * ((rows->row_count + limit - 1) / limit);
+    bool *is_kept = calloc(rows->row_count, sizeof *is_kept);
+    group_table groups = {.record_size = sizeof(step_group)};
+    size_t kept = 0;
+    for (size_t row = 0; row < rows->row_count && is_kept != NULL; row++) {
+        step_group *group = group_of(&groups, text_under(rows, row, "name"),
+                                     text_under(rows, row, "host"), text_under(rows, row, "core"));
+        if (group == NULL) {
+            break;
+        }
+        bool is_first = group->seen++ % stride == 0;
+        if (is_first || table_number(rows, row, length_column) >
+                            table_number(rows, group->slowest, length_column)) {
+            /* The first of a group stays, whatever follows. */
+            bool replaces = !is_first && group->slowest != group->first;
+            is_kept[group->slowest] &= !replaces;
+            kept += !replaces;
+            is_kept[row] = true;
+            group->first = is_first ? row : group->first;
+            group->slowest = row;
+        }
+    }
+    rows->set->failed |= !groups_release(&groups) || is_kept == NULL;
+    if (is_kept != NULL) {
+        table_sort_by(rows, is_kept_earlier, is_kept);
+        table_keep_first(rows, kept);
+        table_set_note(rows->set, "Of every %zu steps, \"%s\" has the first and the slowest.",
+                       stride, rows->title);
+    }
+    free(is_kept);
+}
+
+static void limit_rows(table *rows, const tool_options *options)
+{
+    if (options->limit == 0 || rows->row_count <= options->limit) {
+        return;
+    }
+    uint32_t length_column = table_column_index(rows, "step_us");
+    if (options->thins_steps && length_column != NO_INDEX &&
+        table_column_index(rows, "step") != NO_INDEX) {
+        thin_steps(rows, length_column, options->limit);
+    } else {
+        table_keep_first(rows, options->limit);
+    }
+}
+
 stepscope_status tool_arrange(table_set *out, const tool_options *options, stepscope_error *error)
 {
     TRY(table_set_status(out, error));
@@ -66,7 +135,7 @@ stepscope_status tool_arrange(table_set *out, const tool_options *options, steps
         if (options->filter != NULL) {
             table_filter(out->tables.items[i], options->filter);
         }
-        table_keep_first(out->tables.items[i], options->limit > 0 ? options->limit : SIZE_MAX);
+        limit_rows(out->tables.items[i], options);
     }
     return table_set_status(out, error);
 }

@@ -2,6 +2,17 @@
 
 #include <stdlib.h>
 
+bool step_range_parse(const char *text, step_range *out)
+{
+    span last = span_of(text);
+    span first = span_take_until(&last, strchr(text, ':') != NULL ? ':' : '-');
+    last = first.size == strlen(text) ? first : last;
+    *out = (step_range){true, INT64_MIN, INT64_MAX};
+    return (first.size == 0 || text_to_int(first, &out->first)) &&
+           (last.size == 0 || text_to_int(last, &out->last)) && first.size + last.size > 0 &&
+           out->first <= out->last;
+}
+
 static bool is_wanted(const tool_options *options, const char *host_name)
 {
     return options->host == NULL || strcmp(options->host, host_name) == 0;

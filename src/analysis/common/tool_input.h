@@ -13,9 +13,13 @@ typedef struct tool_options {
     const char *filter;  /* Keeps the rows that have this text. */
     const char *sort;   /* A column's key: numbers fall and text rises. A "-" before it reverses. */
     size_t limit;       /* Rows in each table. */
+    bool thins_steps;   /* The limit takes rows from all over a table of steps, not from its end. */
     double peak_tflops; /* The device's, for the roofline; else from the profile. */
     double peak_gb_per_s;
 } tool_options;
+
+/* "10:20", "10:", ":20" or "10". */
+bool step_range_parse(const char *text, step_range *out);
 
 /* A host as the options narrow it. */
 typedef struct host_view {

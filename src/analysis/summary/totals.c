@@ -87,7 +87,7 @@ op_name op_of_device_work(const host_trace *trace, const track *line, uint32_t i
         return op_of_host_kind(trace,
                                event_kind_of(trace, &trace->tracks.items[at.track], at.index));
     }
-    const span wanted[] = {SPAN("tf_op"), SPAN("hlo_op"), SPAN("hlo_category"), {0}};
+    const span wanted[] = {SPAN("tf_op"), SPAN("hlo_op"), SPAN("hlo_category"), SPAN("name"), {0}};
     args_read_only(args, wanted, trace, line, index);
     span name = args_text(args, "tf_op");
     op_name op;
@@ -95,9 +95,16 @@ op_name op_of_device_work(const host_trace *trace, const track *line, uint32_t i
         return op;
     }
     span instruction = args_text(args, "hlo_op");
+    /* JAX's op, as "jit(f)/conv_general_dilated", or else only a parameter's name. */
+    span path = args_text(args, "name");
+    if (instruction.size > 0 && span_contains(path, "/")) {
+        span without_options = span_take_until(&(span){path.data, path.size}, '[');
+        return (op_name){path, span_after_last(without_options, '/')};
+    }
+    instruction = op_name_is_command_buffer(instruction) ? SPAN("") : instruction;
     op = host_op_name(instruction.size > 0 ? instruction : event_name(trace, line, index), ROLE_OP,
                       SPAN("xla"));
-    op.name = name.size > 1 ? name : op.name;
+    op.name = name.size > 1 && !op_name_is_placeholder(name) ? name : op.name;
     return op;
 }
 

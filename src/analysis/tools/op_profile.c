@@ -76,9 +76,12 @@ static void describe_xla_op(profiling *work, costed_op *op, span instruction)
     const arg_list *args = &work->args;
     span category = args_text(args, "hlo_category");
     op->each = (op_cost){args_real(args, "flops", NAN), args_real(args, "bytes_accessed", NAN)};
-    op->category =
-        names_add(&work->texts, category.size > 0 ? category : op_name_stem(instruction));
-    op->op = names_add(&work->texts, args_text(args, "tf_op"));
+    span stem = op_name_is_command_buffer(args_text(args, "hlo_op")) ? SPAN("command_buffer")
+                                                                     : op_name_stem(instruction);
+    op->category = names_add(&work->texts, category.size > 0 ? category : stem);
+    span tf_op = args_text(args, "tf_op");
+    op->op =
+        names_add(&work->texts, op_name_is_placeholder(tf_op) ? args_text(args, "name") : tf_op);
     op->is_estimate = isnan(op->each.flops);
     /* Both halves of a pair state the whole cost. */
     bool is_end = span_ends_with(category, "-done") || span_ends_with(category, "-update");
@@ -238,12 +241,26 @@ static void add_host(profiling *work)
     }
 }
 
+/* A kernel is named after its instruction, with "_1" for ".1". */
+static const hlo_instruction *find_instruction(profiling *work, const hlo_module *module, span name)
+{
+    const hlo_instruction *found = hlo_instruction_named(module, name);
+    span number = span_after_last(name, '_');
+    if (found != NULL || number.size == name.size) {
+        return found;
+    }
+    work->scratch.size = 0;
+    buffer_printf(&work->scratch, "%.*s.%.*s", (int)(name.size - number.size - 1), name.data,
+                  SPAN_PRINT(number));
+    return hlo_instruction_named(module, buffer_span(&work->scratch));
+}
+
 static void estimate_op(profiling *work, const hlo_module *module, const double *flops,
                         size_t index)
 {
     costed_op *op = group_record(&work->ops, index);
     const hlo_instruction *instruction =
-        hlo_instruction_named(module, group_text(&work->ops, index, KEY_NAME));
+        find_instruction(work, module, group_text(&work->ops, index, KEY_NAME));
     if (instruction != NULL) {
         op->each = (op_cost){flops[instruction - module->instructions.items],
                              hlo_estimate_bytes(module, instruction)};

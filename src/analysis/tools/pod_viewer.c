@@ -44,6 +44,19 @@ static void add_host(const host_view *view, pod_tables tables)
     }
 }
 
+static double own_us(const table *rows, size_t row)
+{
+    return table_number(rows, row, table_column_index(rows, "step_us")) +
+           table_number(rows, row, table_column_index(rows, "between_us")) -
+           table_number(rows, row, table_column_index(rows, "communication_us"));
+}
+
+/* Hosts that wait for each other take equally long, so the slowest is the one that waits least. */
+static bool is_slower(const void *rows, uint32_t left, uint32_t right)
+{
+    return own_us(rows, left) > own_us(rows, right);
+}
+
 stepscope_status pod_viewer_run(const tool_input *input, table_set *out, stepscope_error *error)
 {
     static const table_column CORE_COLUMNS[] = {
@@ -56,6 +69,8 @@ stepscope_status pod_viewer_run(const tool_input *input, table_set *out, stepsco
         table_set_add(out, "cores", "The work that each step gave each core", CORE_COLUMNS);
     tables.collectives = table_set_add(out, "collectives", "Collectives", COLLECTIVE_COLUMNS);
     add_step_breakdown(input, out);
+    table *means = table_set_find(out, "breakdown");
+    table_sort_by(means, is_slower, means);
     FOR_EACH_HOST(view, input)
     {
         add_host(view, tables);

@@ -16,6 +16,12 @@ static bool read_request(const cli_call *call, capture_request *out)
         return false;
     }
     text_copy(out->workers, sizeof out->workers, workers);
+    span name = span_of(cli_value(call, "name", ""));
+    if (name.size >= sizeof out->name) {
+        cli_usage_error(call, "--name is over the limit of %zu bytes", sizeof out->name - 1);
+        return false;
+    }
+    text_copy(out->name, sizeof out->name, name);
     out->duration_ms = cli_has(call, "steps") ? CAPTURE_MAX_DURATION_MS : 2000;
     out->record_shapes = cli_has(call, "record-shapes");
     out->profile_memory = cli_has(call, "profile-memory");
@@ -81,6 +87,7 @@ const cli_command capture_command = {
                 {"last", "TIME", "Save what has just happened"},
                 {"delay", "TIME", "Wait before recording"},
                 {"logdir", "DIR", "Fetch the capture to here, instead of the job's logdir"},
+                {"name", "TEXT", "What ls and the dashboard call this capture"},
                 {"workers", "NAMES", "Only these, such as worker0,worker3"},
                 {"host-tracer-level", "N",
                  "0 off, 1 markers, 2 costly ops (default), 3 everything"},

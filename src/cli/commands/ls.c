@@ -78,6 +78,7 @@ static void write_json(json_writer *json, const listed_capture *listed)
     const logdir_capture *capture = listed->capture;
     json_begin_object(json, NULL);
     json_write_text(json, "run", capture->run);
+    json_write_text(json, "name", listed->details.name);
     json_write_text(json, "path", capture->folder);
     json_write_text(json, "time", listed->time);
     json_write_int(json, "time_unix_ms", capture->time_unix_ns / NS_PER_MS);
@@ -125,8 +126,8 @@ static void add_row(table *rows, const listed_capture *listed, bool shows_tools)
             buffer_list_add(&tools, " ", span_of(which->name));
         }
     }
-    table_add(rows, CELL_TEXT(listed->capture->run), CELL_TEXT(listed->time),
-              CELL(listed->capture->size), CELL_SPAN(buffer_span(&hosts)),
+    table_add(rows, CELL_TEXT(listed->capture->run), CELL_TEXT(details->name),
+              CELL_TEXT(listed->time), CELL(listed->capture->size), CELL_SPAN(buffer_span(&hosts)),
               CELL_SPAN(buffer_span(&trigger)), CELL_SPAN(buffer_span(&tools)));
     buffer_release(&hosts);
     buffer_release(&trigger);
@@ -136,13 +137,9 @@ static void add_row(table *rows, const listed_capture *listed, bool shows_tools)
 static stepscope_status list(const cli_call *call, const logdir_listing *captures,
                              const run_folders *runs, buffer *out, stepscope_error *error)
 {
-    static const table_column COLUMNS[] = {{"run", UNIT_TEXT},
-                                           {"time", UNIT_TEXT},
-                                           {"size", UNIT_BYTES},
-                                           {"hosts", UNIT_TEXT},
-                                           {"trigger", UNIT_TEXT},
-                                           {"tools", UNIT_TEXT},
-                                           {NULL}};
+    static const table_column COLUMNS[] = {
+        {"run", UNIT_TEXT},   {"name", UNIT_TEXT},    {"time", UNIT_TEXT},  {"size", UNIT_BYTES},
+        {"hosts", UNIT_TEXT}, {"trigger", UNIT_TEXT}, {"tools", UNIT_TEXT}, {NULL}};
     table_set tables = {0};
     table *rows = table_set_add(&tables, "captures", "Captures, newest first", COLUMNS);
     json_writer json = {out};

@@ -7,7 +7,8 @@ static int print_html(const cli_call *call, const profile *capture, const tool *
 {
     buffer out = {0};
     stepscope_error error;
-    stepscope_status status = html_report_write(capture, which, options, &out, &error);
+    const char *first = which != NULL ? which->name : cli_value(call, "tool", NULL);
+    stepscope_status status = html_report_write(capture, first, options, &out, &error);
     if (profile_check_files(capture, &error) != STEPSCOPE_OK || status != STEPSCOPE_OK) {
         buffer_release(&out);
         return report_fail(call, &error);
@@ -64,7 +65,7 @@ const cli_command report_command = {
     .description = description,
     .example = "stepscope report logs\n"
                "stepscope report logs --tool op_stats --host worker1 --steps 10:20 --format csv",
-    .options = {{"tool", "NAME", "show one tool's tables instead of the summary"},
+    .options = {{"tool", "NAME", "show one tool's tables; html opens at it, or at timeline"},
                 {"format", "text|json|csv|html",
                  "how to print it; html is the dashboard in one file"},
                 HOST_OPTION,

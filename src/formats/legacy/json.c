@@ -173,12 +173,17 @@ void legacy_chart_json(const json_t *root, ready_result *out)
     const json_t *column;
     FOR_EACH_ITEM(row, json_object_get(root, "rows"))
     {
+        char number[32];
+        snprintf(number, sizeof number, "%.15g", json_number_value(cell_at(row, 0)));
+        const char *label =
+            json_is_number(cell_at(row, 0)) ? number : json_string_value(cell_at(row, 0));
         FOR_EACH_ITEM(column, json_object_get(root, "cols"))
         {
-            if (json_is_number(cell_at(row, column_index))) {
-                table_add(rows, CELL_TEXT(json_string_value(cell_at(row, 0))),
-                          CELL_SPAN(text_at(column, "label")),
-                          CELL(json_number_value(cell_at(row, column_index))));
+            double value = legacy_json_number(cell_at(row, column_index));
+            if (column_index > 0 && !isnan(value)) {
+                span series = text_at(column, "label");
+                table_add(rows, CELL_TEXT(label),
+                          CELL_SPAN(series.size > 0 ? series : text_at(column, "id")), CELL(value));
             }
         }
     }

@@ -1,5 +1,6 @@
 // Horizontal bars, plain or stacked, on one scale.
-import { microseconds, percent } from "../format";
+import { useState } from "preact/hooks";
+import { count, microseconds, percent } from "../format";
 import type { Row } from "../replies";
 import { most, numberIn, sum } from "../tables";
 import { PARTS } from "../theme";
@@ -15,6 +16,8 @@ export interface Slice {
 
 export interface Bar {
   label: string;
+  /** The whole name, if the label is shorter. */
+  name?: string;
   slices: Slice[];
   note?: string;
   link?: string;
@@ -51,34 +54,51 @@ export function Stack({ slices, limit = totalOf(slices) }: { slices: Slice[]; li
       {slices.map((slice) => (
         <i
           key={slice.name}
-          style={{ width: `${(100 * slice.value) / limit}%`, background: fillOf(slice) }}
+          style={{
+            width: `${Math.max(0, (100 * slice.value) / (limit || 1))}%`,
+            background: fillOf(slice),
+          }}
         />
       ))}
     </span>
   );
 }
 
-export function Bars({
-  bars,
-  format = microseconds,
-}: {
+const MORE_BARS = 500;
+
+interface BarsProps {
   bars: Bar[];
   format?: (value: number) => string;
-}) {
+  /** How many are shown until the user asks for more. */
+  first?: number;
+}
+
+export function Bars({ bars, format = microseconds, first = 32 }: BarsProps) {
+  const [shownCount, setShownCount] = useState(first);
   const limit = most(bars, ({ slices }) => totalOf(slices));
+  const hiddenCount = bars.length - shownCount;
   return (
     <div class="bars">
-      {bars.map(({ label, slices, note, link, indent = 0 }, index) => (
-        <div key={index} {...tipOn(label, () => sliceFacts(slices, format))}>
+      {bars.slice(0, shownCount).map(({ label, name, slices, note, link, indent = 0 }, index) => (
+        <div key={index} {...tipOn(name ?? label, () => sliceFacts(slices, format))}>
           <span class="clipped" style={{ paddingLeft: `${indent * 14}px` }}>
             {indent > 0 && <span class="muted">└ </span>}
             {link === undefined ? label : <a href={link}>{label}</a>}
           </span>
-          <Stack slices={slices} limit={limit} />
+          <a href={link} tabIndex={-1} aria-hidden>
+            <Stack slices={slices} limit={limit} />
+          </a>
           <span class="figure">{format(totalOf(slices))}</span>
           <span class="figure muted">{note}</span>
         </div>
       ))}
+      {hiddenCount > 0 && (
+        <button onClick={() => setShownCount(shownCount + MORE_BARS)}>
+          {hiddenCount > MORE_BARS
+            ? `Show ${MORE_BARS} more of ${count(bars.length)}`
+            : `Show all ${count(bars.length)}`}
+        </button>
+      )}
     </div>
   );
 }

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 interface CardProps {
   title: string;
@@ -44,6 +45,31 @@ export function Choice({ label, value, options, onChange, none }: ChoiceProps) {
         </option>
       ))}
     </select>
+  );
+}
+
+interface TextFieldProps {
+  text: string;
+  /** On Enter, or when the focus leaves. */
+  onCommit: (text: string) => void;
+  "aria-label": string;
+  class: string;
+  placeholder: string;
+  inputMode?: "decimal";
+}
+
+/** What is being typed stays, however often the page is drawn meanwhile. */
+export function TextField({ text, onCommit, ...attributes }: TextFieldProps) {
+  const ref = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    if (ref.current) ref.current.value = text;
+  }, [text]);
+  return (
+    <input
+      ref={ref}
+      {...attributes}
+      onChange={(event) => onCommit(event.currentTarget.value.trim())}
+    />
   );
 }
 

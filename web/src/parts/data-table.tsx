@@ -1,22 +1,24 @@
 // Any table of any tool. Only the rows in sight exist in the page.
-import { useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { cell, clamp, count, heading, plural, px } from "../format";
 import { adjust, place } from "../place";
 import type { Column, Row } from "../replies";
 import { most, numberIn, textIn, type Table } from "../tables";
 import { Card } from "./card";
+import { ColumnEdge, gridStyle, measureWidths } from "./column-widths";
 import { downloadCsv } from "./csv";
+import { hasChildren, unfoldedRows } from "./tree-rows";
 
 const ROW_HEIGHT = 26;
 const INDENT = 10;
 const SPARE_ROWS = 8;
-const WIDTH_SAMPLE = 300;
+const DEEPEST_INDENT = 24;
 
 interface Props {
   table: Table;
   visibleRows?: number;
   /** Makes a link of each row's name. */
-  linkOf?: (row: Row) => string | undefined;
+  linkOf?: (row: Row, table: Table) => string | undefined;
 }
 
 /** As for `report --sort`: numbers fall and text rises, and a "-" before the key reverses that. */
@@ -44,46 +46,69 @@ function filtered(rows: readonly Row[], columns: Column[], text: string): readon
     : rows.filter((row) => keys.some((key) => textIn(row, key).toLowerCase().includes(wanted)));
 }
 
-/** The columns that have values, and their widths. Long text takes the spare room. */
+const levelOf = (row: Row) => Math.min(numberIn(row, "depth"), DEEPEST_INDENT);
+
+/** The columns that have values, and their widths. */
 function measure(table: Table) {
+  const isTree = table.columns.some(({ key }) => key === "depth");
   const columns = table.columns.filter(({ key }) =>
     table.rows.some((row) => (row[key] ?? "") !== ""),
   );
-  const sample = table.rows.slice(0, WIDTH_SAMPLE);
-  const sizes = columns.map(({ key, unit }) => {
-    const letters = most(sample, (row) => cell(row[key], unit).length);
-    const least =
-      Math.max(heading(key).length + 1, Math.min(letters, unit === "text" ? 26 : 14)) * 7.2 + 20;
-    return { least, share: unit === "text" && letters > 26 ? Math.min(letters, 100) : 1 };
-  });
   const barred = ["self_us", "total_us", "bytes"].find((key) =>
     columns.some((column) => column.key === key),
   );
   return {
     columns,
+    isTree,
     barred,
     barLimit: barred === undefined ? 0 : most(table.rows, (row) => numberIn(row, barred)),
-    style: {
-      "--columns": sizes.map(({ least, share }) => `minmax(${px(least)}, ${share}fr)`).join(" "),
-      minWidth: px(sizes.reduce((total, { least }) => total + least, 0)),
-    },
+    widths: measureWidths(table, columns, isTree ? INDENT * (most(table.rows, levelOf) + 2) : 0),
   };
+}
+
+/** The address holds the places of the folded rows, or after "all" those of the unfolded ones. */
+function useFolds(table: Table) {
+  const key = `fold.${table.name}`;
+  const { [key]: text = "" } = place.use();
+  return useMemo(() => {
+    const items = new Set(text.split("_").filter(Boolean));
+    const isFolded = (index: number) => items.has("all") !== items.has(String(index));
+    const toggle = (index: number) => {
+      const next = new Set(items);
+      if (!next.delete(String(index))) next.add(String(index));
+      adjust({ [key]: [...next].join("_") });
+    };
+    const toggleAll = () => adjust({ [key]: items.size > 0 ? undefined : "all" });
+    return { hasAny: items.size > 0, isFolded, toggle, toggleAll };
+  }, [key, text]);
 }
 
 export function DataTable({ table, visibleRows = 14, linkOf }: Props) {
   const [sortKey, findKey] = [`sort.${table.name}`, `find.${table.name}`];
   const { [sortKey]: sort = "", [findKey]: find = "" } = place.use();
+  const scroller = useRef<HTMLDivElement>(null);
   const [scrollTop, setScrollTop] = useState(0);
-  const { columns, barred, barLimit, style } = useMemo(() => measure(table), [table]);
+  const [dragged, setDragged] = useState<number[]>([]);
+  const { columns, isTree, barred, barLimit, widths } = useMemo(() => measure(table), [table]);
+  const folds = useFolds(table);
+  const showsTree = isTree && sort === "" && find === "";
   const ordered = useMemo(() => sorted(table, sort), [table, sort]);
-  const rows = useMemo(() => filtered(ordered, columns, find), [ordered, find]);
+  const found = useMemo(() => filtered(ordered, columns, find), [ordered, find]);
+  const rows = useMemo(
+    () => (showsTree ? unfoldedRows(found, folds.isFolded) : found),
+    [found, showsTree, folds],
+  );
+  useLayoutEffect(() => {
+    scroller.current?.scrollTo({ top: 0 });
+    setScrollTop(0);
+  }, [sort, find]);
   const first = clamp(
     Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS,
     0,
     rows.length - visibleRows,
   );
   const order = parseSort(table, sort);
-  const linked = columns.find(({ key }) => key === "name");
+  const linked = columns.find(({ key }) => key === "name") ?? columns[0];
 
   const header = (column: Column) => (
     <div
@@ -95,23 +120,40 @@ export function DataTable({ table, visibleRows = 14, linkOf }: Props) {
       <button onClick={() => adjust({ [sortKey]: sort === column.key ? `-${sort}` : column.key })}>
         {heading(column.key)}
       </button>
+      <ColumnEdge name={heading(column.key)} onResize={setDragged} />
     </div>
   );
+  const twig = (row: Row) => {
+    const index = table.rows.indexOf(row);
+    const isOpen = !folds.isFolded(index);
+    return (
+      <span class="twig" style={{ marginLeft: px(INDENT * levelOf(row)) }}>
+        {hasChildren(table.rows, index) && (
+          <button
+            aria-label={`Fold ${textIn(row, "name")}`}
+            aria-expanded={isOpen}
+            onClick={() => folds.toggle(index)}
+          >
+            <i class={isOpen ? "chevron open" : "chevron"} />
+          </button>
+        )}
+      </span>
+    );
+  };
   const data = (row: Row, column: Column) => {
     const value = row[column.key];
-    const link = column === linked ? linkOf?.(row) : undefined;
+    const link = column === linked ? linkOf?.(row, table) : undefined;
     const bar = column.key === barred && barLimit > 0 ? (100 * Number(value)) / barLimit : 0;
-    const indent =
-      column === linked && sort === "" ? INDENT * Math.min(numberIn(row, "depth"), 24) : 0;
-    const text = cell(value, column.unit);
+    const text = table.shorten(cell(value, column.unit));
     return (
       <div
         role="cell"
         key={column.key}
         class={`${column.unit}${value ? "" : " muted"}${bar > 0 ? " barred" : ""}`}
-        style={{ "--bar": `${bar}%`, textIndent: px(indent) }}
+        style={{ "--bar": `${bar}%` }}
         title={String(value ?? "not measured")}
       >
+        {showsTree && column === columns[0] && twig(row)}
         {link === undefined ? text : <a href={link}>{text}</a>}
       </div>
     );
@@ -121,7 +163,7 @@ export function DataTable({ table, visibleRows = 14, linkOf }: Props) {
   return (
     <Card
       title={table.title}
-      hint={`${find === "" ? total : `${count(rows.length)} of ${total}`}${hidden}`}
+      hint={`${find === "" ? total : `${count(found.length)} of ${total}`}${hidden}`}
       controls={
         <>
           {(table.rows.length > 5 || find !== "") && (
@@ -133,17 +175,26 @@ export function DataTable({ table, visibleRows = 14, linkOf }: Props) {
               onInput={(event) => adjust({ [findKey]: event.currentTarget.value })}
             />
           )}
-          <button onClick={() => downloadCsv(table.name, table.columns, rows)}>CSV</button>
+          {showsTree && (
+            <button onClick={folds.toggleAll}>{folds.hasAny ? "Unfold all" : "Fold all"}</button>
+          )}
+          <button onClick={() => downloadCsv(table.name, table.columns, found)}>CSV</button>
         </>
       }
     >
       <div
+        ref={scroller}
         class="table-scroll"
         tabIndex={0}
         style={{ maxHeight: px((visibleRows + 1.6) * ROW_HEIGHT) }}
         onScroll={(event) => setScrollTop(event.currentTarget.scrollTop)}
       >
-        <div role="table" aria-label={table.title} aria-rowcount={rows.length + 1} style={style}>
+        <div
+          role="table"
+          aria-label={table.title}
+          aria-rowcount={rows.length + 1}
+          style={gridStyle(widths, dragged)}
+        >
           <div role="row" class="head">
             {columns.map(header)}
           </div>

@@ -1,14 +1,27 @@
 import { saved } from "../api";
 import { picoseconds, plural, runLabel } from "../format";
-import { go, linkTo, place } from "../place";
-import type { ListedRun, Run } from "../replies";
-import { Choice } from "./card";
+import { adjust, go, linkTo, place } from "../place";
+import type { ListedRun, Run, SavedReport } from "../replies";
+import { Choice, TextField } from "./card";
 import { RunPicker } from "./run-picker";
+
+const VIEWS_OF_ALL_STEPS = ["timeline", "live", "query", "chart"];
+
+/** What the options of `report` left out of a saved report's tables. */
+function savedFilter({ steps, tools }: SavedReport): string {
+  const { first = "the first", last = "the last" } = steps ?? {};
+  const parts = [steps && `steps ${first} to ${last}`, tools[0]?.host];
+  return parts.some(Boolean) ? `Tables: only ${parts.filter(Boolean).join(" on ")}` : "";
+}
 
 export function Header({ runs, run, view }: { runs: ListedRun[]; run?: Run; view: string }) {
   const here = place.use();
   const hosts = (saved ? saved.tools.slice(1).map(({ host }) => host) : run?.hosts) ?? [];
   const newest = runs[0]?.run;
+  const hasSteps = run?.tools.some(
+    ({ name, not_measured }) => name === "pod_viewer" && !not_measured,
+  );
+  const takesSteps = !saved && hasSteps && run?.events !== 0 && !VIEWS_OF_ALL_STEPS.includes(view);
   const open = (name: string) => ({
     run: name,
     host: undefined,
@@ -17,7 +30,10 @@ export function Header({ runs, run, view }: { runs: ListedRun[]; run?: Run; view
   return (
     <header>
       {saved ? (
-        <strong>{runLabel(saved.run.run)}</strong>
+        <>
+          <strong class="clipped">{saved.title}</strong>
+          {savedFilter(saved) && <span class="tag filter">{savedFilter(saved)}</span>}
+        </>
       ) : (
         <RunPicker runs={runs} current={here.run} shortcut="r" onPick={(name) => go(open(name))} />
       )}
@@ -28,6 +44,15 @@ export function Header({ runs, run, view }: { runs: ListedRun[]; run?: Run; view
           options={hosts}
           none="All hosts"
           onChange={(host) => go({ ...here, host })}
+        />
+      )}
+      {takesSteps && (
+        <TextField
+          class="step-range"
+          aria-label="Step range"
+          placeholder="Steps, as 10:20"
+          text={here.steps ?? ""}
+          onCommit={(steps) => adjust({ steps })}
         />
       )}
       {run && run.events > 0 && view !== "live" && (

@@ -17,6 +17,8 @@ interface Props {
   lines: Line[];
   formatX: (x: number) => string;
   formatY: (y: number) => string;
+  /** The axis's label, with the digits that tell it from one `step` away. */
+  formatTick?: (x: number, step: number, highest: number) => string;
   /** Each value holds until the next, and the first line is filled. */
   isLevel?: boolean;
   /** Each line lies on those before it, and is filled. */
@@ -26,7 +28,9 @@ interface Props {
   inBytes?: boolean;
   /** So that one long stall does not flatten everything else. */
   isLogarithmic?: boolean;
-  /** With this, the chart leaves zooming to its owner, who then gives it other data. */
+  /** The part of `xs` to show. */
+  range?: [number, number];
+  /** With this, the chart leaves zooming to its owner, who then gives it other data or a range. */
   onZoom?: (range?: [number, number]) => void;
   height?: number;
 }
@@ -48,6 +52,9 @@ function stacked(lines: Line[]): Line[] {
   return raised.reverse();
 }
 
+const withoutRepeats = (labels: string[]) =>
+  labels.map((label, index) => (label === labels[index - 1] ? "" : label));
+
 const drawn = ({ lines, isStacked }: Props) => (isStacked ? stacked(lines) : lines);
 
 function optionsFor(latest: { current: Props }, width: number): uPlot.Options {
@@ -67,13 +74,17 @@ function optionsFor(latest: { current: Props }, width: number): uPlot.Options {
     if (length > 2) onZoom?.([plot.posToVal(left, "x"), plot.posToVal(left + length, "x")]);
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
   };
-  const axis = (format: (value: number) => string): uPlot.Axis => ({
+  const formatTick = (x: number, step: number, highest: number) =>
+    latest.current.formatTick?.(x, step, highest) ?? formatX(x);
+  const axis = (format: typeof formatTick): uPlot.Axis => ({
     stroke: color("muted"),
     font: `11px ${getComputedStyle(document.body).fontFamily}`,
     grid: { stroke: color("grid"), width: 1 },
     ticks: { show: false },
-    values: (_, values) =>
-      values.map((value: number | null) => (value === null ? "" : format(value))),
+    values: (_, values: (number | null)[], _axis, _space, step) =>
+      withoutRepeats(
+        values.map((value) => (value === null ? "" : format(value, step, values.at(-1) ?? value))),
+      ),
   });
   const describe = (plot: uPlot) => {
     const { idx, left = 0, top = 0 } = plot.cursor;
@@ -93,7 +104,7 @@ function optionsFor(latest: { current: Props }, width: number): uPlot.Options {
     legend: { show: false },
     cursor: { y: false, drag: { setScale: !onZoom } },
     scales: {
-      x: { time: false },
+      x: { time: false, range: (_, low, high) => latest.current.range ?? [low, high] },
       y: isLogarithmic
         ? { distr: LOGARITHMIC, range: (_, low, high) => [low / 1.5 || 1, high * 1.5 || 10] }
         : {
@@ -104,7 +115,7 @@ function optionsFor(latest: { current: Props }, width: number): uPlot.Options {
           },
     },
     axes: [
-      { ...axis(formatX), size: 28, space: 90, grid: { show: false } },
+      { ...axis(formatTick), size: 28, space: 90, grid: { show: false } },
       { ...axis(formatY), size: 72, ...(inBytes && { incrs: BINARY_STEPS }) },
     ],
     series: [
@@ -137,7 +148,7 @@ export function LineChart(props: Props) {
     plot.current = new uPlot(optionsFor(latest, width), data, ref.current);
     return () => plot.current?.destroy();
   }, [width, theme.use(), props.lines.map(({ name }) => name).join()]);
-  useLayoutEffect(() => plot.current?.setData(data), [props.xs]);
+  useLayoutEffect(() => plot.current?.setData(data), [props.xs, props.range?.join()]);
   return (
     <div
       ref={ref}

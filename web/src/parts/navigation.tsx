@@ -1,13 +1,15 @@
 import { useRef } from "preact/hooks";
 import { saved } from "../api";
 import { useKeys } from "../hooks";
-import { go, linkTo } from "../place";
+import { go, linkTo, place } from "../place";
 import type { Run } from "../replies";
 import { theme, toggleTheme } from "../theme";
 
 interface View {
   name: string;
   title: string;
+  /** Why the run lacks it, and how to record it. */
+  not_measured?: string | null;
 }
 
 /** The views that a run has data for. The verdict is part of the overview. */
@@ -19,6 +21,18 @@ export function viewsOf(run: Run | undefined): View[] {
     ...(run?.events ? [{ name: "timeline", title: "Timeline" }] : []),
     ...others,
   ];
+}
+
+export const NO_TIMELINE =
+  "These files hold finished tables, and no events. A capture by stepscope, an .xplane.pb or a " +
+  "trace has them.";
+
+/** Only an old file has a chart, so there is nothing to record for it. */
+function absentViewsOf(run: Run | undefined): View[] {
+  const timeline = { name: "timeline", title: "Timeline", not_measured: NO_TIMELINE };
+  return [...(run?.events === 0 ? [timeline] : []), ...(run?.tools ?? [])].filter(
+    ({ name, not_measured }) => not_measured && !["overview", "verdict", "chart"].includes(name),
+  );
 }
 
 const KEYS = [
@@ -39,9 +53,13 @@ const KEYS = [
   ["Esc", "Timeline: clear the selection"],
 ];
 
+const NEEDS_A_SERVER = /totals|flow|match|Live|a run/;
+
 export function Navigation({ run, current }: { run: Run | undefined; current: string }) {
   const help = useRef<HTMLDialogElement>(null);
   const views = viewsOf(run);
+  const absent = absentViewsOf(run);
+  const { steps } = place.use();
   const general = saved
     ? []
     : [
@@ -52,7 +70,7 @@ export function Navigation({ run, current }: { run: Run | undefined; current: st
   const all = [...views, ...general];
   const step = (by: number) => () => {
     const at = all.findIndex(({ name }) => name === current);
-    go({ view: all.at((at + by) % all.length)?.name });
+    go({ view: all.at((at + by) % all.length)?.name, steps });
   };
   useKeys({
     j: step(1),
@@ -62,10 +80,11 @@ export function Navigation({ run, current }: { run: Run | undefined; current: st
     "?": () => help.current?.showModal(),
     "/": () => document.querySelector<HTMLElement>("main input[type=search]")?.focus(),
   });
-  const link = ({ name, title }: View) => (
+  const link = ({ name, title, not_measured }: View) => (
     <a
       key={name}
-      href={linkTo({ view: name })}
+      href={linkTo({ view: name, steps })}
+      title={not_measured ?? undefined}
       aria-current={name === current ? "page" : undefined}
     >
       {title}
@@ -82,20 +101,28 @@ export function Navigation({ run, current }: { run: Run | undefined; current: st
       </div>
       <nav aria-label="Views of this run">{views.map(link)}</nav>
       {!saved && <nav aria-label="Other views">{general.map(link)}</nav>}
+      {absent.length > 0 && (
+        <nav class="absent" aria-label="Not recorded">
+          <h2>Not recorded</h2>
+          {absent.map(link)}
+        </nav>
+      )}
       <footer>
         <button onClick={toggleTheme}>{theme.use() === "dark" ? "Light" : "Dark"} theme</button>
         <button onClick={() => help.current?.showModal()}>Keys</button>
       </footer>
       <dialog ref={help} aria-label="Keys" onClick={() => help.current?.close()}>
         <dl class="facts keys">
-          {KEYS.map(([key, action]) => (
-            <div key={key}>
-              <dt>
-                <kbd>{key}</kbd>
-              </dt>
-              <dd>{action}</dd>
-            </div>
-          ))}
+          {KEYS.filter(([, action]) => !saved || !NEEDS_A_SERVER.test(action ?? "")).map(
+            ([key, action]) => (
+              <div key={key}>
+                <dt>
+                  <kbd>{key}</kbd>
+                </dt>
+                <dd>{action}</dd>
+              </div>
+            ),
+          )}
         </dl>
       </dialog>
     </aside>

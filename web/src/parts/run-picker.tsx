@@ -6,6 +6,24 @@ import type { ListedRun } from "../replies";
 const MOST_SHOWN = 200;
 const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+/** What a capture was named, and why it was taken if nobody asked for it. */
+function Tags({ run }: { run: ListedRun | undefined }) {
+  const trigger = run?.trigger === "request" ? undefined : run?.trigger;
+  return (
+    <>
+      {run?.name && <span class="tag clipped">{run.name}</span>}
+      {trigger && (
+        <span class={endedBadly(run) ? "tag bad" : "tag"} title={run?.reason}>
+          {trigger.replace("_", " ")}
+        </span>
+      )}
+    </>
+  );
+}
+
+export const endedBadly = (run: ListedRun | undefined) =>
+  run?.trigger === "death" || run?.trigger === "hang";
+
 interface Props {
   runs: ListedRun[];
   current: string | undefined;
@@ -33,6 +51,7 @@ export function RunPicker({ runs, current, onPick, label = "Run", shortcut = "" 
       >
         <span class="muted">{label}</span>{" "}
         <strong class="clipped">{runLabel(current ?? "none")}</strong>
+        <Tags run={runs.find(({ run }) => run === current)} />
         <i class="chevron open" />
       </button>
       {isOpen && (
@@ -52,8 +71,8 @@ function RunSearch(
   const [cursor, setCursor] = useState(0);
   const box = useRef<HTMLDivElement>(null);
   const words = text.toLowerCase().split(" ");
-  const found = props.runs.filter(({ run }) =>
-    words.every((word) => run.toLowerCase().includes(word)),
+  const found = props.runs.filter(({ run, name, trigger }) =>
+    words.every((word) => [run, name, trigger].join(" ").toLowerCase().includes(word)),
   );
   const shown = found.slice(0, MOST_SHOWN);
   useLayoutEffect(() => {
@@ -92,13 +111,17 @@ function RunSearch(
             aria-selected={index === cursor}
             onClick={() => props.close(run.run)}
           >
-            <span class={run.run === props.current ? "clipped strong" : "clipped"}>
-              {runLabel(run.run)}
+            <span class="tagged">
+              <span class={run.run === props.current ? "clipped strong" : "clipped"}>
+                {runLabel(run.run)}
+              </span>
+              <Tags run={run} />
             </span>
-            <span class="muted">
+            <span class="muted clipped">
               {dates.format(run.time_unix_ms)} ·{" "}
               {run.hosts > 0 && `${plural(run.hosts, "host")} · `}
               {bytes(run.bytes)}
+              {run.reason && ` · ${run.reason}`}
             </span>
           </div>
         ))}

@@ -2,6 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { saved, useAnswer, type Answer } from "../api";
 import { bytes, runLabel } from "../format";
+import type { Run } from "../replies";
 
 const PROGRESS_POLL_MS = 250;
 
@@ -67,6 +68,15 @@ export function Warnings(props: { title: string; items: string[]; serious?: bool
       <summary>{props.title}</summary>
       <Notes items={props.items} />
     </details>
+  );
+}
+
+export function RunWarnings({ run, subject = "this capture" }: { run: Run; subject?: string }) {
+  const title = run.partial
+    ? `Part of ${subject} is missing or damaged`
+    : `Notes on reading ${subject}`;
+  return run.warnings.length === 0 ? null : (
+    <Warnings title={title} items={run.warnings} serious={run.partial} />
   );
 }
 

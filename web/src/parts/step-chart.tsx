@@ -2,10 +2,10 @@
 import { useMemo, useState } from "preact/hooks";
 import { clamp, instant, microseconds, PS_PER_US, ticks } from "../format";
 import { useSize } from "../hooks";
-import type { Place } from "../place";
 import { go } from "../place";
 import type { Row } from "../replies";
 import { most, numberIn, textIn, thinned } from "../tables";
+import { stepPlace } from "../views/links";
 import { fillOf, partsOf, sliceFacts } from "./bars";
 import { hideTip, showTip } from "./tooltip";
 
@@ -16,23 +16,24 @@ const LABEL_HEIGHT = 13;
 const durationOf = (row: Row) => numberIn(row, "step_us");
 export const stepName = (row: Row) => `${textIn(row, "name") || "step"} ${textIn(row, "step")}`;
 
-/** The timeline around a step, if the row says when it was. */
-export function placeOfStep(row: Row): Place | undefined {
-  if (typeof row.start_us !== "number") return undefined;
-  const [start, length] = [row.start_us * PS_PER_US, durationOf(row) * PS_PER_US];
-  const around = (margin: number) =>
-    `${Math.round(start - margin * length)}_${Math.round(start + (1 + margin) * length)}`;
-  return { view: "timeline", time: around(0.08), range: around(0) };
-}
-
 interface Props {
   steps: readonly Row[];
   /** Lines across the chart, lowest first. */
   levels?: (readonly [name: string, us: number])[];
   height?: number;
+  /** Whether there is a timeline to open a step in. */
+  isLinked: boolean;
+  /** How many steps there were, if the server left some out. */
+  total?: number;
 }
 
-export function StepChart({ steps, levels = [], height = 210 }: Props) {
+export function StepChart({
+  steps,
+  levels = [],
+  height = 210,
+  isLinked,
+  total = steps.length,
+}: Props) {
   const { ref, width } = useSize();
   const [cursor, setCursor] = useState<number | undefined>(undefined);
   const plotWidth = Math.max(1, width - MARGIN.left - MARGIN.right);
@@ -66,8 +67,8 @@ export function StepChart({ steps, levels = [], height = 210 }: Props) {
       (event.clientX - (ref.current?.getBoundingClientRect().left ?? 0) - MARGIN.left) / slot,
     );
   const open = (index: number) => {
-    const target = placeOfStep(shown[clamp(index, 0, shown.length - 1)] ?? {});
-    if (target) go(target);
+    const target = stepPlace(shown[clamp(index, 0, shown.length - 1)] ?? {});
+    if (isLinked && target) go(target);
   };
   const onKeyDown = (event: KeyboardEvent) => {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
@@ -94,7 +95,7 @@ export function StepChart({ steps, levels = [], height = 210 }: Props) {
   return (
     <div
       ref={ref}
-      class={placeOfStep(steps[0] ?? {}) ? "chart clickable" : "chart"}
+      class={isLinked ? "chart clickable" : "chart"}
       role="group"
       aria-label="Steps. The arrow keys choose one, and Enter opens it in the timeline."
       tabIndex={0}
@@ -144,9 +145,9 @@ export function StepChart({ steps, levels = [], height = 210 }: Props) {
           </g>
         ))}
       </svg>
-      {shown.length < steps.length && (
+      {shown.length < total && (
         <p class="muted figure">
-          Each bar is the slowest of {Math.ceil(steps.length / shown.length)} steps.
+          Each bar is the slowest of {Math.ceil(total / shown.length)} steps.
         </p>
       )}
     </div>

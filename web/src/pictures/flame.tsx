@@ -78,7 +78,9 @@ export function FlameGraph({ result, counted = "calls" }: { result: Result; coun
                 [counted, cell(row.count, "count")],
               ])}
             >
-              {share >= LEAST_NAMED_SHARE && <span class="clipped">{row.name}</span>}
+              {share >= LEAST_NAMED_SHARE && (
+                <span class="clipped">{result.shorten(textIn(row, "name"))}</span>
+              )}
             </button>
           ))}
         </div>

@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { bytes, cell, count, microseconds } from "../format";
+import { bytes, cell, count, instant, microseconds, PS_PER_US } from "../format";
 import { Legend } from "../parts/bars";
 import { Card, Choice, Facts, type Fact } from "../parts/card";
 import { LineChart } from "../parts/line-chart";
@@ -35,6 +35,21 @@ function useLevels(rows: readonly Row[], xKey: string) {
   }, [rows]);
 }
 
+/** A chart's zoom, which the address holds. */
+function useZoom() {
+  const [low = NaN, high = NaN] = (place.use().zoom ?? "").split("_").map(Number);
+  return {
+    range: low < high ? ([low, high] as [number, number]) : undefined,
+    onZoom: (range?: [number, number]) =>
+      adjust({ zoom: range?.map((x) => x.toFixed(3)).join("_") }),
+  };
+}
+
+const timeTick = (us: number, step: number, highest: number) =>
+  instant(us * PS_PER_US, step * PS_PER_US, highest * PS_PER_US);
+
+const positionTick = (position: number) => (Number.isInteger(position) ? count(position) : "");
+
 const allocatorName = (row: Row) => [row.allocator, row.host].filter(Boolean).join(" on ");
 const withShape = (key: string) => (row: Row) =>
   `${textIn(row, key) || "(no op)"} ${textIn(row, "shape")}`;
@@ -58,6 +73,7 @@ export function MemoryPicture({ result }: { result: Result }) {
     ["allocations", "allocations", "count"],
     ["frees", "frees", "count"],
   ]);
+  const zoom = useZoom();
   const controls = (
     <>
       <Legend slices={levels.lines.map((line) => ({ ...line, value: 0 }))} />
@@ -65,20 +81,26 @@ export function MemoryPicture({ result }: { result: Result }) {
         label="Allocator"
         value={name}
         options={allocators.map(allocatorName)}
-        onChange={(allocator) => adjust({ allocator })}
+        onChange={(allocator) => adjust({ allocator, zoom: undefined })}
       />
     </>
   );
   return (
     <>
-      <Card title="Memory over time" hint={`${name} · drag to zoom`} controls={controls}>
+      <Card
+        title="Memory over time"
+        hint={`${name} · ${zoom.range ? "double click to zoom out" : "drag to zoom"}`}
+        controls={controls}
+      >
         <Facts look="tiles" items={figures} />
         {levels.lines.length > 0 && (
           <LineChart
             key={name}
             label="Memory over time"
             {...levels}
+            {...zoom}
             formatX={microseconds}
+            formatTick={timeTick}
             formatY={bytes}
             isLevel
             inBytes
@@ -99,8 +121,7 @@ export function MemoryPicture({ result }: { result: Result }) {
 
 export function BufferPicture({ result }: { result: Result }) {
   const programs = rowsOf(result, "programs");
-  const wanted = place.use().program;
-  const program = programs.find((row) => row.program === wanted) ?? programs[0];
+  const program = programs[0];
   const levels = useLevels(rowsOf(result, "timeline"), "position");
   const figures = figuresOf(program, [
     ["peak", "peak_bytes", "bytes"],
@@ -108,6 +129,7 @@ export function BufferPicture({ result }: { result: Result }) {
     ["parameters", "parameter_bytes", "bytes"],
     ["live throughout", "lifelong_bytes", "bytes"],
   ]);
+  const zoom = useZoom();
   const atPeak = rowsOf(result, "buffers").filter((row) => row.at_peak === "yes");
   const colorOf = (row: Row) => (row.allocated_at === null ? "other" : "compute");
   return (
@@ -118,7 +140,9 @@ export function BufferPicture({ result }: { result: Result }) {
           <LineChart
             label="Memory over program order"
             {...levels}
+            {...zoom}
             formatX={count}
+            formatTick={positionTick}
             formatY={bytes}
             isLevel
             inBytes

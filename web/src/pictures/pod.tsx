@@ -1,20 +1,20 @@
-// Hosts by steps as a heat map. Where they outnumber the pixels, a cell shows the largest in it.
+// Hosts by steps as a heat map. Where they outnumber the pixels, a cell shows the slowest in it.
 import { useMemo } from "preact/hooks";
-import { clamp, heading, microseconds } from "../format";
+import { clamp, heading, microseconds, plural } from "../format";
 import { useCanvas, useSize } from "../hooks";
 import { Bars, Legend, partsOf, sliceFacts } from "../parts/bars";
 import { Card, Choice } from "../parts/card";
 import { hideTip, showTip } from "../parts/tooltip";
-import { adjust, place } from "../place";
+import { adjust, go, place } from "../place";
 import type { Row } from "../replies";
 import { most, numberIn, rowsOf, textIn, type Result } from "../tables";
 import { color, PARTS, theme } from "../theme";
+import { stepPlace } from "../views/links";
 
 const LABEL_WIDTH = 150;
 const AXIS_HEIGHT = 20;
 const MOST_HEIGHT = 440;
 const LEAST_CELL = 3;
-const MOST_BARS = 32;
 
 const workerOf = (row: Row) => [row.host, row.core && `core ${row.core}`].filter(Boolean).join(" ");
 
@@ -28,12 +28,16 @@ function gridOf(rows: readonly Row[], key: string, width: number) {
   const placesOf = <T,>(items: T[], count: number) =>
     new Map(items.map((item, index) => [item, Math.floor((index * count) / items.length)]));
   const [columnOf, lineOf] = [placesOf(steps, columns), placesOf(workers, lines)];
+  // The slowest host is the one that waits least for the others.
+  const isWait = key === "collective_us" || key === "communication_us";
+  const slowness = (row: Row) => numberIn(row, key) * (isWait ? -1 : 1);
   const cells = new Map<number, Row>();
   for (const row of rows) {
     const at =
       (lineOf.get(workerOf(row)) ?? 0) * columns + (columnOf.get(numberIn(row, "step")) ?? 0);
     if (row[key] === null) continue;
-    if (numberIn(row, key) >= numberIn(cells.get(at), key)) cells.set(at, row);
+    const rival = cells.get(at);
+    if (!rival || slowness(row) > slowness(rival)) cells.set(at, row);
   }
   return {
     workers,
@@ -45,7 +49,14 @@ function gridOf(rows: readonly Row[], key: string, width: number) {
   };
 }
 
-function HeatMap({ rows, metric, tint }: { rows: readonly Row[]; metric: string; tint: string }) {
+interface HeatMapProps {
+  rows: readonly Row[];
+  metric: string;
+  tint: string;
+  isLinked: boolean;
+}
+
+function HeatMap({ rows, metric, tint, isLinked }: HeatMapProps) {
   const { ref, width } = useSize();
   theme.use();
   const grid = useMemo(() => gridOf(rows, metric, width - LABEL_WIDTH), [rows, metric, width]);
@@ -76,10 +87,16 @@ function HeatMap({ rows, metric, tint }: { rows: readonly Row[]; metric: string;
     }
     pen.textAlign = "left";
   });
-  const hover = (event: MouseEvent) => {
+  const rowAt = (event: MouseEvent) => {
     const column = Math.floor((event.offsetX - LABEL_WIDTH) / across);
-    const row =
-      column < 0 ? undefined : cells.get(Math.floor(event.offsetY / down) * columns + column);
+    return column < 0 ? undefined : cells.get(Math.floor(event.offsetY / down) * columns + column);
+  };
+  const open = (event: MouseEvent) => {
+    const target = stepPlace(rowAt(event) ?? {});
+    if (isLinked && target) go(target);
+  };
+  const hover = (event: MouseEvent) => {
+    const row = rowAt(event);
     if (row)
       showTip(event, `${workerOf(row)}, step ${textIn(row, "step")}`, [
         ["step", microseconds(numberIn(row, "step_us"))],
@@ -88,14 +105,21 @@ function HeatMap({ rows, metric, tint }: { rows: readonly Row[]; metric: string;
     else hideTip();
   };
   return (
-    <div ref={ref} class="chart">
+    <div ref={ref} class={isLinked ? "chart clickable" : "chart"}>
       <canvas
         ref={canvas}
         role="img"
         aria-label="Heat map"
         onMouseMove={hover}
         onMouseLeave={hideTip}
+        onClick={open}
       />
+      {(lines < workers.length || columns < steps.length) && (
+        <p class="muted figure">
+          Each cell is the slowest of up to {plural(Math.ceil(workers.length / lines), "host")} and{" "}
+          {plural(Math.ceil(steps.length / columns), "step")}.
+        </p>
+      )}
     </div>
   );
 }
@@ -109,12 +133,10 @@ export function PodPicture({ result }: { result: Result }) {
   const name = keys.find((key) => heading(key) === wanted) ?? keys[0] ?? "step";
   const tint =
     name === "collective" ? "communication" : PARTS.slice(0, 5).includes(name) ? name : "compute";
-  const means = rowsOf(result, "breakdown")
-    .slice(0, MOST_BARS)
-    .map((row) => ({
-      label: `${textIn(row, "name")} on ${textIn(row, "host")}`,
-      slices: partsOf(row),
-    }));
+  const means = rowsOf(result, "breakdown").map((row) => ({
+    label: `${textIn(row, "name")} on ${textIn(row, "host")}`,
+    slices: partsOf(row),
+  }));
   const controls = (
     <>
       <span class="legend ramp" style={{ "--tint": `var(--${tint})` }}>
@@ -137,12 +159,13 @@ export function PodPicture({ result }: { result: Result }) {
           hint={name === "collective" && "a straggler is faint: it waits least for the others"}
           controls={controls}
         >
-          <HeatMap rows={rows} metric={`${name}_us`} tint={tint} />
+          <HeatMap rows={rows} metric={`${name}_us`} tint={tint} isLinked={result.hasEvents} />
         </Card>
       )}
       {means.length > 0 && (
         <Card
           title="A mean step on each host"
+          hint={means.length > 1 && "slowest first, by the time outside communication"}
           controls={<Legend slices={means.flatMap(({ slices }) => slices)} />}
         >
           <Bars bars={means} />

@@ -5,9 +5,9 @@ import { Card } from "../parts/card";
 import { StepChart } from "../parts/step-chart";
 import type { Row } from "../replies";
 import { groupBy, largest, numberIn, rowsOf, textIn, type Result } from "../tables";
+import { eventsLink } from "../views/links";
 
 const TOP_COUNT = 10;
-const MOST_BARS = 64;
 
 interface RankingProps {
   title: string;
@@ -18,26 +18,38 @@ interface RankingProps {
   hint?: string;
   labelOf?: (row: Row) => string;
   colorOf?: (row: Row) => string;
+  linkOf?: (row: Row) => string | undefined;
 }
 
-export function Ranking({ title, rows, name, size, hint, labelOf, colorOf }: RankingProps) {
+/** The largest few. The table below a picture has every row. */
+export function Ranking({ title, rows, name, size, hint, labelOf, colorOf, linkOf }: RankingProps) {
   const top = rows
     .filter((row) => numberIn(row, size) > 0)
     .sort((a, b) => numberIn(b, size) - numberIn(a, size));
   const bars = top.slice(0, TOP_COUNT).map((row) => ({
     label: labelOf?.(row) ?? (textIn(row, name) || "(unnamed)"),
+    name: textIn(row, name) || undefined,
     slices: [
       { name: hint ?? size, value: numberIn(row, size), color: colorOf?.(row) ?? "compute" },
     ],
     note: typeof row.count === "number" ? `×${cell(row.count, "count")}` : undefined,
+    link: linkOf?.(row),
   }));
   const format = size.endsWith("_us") ? undefined : ({ bytes, percent }[size] ?? number);
+  const part = bars.length < rows.length && `${bars.length} of ${cell(rows.length, "count")}`;
   return bars.length === 0 ? null : (
-    <Card title={title} hint={hint && `by ${hint}`}>
+    <Card title={title} hint={[part, hint && `by ${hint}`].filter(Boolean).join(", ")}>
       <Bars bars={bars} format={format} />
     </Card>
   );
 }
+
+/** A Ranking's labels and links, for rows that stand for events. */
+export const namesIn = (result: Result, is: Parameters<typeof eventsLink>[0], key = "name") => ({
+  name: key,
+  labelOf: (row: Row) => result.shorten(textIn(row, key)) || "(unnamed)",
+  linkOf: (row: Row) => (result.hasEvents ? eventsLink(is, row) : undefined),
+});
 
 export function OpPicture({ result }: { result: Result }) {
   const places = [...groupBy(rowsOf(result, "ops"), (row) => textIn(row, "where"))];
@@ -46,12 +58,18 @@ export function OpPicture({ result }: { result: Result }) {
     <>
       {places.map(([where, ops]) => (
         <div class="pair" key={where}>
-          <Ranking title={`${where} ops`} hint="self time" rows={ops} name="name" size="self_us" />
+          <Ranking
+            title={`${where} ops`}
+            hint="self time"
+            rows={ops}
+            {...namesIn(result, "op")}
+            size="self_us"
+          />
           <Ranking
             title={`${where} op types`}
             hint="self time"
             rows={types.get(where) ?? []}
-            name="type"
+            {...namesIn(result, "op", "type")}
             size="self_us"
           />
         </div>
@@ -61,7 +79,10 @@ export function OpPicture({ result }: { result: Result }) {
 }
 
 function DeviceBars({ rows }: { rows: readonly Row[] }) {
-  const bars = rows.slice(0, MOST_BARS).map((row): Bar => {
+  const busiest = rows
+    .slice()
+    .sort((a, b) => numberIn(b, "compute_us") - numberIn(a, "compute_us"));
+  const bars = busiest.map((row): Bar => {
     const at = (key: string) => numberIn(row, `${key}_us`);
     const exposed = at("comm") - at("overlap");
     const slices = [
@@ -100,7 +121,7 @@ export function DevicePicture({ result }: { result: Result }) {
         title="Top kernels"
         hint="total time"
         rows={rowsOf(result, "kernels")}
-        name="name"
+        {...namesIn(result, "kernel")}
         size="total_us"
         colorOf={(row) => KIND_COLORS[textIn(row, "kind")] ?? "compute"}
       />
@@ -117,20 +138,29 @@ export function InputPicture({ result }: { result: Result }) {
   const worst = largest(series, ([, rows]) =>
     rows.reduce((total, row) => total + numberIn(row, "input_us"), 0),
   );
-  const stages = rowsOf(result, "stages")
-    .slice(0, MOST_BARS)
-    .map((row): Bar => {
-      const [total, self] = [numberIn(row, "total_us"), numberIn(row, "self_us")];
-      return {
-        label: textIn(row, "stage") || textIn(row, "name"),
-        indent: numberIn(row, "depth"),
-        note: row.slowest ? "slowest" : undefined,
-        slices: [
-          { name: "the stage itself", value: self, color: "input" },
-          { name: "its inputs", value: total - self, color: "idle" },
-        ],
-      };
-    });
+  const stages = rowsOf(result, "stages");
+  const hasWaits = stages.some((row) => row.waited_us !== null);
+  const bars = stages.map((row): Bar => {
+    const [total, self] = [numberIn(row, "total_us"), numberIn(row, "self_us")];
+    return {
+      label: textIn(row, "stage"),
+      name: textIn(row, "name"),
+      indent: numberIn(row, "depth"),
+      note: row.slowest ? "slowest" : undefined,
+      slices: hasWaits
+        ? [
+            {
+              name: "the consumer's wait for it",
+              value: numberIn(row, "waited_us"),
+              color: "input",
+            },
+          ]
+        : [
+            { name: "the stage itself", value: self, color: "input" },
+            { name: "its inputs", value: total - self, color: "idle" },
+          ],
+    };
+  });
   const legend = [
     { name: "input", value: 0 },
     { name: "the rest of the step", color: "other", value: 0 },
@@ -143,12 +173,12 @@ export function InputPicture({ result }: { result: Result }) {
           hint={worst[0]}
           controls={<Legend slices={legend} />}
         >
-          <StepChart steps={worst[1]} height={170} />
+          <StepChart steps={worst[1]} height={170} isLinked={result.hasEvents} />
         </Card>
       )}
       {stages.length > 0 && (
-        <Card title="Iterator tree" controls={<Legend slices={stages[0]?.slices ?? []} />}>
-          <Bars bars={stages} />
+        <Card title="Iterator tree" controls={<Legend slices={bars[0]?.slices ?? []} />}>
+          <Bars bars={bars} first={64} />
         </Card>
       )}
     </>
@@ -156,12 +186,17 @@ export function InputPicture({ result }: { result: Result }) {
 }
 
 export function ChartPicture({ result }: { result: Result }) {
-  const [label, series, value] = result.tables[0]?.columns.map(({ key }) => key) ?? [];
-  const groups = groupBy(result.tables[0]?.rows ?? [], (row) => textIn(row, series ?? ""));
+  const groups = groupBy(rowsOf(result, "values"), (row) => textIn(row, "series"));
+  const barOf = (row: Row): Bar => ({
+    label: textIn(row, "label"),
+    slices: [{ name: "value", value: numberIn(row, "value"), color: "compute" }],
+  });
   return (
     <>
       {[...groups].map(([title, rows]) => (
-        <Ranking key={title} title={title} rows={rows} name={label ?? ""} size={value ?? ""} />
+        <Card key={title} title={title || "Values"}>
+          <Bars bars={rows.map(barOf)} format={number} />
+        </Card>
       ))}
     </>
   );

@@ -1,16 +1,17 @@
-import { saved } from "../api";
-import { cell, number } from "../format";
+import { cell, count, number, percent } from "../format";
 import { useSize } from "../hooks";
 import { Card } from "../parts/card";
 import { tipOn } from "../parts/tooltip";
-import { adjust, place } from "../place";
 import type { Row } from "../replies";
-import { most, numberIn, rowsOf, textIn, type Result } from "../tables";
-import { Ranking } from "./rankings";
+import { most, numberIn, rowsOf, sum, textIn, type Result } from "../tables";
+import { eventsLink } from "../views/links";
+import { namesIn, Ranking } from "./rankings";
 
-const HEIGHT = 290;
+const HEIGHT = 320;
 const MARGIN = { left: 62, right: 20, top: 22, bottom: 38 };
 const MOST_POINTS = 500;
+const MOST_LABELS = 8;
+const LABEL = { letters: 26, letterWidth: 6.2, height: 13 };
 
 /** A logarithmic axis over whole powers of ten. */
 function axisOf(values: number[], from: number, to: number) {
@@ -31,20 +32,68 @@ function axisOf(values: number[], from: number, to: number) {
 const tickText = (value: number) =>
   value < 1 ? String(Number(value.toPrecision(1))) : number(value);
 
-function Roofline({ ops, roof }: { ops: Row[]; roof: Row | undefined }) {
+interface Dot {
+  row: Row;
+  x: number;
+  y: number;
+  radius: number;
+}
+
+/** For the longest ops, each beside its dot wherever it meets no other label. */
+function labelsOf(dots: Dot[], right: number, floor: number) {
+  const labels: { text: string; left: number; width: number; y: number }[] = [];
+  for (const { row, x, y, radius } of dots.slice(0, MOST_LABELS)) {
+    const name = textIn(row, "name").replace(/^aten::_?/, "");
+    const text = name.length > LABEL.letters ? `${name.slice(0, LABEL.letters - 1)}…` : name;
+    const width = text.length * LABEL.letterWidth;
+    const places = [0, 1, 2, 3].flatMap((down) =>
+      [x + radius + 4, x - radius - 4 - width].map((left) => ({
+        left,
+        y: y + down * LABEL.height,
+      })),
+    );
+    const free = places.find(
+      ({ left, y: at }) =>
+        left > MARGIN.left &&
+        left + width < right &&
+        at < floor - 2 * LABEL.height &&
+        labels.every(
+          (other) =>
+            Math.abs(other.y - at) >= LABEL.height ||
+            left > other.left + other.width ||
+            other.left > left + width,
+        ),
+    );
+    if (free) labels.push({ text, width, ...free });
+  }
+  return labels;
+}
+
+function Roofline({ ops, roof, isLinked }: { ops: Row[]; roof?: Row; isLinked: boolean }) {
   const { ref, width } = useSize();
   const [peak, bandwidth] = [numberIn(roof, "peak_gflops_per_s"), numberIn(roof, "peak_gb_per_s")];
-  const valuesOf = (key: string, corner: number) => [
+  const valuesOf = (key: string, corners: number[]) => [
     ...ops.map((row) => numberIn(row, key)),
-    ...(roof ? [corner] : []),
+    ...(roof ? corners : []),
   ];
   const [right, floor] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
-  const x = axisOf(valuesOf("flops_per_byte", peak / bandwidth), MARGIN.left, right);
-  const y = axisOf(valuesOf("gflops_per_s", peak), floor, MARGIN.top);
+  const x = axisOf(
+    valuesOf("flops_per_byte", [peak / bandwidth / 5, (peak / bandwidth) * 5]),
+    MARGIN.left,
+    right,
+  );
+  const y = axisOf(valuesOf("gflops_per_s", [peak]), floor, MARGIN.top);
   const longest = most(ops, (row) => numberIn(row, "self_us")) || 1;
   const foot = Math.max(x.least, y.least / bandwidth);
+  const ridge = x.at(peak / bandwidth);
+  const dots = ops.map((row) => ({
+    row,
+    x: x.at(numberIn(row, "flops_per_byte")),
+    y: y.at(numberIn(row, "gflops_per_s")),
+    radius: 3 + 9 * Math.sqrt(numberIn(row, "self_us") / longest),
+  }));
   return (
-    <div ref={ref} class="chart" role="img" aria-label="Roofline">
+    <div ref={ref} class="chart" role="group" aria-label="Roofline">
       <svg width={width} height={HEIGHT}>
         {x.ticks.map((value) => (
           <g key={value}>
@@ -70,70 +119,81 @@ function Roofline({ ops, roof }: { ops: Row[]; roof: Row | undefined }) {
         </text>
         {roof && (
           <>
+            <line class="ridge" x1={ridge} x2={ridge} y1={y.at(peak)} y2={floor} />
+            <text x={ridge - 6} y={floor - 6} text-anchor="end">
+              ← bound by memory
+            </text>
+            <text x={ridge + 6} y={floor - 6}>
+              bound by compute →
+            </text>
             <path
               class="roof"
-              d={`M${x.at(foot)} ${y.at(foot * bandwidth)}L${x.at(peak / bandwidth)} ${y.at(peak)}H${right}`}
+              d={`M${x.at(foot)} ${y.at(foot * bandwidth)}L${ridge} ${y.at(peak)}H${right}`}
             />
             <text x={right} y={y.at(peak) - 6} text-anchor="end">
               {number(peak / 1000)} TFLOP/s, {number(bandwidth)} GB/s
             </text>
           </>
         )}
-        {ops.map((row, index) => (
-          <circle
+        {dots.map(({ row, ...dot }, index) => (
+          <a
             key={index}
-            class="op"
-            cx={x.at(numberIn(row, "flops_per_byte"))}
-            cy={y.at(numberIn(row, "gflops_per_s"))}
-            r={3 + 9 * Math.sqrt(numberIn(row, "self_us") / longest)}
-            {...tipOn(textIn(row, "name"), () => [
-              ["self time", cell(row.self_us, "us")],
-              ["GFLOP/s", cell(row.gflops_per_s, "number")],
-              ["FLOPs per byte", cell(row.flops_per_byte, "number")],
-              ["of the roof", cell(row.roofline_percent, "percent")],
-              ["figures", textIn(row, "source")],
-            ])}
-          />
+            href={isLinked ? eventsLink("cost", row) : undefined}
+            aria-label={textIn(row, "name")}
+          >
+            <circle
+              class="op"
+              cx={dot.x}
+              cy={dot.y}
+              r={dot.radius}
+              {...tipOn(textIn(row, "name"), () => [
+                ["self time", cell(row.self_us, "us")],
+                ["GFLOP/s", cell(row.gflops_per_s, "number")],
+                ["FLOPs per byte", cell(row.flops_per_byte, "number")],
+                ["of the roof", cell(row.roofline_percent, "percent")],
+                ["figures", textIn(row, "source")],
+              ])}
+            />
+          </a>
+        ))}
+        {labelsOf(dots, right, floor).map(({ text, left, y: at }, index) => (
+          <text key={index} class="op-label" x={left} y={at + 4}>
+            {text}
+          </text>
         ))}
       </svg>
     </div>
   );
 }
 
-function PeakRate({ name, label }: { name: string; label: string }) {
-  return (
-    <input
-      type="number"
-      class="rate"
-      min={0}
-      step="any"
-      aria-label={`The device's peak ${label}`}
-      placeholder={label}
-      defaultValue={place.use()[name]}
-      onChange={(event) => adjust({ [name]: event.currentTarget.value })}
-    />
+const hasPlace = (row: Row) =>
+  numberIn(row, "flops_per_byte") > 0 && numberIn(row, "gflops_per_s") > 0;
+
+function LeftOut({ rows, total }: { rows: readonly Row[]; total: number }) {
+  const share = percent(sum(rows, (row) => numberIn(row, "percent")));
+  const names = rows.slice(0, 3).map((row) => textIn(row, "name"));
+  const why = rows.some(hasPlace) ? `are not among the ${MOST_POINTS} longest, or ` : "";
+  return rows.length === 0 ? null : (
+    <p class="muted">
+      Left out: {count(rows.length)} of {count(total)} ops, with {share} of the time, which {why}
+      have no known FLOPs or rate. The longest: {names.join(", ")}.
+    </p>
   );
 }
 
 export function OpProfilePicture({ result }: { result: Result }) {
   const all = rowsOf(result, "ops");
   const categories = rowsOf(result, "categories");
-  const ops = all
-    .filter((row) => numberIn(row, "flops_per_byte") > 0 && numberIn(row, "gflops_per_s") > 0)
-    .slice(0, MOST_POINTS);
-  const rates = !saved && (
-    <>
-      <PeakRate name="peak_tflops" label="TFLOP/s" />
-      <PeakRate name="peak_gbps" label="GB/s" />
-    </>
-  );
+  const ops = all.filter(hasPlace).slice(0, MOST_POINTS);
+  const drawn = new Set(ops);
   return (
     <div class="pair">
-      {ops.length > 0 && (
-        <Card title="Roofline" hint="area shows self time" controls={rates}>
-          <Roofline ops={ops} roof={rowsOf(result, "roof")[0]} />
-        </Card>
-      )}
+      <Card title="Roofline" hint={ops.length > 0 && "area shows self time"}>
+        {ops.length > 0 && (
+          <Roofline ops={ops} roof={rowsOf(result, "roof")[0]} isLinked={result.hasEvents} />
+        )}
+        <LeftOut rows={all.filter((row) => !drawn.has(row))} total={all.length} />
+      </Card>
       {categories.some((row) => row.self_us !== null) ? (
         <Ranking
           title="Categories"
@@ -143,7 +203,13 @@ export function OpProfilePicture({ result }: { result: Result }) {
           size="self_us"
         />
       ) : (
-        <Ranking title="Top ops" hint="share of the time" rows={all} name="name" size="percent" />
+        <Ranking
+          title="Top ops"
+          hint="share of the time"
+          rows={all}
+          {...namesIn(result, "cost")}
+          size="percent"
+        />
       )}
     </div>
   );

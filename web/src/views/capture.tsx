@@ -81,6 +81,7 @@ export function CapturePanel({ runs, isReachable }: { runs: ListedRun[]; isReach
               </option>
             ))}
           </select>
+          <input name="name" aria-label="Name" placeholder="Name, if you like" maxLength={40} />
           <span class="spacer" />
           <input
             name="address"

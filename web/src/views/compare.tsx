@@ -1,26 +1,53 @@
 import { useMemo } from "preact/hooks";
 import { useAnswer } from "../api";
-import { microseconds } from "../format";
+import { microseconds, runLabel } from "../format";
 import { Bars, Legend } from "../parts/bars";
 import { Card } from "../parts/card";
 import { DataTables } from "../parts/data-table";
-import { RunPicker } from "../parts/run-picker";
-import { Awaited, Message, Notes } from "../parts/states";
-import { go, place } from "../place";
-import type { DiffReply, ListedRun, Row } from "../replies";
-import { most, numberIn, resultOf, rowsOf, textIn } from "../tables";
+import { endedBadly, RunPicker } from "../parts/run-picker";
+import { Awaited, Message, Notes, RunWarnings } from "../parts/states";
+import { go, place, type Place } from "../place";
+import type { DiffReply, ListedRun, Row, Run } from "../replies";
+import { most, numberIn, resultOf, rowsOf, textIn, type Result } from "../tables";
 import { PARTS } from "../theme";
 
 const TOP_COUNT = 8;
 
+const folderOf = (run: string) => run.slice(0, run.lastIndexOf("/") + 1);
+
+/** The nearest capture, if possible a sound one, an earlier one, and one of the same job. */
+function partnerOf(runs: ListedRun[], at: number): ListedRun | undefined {
+  const others = [...runs.slice(at + 1), ...runs.slice(0, Math.max(0, at)).reverse()];
+  const sound = others.filter((run) => !endedBadly(run));
+  const folder = folderOf(runs[at]?.run ?? "");
+  return sound.find(({ run }) => folderOf(run) === folder) ?? sound[0] ?? others[0];
+}
+
+/** Unless the address says otherwise, Before is the earlier one. `runs` has the newest first. */
+function sidesOf(runs: ListedRun[], here: Place) {
+  const placeOf = (name: string | undefined) => runs.findIndex(({ run }) => run === name);
+  const other = here.before ?? partnerOf(runs, placeOf(here.run))?.run;
+  const isOtherLater = placeOf(other) >= 0 && placeOf(other) < placeOf(here.run);
+  return here.before === undefined && isOtherLater
+    ? { before: here.run, after: other, isReversed: false }
+    : { before: other, after: here.run, isReversed: isOtherLater };
+}
+
+function SideWarnings({ side, run }: { side: string; run: string | undefined }) {
+  const { value } = useAnswer<Run>("run", { run });
+  return value ? <RunWarnings run={value} subject={`${side} (${runLabel(value.run)})`} /> : null;
+}
+
 export function CompareView({ runs }: { runs: ListedRun[] }) {
   const here = place.use();
-  const at = runs.findIndex(({ run }) => run === here.run);
-  const before = here.before ?? (runs[at + 1] ?? runs[at - 1])?.run;
+  const { before, after, isReversed } = sidesOf(runs, here);
+  const { host, steps } = here;
   const answer = useAnswer<DiffReply>(
     "diff",
-    before === undefined ? undefined : { before, after: here.run, host: here.host },
+    before === undefined ? undefined : { before, after, host, steps },
   );
+  const compare = (first: string | undefined, second: string | undefined) =>
+    go({ view: "compare", before: first, run: second, steps });
   if (before === undefined) {
     return (
       <Message title="Nothing to compare with">
@@ -35,16 +62,19 @@ export function CompareView({ runs }: { runs: ListedRun[] }) {
           label="Before"
           runs={runs}
           current={before}
-          onPick={(run) => go({ view: "compare", before: run })}
+          onPick={(run) => compare(run, after)}
         />
         <RunPicker
           label="After"
           runs={runs}
-          current={here.run}
-          onPick={(run) => go({ view: "compare", before, run })}
+          current={after}
+          onPick={(run) => compare(before, run)}
         />
-        <button onClick={() => go({ view: "compare", before: here.run, run: before })}>Swap</button>
+        <button onClick={() => compare(after, before)}>Swap</button>
+        {isReversed && <span class="muted">Before is the later capture.</span>}
       </div>
+      <SideWarnings side="Before" run={before} />
+      <SideWarnings side="After" run={after} />
       <Awaited answer={answer}>{(reply) => <Comparison reply={reply} />}</Awaited>
     </>
   );
@@ -77,8 +107,8 @@ function Comparison({ reply }: { reply: DiffReply }) {
         </Card>
       )}
       <div class="pair">
-        <Changes title="Change by part" rows={rowsOf(result, "parts")} />
-        <Changes title="The largest changes, by op or scope" rows={rowsOf(result, "ops")} />
+        <Changes title="Change by part" result={result} table="parts" />
+        <Changes title="The largest changes, by op or scope" result={result} table="ops" />
       </div>
       <Notes items={result.notes} />
       <DataTables tables={result.tables} />
@@ -86,9 +116,9 @@ function Comparison({ reply }: { reply: DiffReply }) {
   );
 }
 
-function Changes({ title, rows }: { title: string; rows: readonly Row[] }) {
+function Changes({ title, result, table }: { title: string; result: Result; table: string }) {
   const sizeOf = (row: Row) => Math.abs(numberIn(row, "change_us"));
-  const top = rows
+  const top = rowsOf(result, table)
     .filter(sizeOf)
     .sort((a, b) => sizeOf(b) - sizeOf(a))
     .slice(0, TOP_COUNT);
@@ -101,7 +131,7 @@ function Changes({ title, rows }: { title: string; rows: readonly Row[] }) {
           return (
             <div key={index}>
               <span class="clipped" title={textIn(row, "name")}>
-                {row.name}
+                {result.shorten(textIn(row, "name"))}
               </span>
               <span class={isSlower ? "change slower" : "change"}>
                 <i style={{ width: `${(50 * sizeOf(row)) / limit}%` }} />

@@ -64,3 +64,8 @@ export function stepPlace(row: Row): Place | undefined {
   const time = saved && row.start_us != null ? intervalText(widened(during, 0.1)) : undefined;
   return { view: "timeline", is: "step", name, step, on, time };
 }
+
+export function stepLink(row: Row): string | undefined {
+  const target = stepPlace(row);
+  return target && linkTo(target);
+}

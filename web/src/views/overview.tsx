@@ -4,15 +4,15 @@ import { Bars, Legend, partsOf } from "../parts/bars";
 import { Card, Choice, Facts, type Fact } from "../parts/card";
 import { DataTables } from "../parts/data-table";
 import { Awaited, Notes } from "../parts/states";
-import { placeOfStep, StepChart, stepName } from "../parts/step-chart";
+import { StepChart, stepName } from "../parts/step-chart";
+import { LedgerPicture, whereOf } from "../pictures/ledger";
 import { adjust, linkTo, place } from "../place";
 import type { Row, Run } from "../replies";
 import { largest, numberIn, rowsOf, textIn, useTool, type Result } from "../tables";
-import { searchLink } from "./links";
+import { eventsLink, stepLink } from "./links";
 
 const TOP_COUNT = 8;
 const HOSTS_SHOWN = 8;
-const LEAST_OWNER_PERCENT = 0.5;
 
 /** For each cause: its name, its colour, and the tool that tells more. */
 const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
@@ -35,6 +35,12 @@ const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
   none: ["Verdict", "good"],
 };
 
+const NO_VERDICT = {
+  summary: "These files hold TensorBoard's finished tables, and no events to judge by.",
+  evidence:
+    "They state no long wait for input. A capture by stepscope, or an .xplane.pb, has events.",
+};
+
 const toolIn = (run: Run, name: string | undefined) =>
   run.tools.find((tool) => tool.name === name && tool.not_measured === null);
 
@@ -44,15 +50,17 @@ export function OverviewView({ run }: { run: Run }) {
   const findings = rowsOf(verdict.value, "causes");
   return (
     <>
-      {toolIn(run, "verdict") && (
+      {toolIn(run, "verdict") ? (
         <Awaited answer={verdict}>
           {(result) => (
             <>
               <Verdict run={run} findings={findings} />
-              <Ledger result={result} />
+              <LedgerPicture result={result} />
             </>
           )}
         </Awaited>
+      ) : (
+        <Verdict run={run} findings={[NO_VERDICT]} />
       )}
       {toolIn(run, "overview") ? (
         <Awaited answer={overview}>
@@ -71,8 +79,7 @@ function Verdict({ run, findings }: { run: Run; findings: readonly Row[] }) {
   const tool = (first?.file ? toolIn(run, "stacks") : undefined) ?? toolIn(run, toolName);
   const figures = figuresOf(first);
   const isFailure = first?.cause === "crash" || first?.cause === "hang";
-  const line = [first?.file, first?.file && first.line].filter(Boolean).join(":");
-  const where = [first?.function, line].filter(Boolean).join(", ");
+  const where = whereOf(first);
   return (
     <section class="card verdict" aria-label="Verdict" style={{ "--tint": `var(--${tint})` }}>
       <div>
@@ -118,26 +125,6 @@ function figuresOf(finding: Row | undefined): Fact[] {
   return numberIn(finding, "percent") > 0
     ? [...figures, ["Share of the time", cell(finding?.percent, "percent")]]
     : figures;
-}
-
-function Ledger({ result }: { result: Result }) {
-  const bars = rowsOf(result, "ledger")
-    .filter((row) => numberIn(row, "percent") >= LEAST_OWNER_PERCENT)
-    .map((row) => {
-      const [name, value] = [textIn(row, "owner"), numberIn(row, "ms_per_step")];
-      const slices = [{ name, value, color: textIn(row, "part") }];
-      return { label: name, slices, note: percent(numberIn(row, "percent")) };
-    });
-  if (bars.length === 0) return null;
-  const hints = rowsOf(result, "hints").map(
-    (row) => `${percent(numberIn(row, "percent"))} of the time: ${textIn(row, "hint")}`,
-  );
-  return (
-    <Card title="Who owns a step's time">
-      <Bars bars={bars} format={milliseconds} />
-      <Notes items={[...hints, ...result.notes]} />
-    </Card>
-  );
 }
 
 const seriesName = (row: Row) => [row.name, row.host].filter(Boolean).join(" on ");
@@ -190,7 +177,16 @@ function Steps({ run, result, suspect }: { run: Run; result: Result; suspect: st
               ]}
             />
             {steps.length > 0 && (
-              <StepChart steps={steps} levels={levels.filter(([, us]) => us > 0)} />
+              <StepChart
+                steps={steps}
+                levels={levels.filter(([, us]) => us > 0)}
+                isLinked={result.hasEvents}
+                total={
+                  result.tables.some((table) => table.hidden_rows > 0)
+                    ? numberIn(chosen, "count")
+                    : undefined
+                }
+              />
             )}
           </div>
         </Card>
@@ -199,6 +195,7 @@ function Steps({ run, result, suspect }: { run: Run; result: Result; suspect: st
         {chosen && steps.length > 0 && (
           <SlowestStep
             steps={steps}
+            isLinked={result.hasEvents}
             typicalUs={numberIn(chosen, "p50_us")}
             means={rowsOf(result, "breakdown").filter((row) => row.name === chosen.name)}
           />
@@ -206,26 +203,32 @@ function Steps({ run, result, suspect }: { run: Run; result: Result; suspect: st
         <TopOps run={run} />
       </div>
       <Notes items={result.notes} />
-      <DataTables tables={result.tables} visibleRows={8} linkOf={(row) => stepLink(row)} />
+      <DataTables
+        tables={result.tables}
+        visibleRows={8}
+        linkOf={result.hasEvents ? stepLink : undefined}
+      />
     </>
   );
 }
 
-function stepLink(row: Row): string | undefined {
-  const target = placeOfStep(row);
-  return target && linkTo(target);
-}
-
-function SlowestStep(props: { steps: Row[]; typicalUs: number; means: Row[] }) {
+function SlowestStep(props: { steps: Row[]; typicalUs: number; means: Row[]; isLinked: boolean }) {
   const slowest = largest(props.steps, (row) => numberIn(row, "step_us")) ?? {};
   const typical =
     largest(props.steps, (row) => -Math.abs(numberIn(row, "step_us") - props.typicalUs)) ?? {};
-  const barOf = (label: string, row: Row) => ({ label, slices: partsOf(row), link: stepLink(row) });
+  const barOf = (label: string, row: Row) => ({
+    label,
+    slices: partsOf(row),
+    link: props.isLinked ? stepLink(row) : undefined,
+  });
   const pair = [
     barOf(`Slowest: ${stepName(slowest)}`, slowest),
     barOf(`Typical: ${stepName(typical)}`, typical),
   ];
-  const means = props.means.length > 1 ? props.means.slice(0, HOSTS_SHOWN) : [];
+  // Hosts that wait for each other take equally long, so the slowest is the one that waits least.
+  const ownUs = (row: Row) =>
+    numberIn(row, "step_us") + numberIn(row, "between_us") - numberIn(row, "communication_us");
+  const means = props.means.length > 1 ? props.means.sort((a, b) => ownUs(b) - ownUs(a)) : [];
   const differences = partsOf(slowest)
     .map(({ name, value }) => ({ name, value, usual: numberIn(typical, `${name}_us`) }))
     .map(({ name, value, usual }): Fact => [
@@ -234,7 +237,10 @@ function SlowestStep(props: { steps: Row[]; typicalUs: number; means: Row[] }) {
     ]);
   return (
     <Card title="The slowest step beside a typical one">
-      <Bars bars={[...pair, ...means.map((row) => barOf(`Mean on ${textIn(row, "host")}`, row))]} />
+      <Bars
+        bars={[...pair, ...means.map((row) => barOf(`Mean on ${textIn(row, "host")}`, row))]}
+        first={pair.length + HOSTS_SHOWN}
+      />
       <Facts items={differences} />
     </Card>
   );
@@ -250,15 +256,16 @@ function TopOps({ run }: { run: Run }) {
     .filter((row) => numberIn(row, "self_us") > 0)
     .slice(0, TOP_COUNT)
     .sort((a, b) => numberIn(b, "self_us") - numberIn(a, "self_us"));
-  if (!tool || !rows?.length) return null;
+  if (!tool || !value || !rows?.length) return null;
   const bars = rows.map((row) => ({
-    label: textIn(row, "name"),
+    label: value.shorten(textIn(row, "name")),
+    name: textIn(row, "name"),
     slices: [{ name: "self time", value: numberIn(row, "self_us"), color: "compute" }],
     note:
       typeof row.self_percent === "number"
         ? percent(row.self_percent)
         : `×${cell(row.count, "count")}`,
-    link: run.events > 0 ? searchLink(row) : undefined,
+    link: run.events > 0 ? eventsLink(tool.name === "events" ? "event" : "op", row) : undefined,
   }));
   return (
     <Card

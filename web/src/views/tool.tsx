@@ -3,7 +3,9 @@ import type { FunctionComponent } from "preact";
 import { saved } from "../api";
 import { Choice } from "../parts/card";
 import { DataTables } from "../parts/data-table";
+import { PeakRates, usePeakRates } from "../parts/peak-rates";
 import { Awaited, Notes, NotMeasured } from "../parts/states";
+import { callersOf } from "../parts/tree-rows";
 import { FlameGraph, StackGraph } from "../pictures/flame";
 import { BufferPicture, MemoryPicture } from "../pictures/memory";
 import { Neighbourhood, nodeLink } from "../pictures/neighbourhood";
@@ -12,30 +14,39 @@ import { ChartPicture, DevicePicture, InputPicture, OpPicture } from "../picture
 import { OpProfilePicture } from "../pictures/roofline";
 import { adjust, place } from "../place";
 import type { Row, Run } from "../replies";
-import { useTool, type Result } from "../tables";
+import { useTool, type Result, type Table } from "../tables";
 import { pathLink } from "../timeline/critical-path";
-import { searchLink } from "./links";
+import { eventsLink, stepLink } from "./links";
 
 interface Presentation {
   Picture?: FunctionComponent<{ result: Result }>;
-  linkOf?: (row: Row) => string | undefined;
+  linkOf?: (row: Row, table: Table) => string | undefined;
   /** It shows one XLA program at a time. */
   byProgram?: boolean;
 }
 
+const callLink = (row: Row, { rows }: Table) =>
+  eventsLink("call", row, callersOf(rows, rows.indexOf(row)));
+
+/** Other tables link only if their rows are steps. */
+const linksIn =
+  (is: Parameters<typeof eventsLink>[0], ...names: string[]) =>
+  (row: Row, table: Table) =>
+    names.includes(table.name) ? eventsLink(is, row) : stepLink(row);
+
 const PRESENTATIONS: Record<string, Presentation | undefined> = {
-  input_pipeline: { Picture: InputPicture },
-  op_stats: { Picture: OpPicture, linkOf: searchLink },
-  events: { linkOf: searchLink },
-  call_tree: { Picture: FlameGraph, linkOf: searchLink },
+  input_pipeline: { Picture: InputPicture, linkOf: linksIn("event", "waits") },
+  op_stats: { Picture: OpPicture, linkOf: linksIn("op", "ops", "types") },
+  events: { linkOf: linksIn("event", "events", "instants") },
+  call_tree: { Picture: FlameGraph, linkOf: callLink },
   stacks: { Picture: StackGraph },
-  kernel_stats: { Picture: DevicePicture, linkOf: searchLink },
+  kernel_stats: { Picture: DevicePicture, linkOf: linksIn("kernel", "kernels", "launches") },
   devices: { Picture: DevicePicture },
-  op_profile: { Picture: OpProfilePicture },
+  op_profile: { Picture: OpProfilePicture, linkOf: linksIn("cost", "ops") },
   memory_profile: { Picture: MemoryPicture },
   memory_viewer: { Picture: BufferPicture, byProgram: true },
   graph: { Picture: Neighbourhood, linkOf: nodeLink, byProgram: true },
-  pod_viewer: { Picture: PodPicture },
+  pod_viewer: { Picture: PodPicture, linkOf: linksIn("event", "collectives") },
   critical_path: { linkOf: pathLink },
   chart: { Picture: ChartPicture },
 };
@@ -45,18 +56,23 @@ const withoutFlags = (note: string) => note.replace(/[;.] [^;.]*--[a-z][^;.]*\.$
 
 export function ToolView({ run, tool }: { run: Run; tool: string }) {
   const { Picture, linkOf, byProgram } = PRESENTATIONS[tool] ?? {};
-  const { program = "", peak_tflops, peak_gbps } = place.use();
-  const answer = useTool(tool, { program, peak_tflops, peak_gbps });
+  const { program = "" } = place.use();
+  const rates = usePeakRates();
+  const hasRates = tool === "op_profile" && !saved;
+  const advice = run.tools.find(({ name }) => name === tool)?.not_measured;
+  const answer = useTool(advice ? undefined : tool, { program, ...(hasRates && rates) });
+  if (advice) return <NotMeasured advice={advice} />;
   return (
     <>
+      {hasRates && <PeakRates />}
       {byProgram && !saved && run.programs.length > 1 && (
         <div class="controls">
           <Choice
             label="Program"
             value={program}
             options={run.programs}
-            none="The largest program"
-            onChange={(name) => adjust({ program: name, node: undefined })}
+            none="The program with most memory"
+            onChange={(name) => adjust({ program: name, node: undefined, zoom: undefined })}
           />
         </div>
       )}
