@@ -111,9 +111,14 @@ static name_id read_bytes(name_table *names, remote_process *from, uint64_t addr
 
 static frame_use use_of(span file, span function)
 {
-    if (span_ends_with(file, "/stepscope/_host.py") ||
-        span_ends_with(file, "/stepscope/_recording.py")) {
-        return FRAME_OUR_WORK;
+    /* These take captures or wait for them, which is no time of the line that is at hand. */
+    static const char *const OUR_WORK[] = {"/stepscope/_host.py", "/stepscope/_recording.py",
+                                           "/stepscope/_planned_capture.py",
+                                           "/stepscope/_profile.py"};
+    for (size_t i = 0; i < ARRAY_COUNT(OUR_WORK); i++) {
+        if (span_ends_with(file, OUR_WORK[i])) {
+            return FRAME_OUR_WORK;
+        }
     }
     if (span_contains(file, "/stepscope/_") || span_is(file, "__init__") ||
         span_is(file, "<shim>")) {

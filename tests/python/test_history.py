@@ -305,6 +305,17 @@ def test_capture_steps_takes_just_those_steps_of_every_worker(run, replicas):
     assert len(events(history(), "capture")) == 1
 
 
+def test_the_wait_for_capture_steps_is_not_charged_to_the_script(run):
+    source = """
+    for step in range(40):
+        with stepscope.step("train", step):
+            get_batch(0.01)
+    """
+    run(source, "--capture-steps", "20:30")
+    first = stepscope_json("report", "logs/history", "--tool", "stacks")["rows"][0]
+    assert first["function"] == "get_batch" and first["percent"] > 80
+
+
 def test_capture_steps_of_a_c_program_or_out_of_reach(run):
     trainer = ["--", BUILD / "tests/trainer", 40, 1]
     stepscope("run", "--capture-steps", "20:30", "--logdir", "c", *trainer, env=NO_TRIGGERS)
