@@ -1,6 +1,6 @@
 """What was written for a release, or stored by it, keeps working. See docs/compatibility.md.
 
-The C program is built and run by test_install.py.
+The C programs are built and run by test_install.py.
 """
 
 import subprocess
@@ -11,12 +11,14 @@ import pytest
 from harness import RELEASE, ROOT, environment, stepscope, stepscope_json
 
 RELEASE_0_1 = ROOT / "tests/compatibility/0.1"
+RELEASE_0_2 = ROOT / "tests/compatibility/0.2"
 STORED = RELEASE_0_1 / "stored"
 
 
-def test_the_python_program_of_release_0_1_runs():
+@pytest.mark.parametrize("release", [RELEASE_0_1, RELEASE_0_2], ids=lambda path: path.name)
+def test_the_python_program_of_a_release_runs(release):
     env = environment({"PYTHONPATH": RELEASE / "site"})
-    subprocess.run([sys.executable, RELEASE_0_1 / "program.py"], env=env, check=True)
+    subprocess.run([sys.executable, release / "program.py"], env=env, check=True)
 
 
 def test_captures_of_format_1_are_listed():
@@ -64,3 +66,32 @@ def test_stacks_open_from_a_capture_and_from_a_summary_of_format_2():
     for command, name in (("report", "capture"), ("merge", "summaries")):
         where = stepscope_json(command, folder / name)["verdict"]["where"]
         assert (where["function"], where["line"]) == ("log_metrics", 3)
+
+
+def test_a_history_of_format_1_opens_whole():
+    """The truth is in train.py, whose steps sleep for 10 and 30 ms and whose save takes 0.2 s."""
+    found = stepscope_json("history", RELEASE_0_2 / "stored")
+    assert (found["steps"], found["repeated_steps"], found["restarts"]) == (60, 10, 1)
+    assert found["seconds"]["train"] == pytest.approx(60 * 0.04, rel=0.05)
+    assert found["seconds"]["checkpoint"] == pytest.approx(0.2, rel=0.05)
+    assert [(event["kind"], event["step"]) for event in found["events"]] == [
+        ("death", 39),
+        ("restart", 30),
+        ("capture", 45),
+    ]
+    (loss,) = (row for row in found["counters"] if row["counter"] == "loss")
+    assert loss["least"] == 1
+    assert found["verdict"]["where"]["function"] == "log_metrics"
+    assert found["facts"]["command"] == "python3 train.py"
+
+
+@pytest.mark.parametrize(("command", "name"), [("report", "stored"), ("merge", "summaries")])
+def test_a_capture_of_release_0_2_and_its_summary_of_format_4_open_whole(command, name):
+    found = stepscope_json(command, RELEASE_0_2 / name)
+    assert ([row["count"] for row in found["steps"]], found["warnings"]) == ([10], [])
+    assert found["verdict"]["step_ms"] == pytest.approx(40, rel=0.05)
+    assert found["verdict"]["where"] == {
+        "function": "log_metrics",
+        "file": "/srv/job/train.py",
+        "line": 15,
+    }

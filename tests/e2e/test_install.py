@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import RELEASE, ROOT, background, environment, stepscope
+from harness import RELEASE, ROOT, background, environment, stepscope, stepscope_json
 from native_jobs import trace_of
 
 PROGRAM = ROOT / "tests/compatibility/0.1/program.c"
@@ -52,6 +52,15 @@ def test_the_program_of_release_0_1_builds_with_pkg_config_and_records(prefix, c
     flags = output_of("pkg-config", "--cflags", "--libs", "stepscope", env=search).split()
     output_of(*compiler, *STRICT, PROGRAM, "-o", "program", *flags)
     check_program(prefix)
+
+
+def test_the_program_of_release_0_2_builds_and_its_steps_are_kept(prefix):
+    search = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+    flags = output_of("pkg-config", "--cflags", "--libs", "stepscope", env=search).split()
+    output_of("cc", *STRICT, ROOT / "tests/compatibility/0.2/program.c", "-o", "program", *flags)
+    env = {"LD_LIBRARY_PATH": prefix / "lib"}
+    output_of(prefix / "bin/stepscope", "run", "--", "./program", env=env)
+    assert stepscope_json("history", "logs")["steps"] == 5
 
 
 def test_cmake_finds_the_package(prefix):
