@@ -24,6 +24,7 @@ TRAINERS = Path(__file__).resolve().parent / "trainers"
 WARM_UP_SECONDS, MENDED_SECONDS, FAULTY_SECONDS, TRACED_SECONDS = 2, 2, 5, 2
 LIMIT_SECONDS = 300
 TWIN_STEPS = 20
+LARGEST_SIZE = 0.45
 
 # The script, its environment, and the cause of each of its faults.
 SWITCHED = {
@@ -115,16 +116,27 @@ def try_switched(trainer: str, shares: Sequence[float]) -> Iterator[Trial]:
                 before_ms = after_ms
 
 
-def try_ranks(shares: Sequence[float]) -> Iterator[Trial]:
+def try_fault_of_ranks(fault: str, share: float) -> Trial:
+    """The script can only guess how much work costs that share, so its stopwatch corrects it."""
     launcher = [python_with("pytorch"), *TORCHRUN, "--nproc-per-node=2", TRAINERS / "ranks.py"]
-    for fault, cause in OF_RANKS.items():
+    size = share
+    while True:
+        flags = ["--fault", fault, "--size", size, "--compare", TWIN_STEPS if share else 0]
+        with started([*launcher, *flags]) as job:
+            twins = re.search(r"^twins (\S+) (\S+)$", job.log.read_text(), re.MULTILINE)
+            loss = 1 - float(twins[2]) / float(twins[1]) if twins else 0
+            if twins and loss < 0.9 * share and size < LARGEST_SIZE:
+                size = min(size + share - loss, LARGEST_SIZE)
+                continue
+            step_ms, verdicts = job.pace_ms(FAULTY_SECONDS - WARM_UP_SECONDS), job.verdicts()
+        paces = (float(twins[1]), float(twins[2])) if twins else (step_ms, step_ms)
+        return Trial("Two ranks", fault, OF_RANKS[fault] if share else "none", *paces, verdicts)
+
+
+def try_ranks(shares: Sequence[float]) -> Iterator[Trial]:
+    for fault in OF_RANKS:
         for share in (0, *shares):
-            flags = ["--fault", fault, "--size", share, "--compare", TWIN_STEPS if share else 0]
-            with started([*launcher, *flags]) as job:
-                step_ms, verdicts = job.pace_ms(FAULTY_SECONDS - WARM_UP_SECONDS), job.verdicts()
-                twins = re.search(r"^twins (\S+) (\S+)$", job.log.read_text(), re.MULTILINE)
-            paces = (float(twins[1]), float(twins[2])) if twins else (step_ms, step_ms)
-            yield Trial("Two ranks", fault, cause if share else "none", *paces, verdicts)
+            yield try_fault_of_ranks(fault, share)
 
 
 class Score:
