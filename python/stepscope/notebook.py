@@ -36,7 +36,7 @@ class Dashboard:
 def show(
     logdir: str | os.PathLike[str], *, height: int = 720, proxy_url: str | None = None
 ) -> Dashboard:
-    """Serves a logdir, local or gs://, and gives its dashboard, to be a cell's last value.
+    """Serves a logdir, local or in a bucket, and gives its dashboard, to be a cell's last value.
 
     Where the kernel is on another machine than the browser, `proxy_url` or STEPSCOPE_PROXY_URL
     says how Jupyter forwards a port: "/proxy/{port}/" with jupyter-server-proxy.
@@ -46,7 +46,7 @@ def show(
     from ._server import Server
 
     path = os.path.expanduser(os.fspath(logdir))
-    path = path if path.startswith("gs://") else os.path.abspath(path)
+    path = path if "://" in path else os.path.abspath(path)
     proxy_url = proxy_url or os.environ.get("STEPSCOPE_PROXY_URL")
     # A proxy passes on a Host that cannot be known here, so a token takes the place of that check.
     options = ["--private"] if proxy_url else []

@@ -6,7 +6,7 @@
 #include "capture/result.h"
 
 typedef struct capture_staging {
-    char *logdir; /* As given, so maybe gs://. */
+    char *logdir; /* As given, so maybe a URL. */
     char *path;   /* Absolute. NULL unless open. */
     char name[48];
     int root;

@@ -1,2 +1,2 @@
-stepscope_module(cloud stepscope_wire dep::curl dep::openssl Threads::Threads
+stepscope_module(cloud stepscope_wire dep::curl dep::openssl dep::expat dep::event Threads::Threads
                  ${CMAKE_DL_LIBS})

@@ -23,12 +23,11 @@
 /* Appends ".<signature>" to the text that it signs. */
 static stepscope_status sign(const char *pem, buffer *text, stepscope_error *error)
 {
-    static const char *const files[] = {"libcrypto.so.3", "libcrypto.so.1.1", NULL};
     static const char *const functions[] = {CRYPTO_FUNCTIONS(SHARED_FUNCTION_NAME) NULL};
     struct {
         CRYPTO_FUNCTIONS(SHARED_FUNCTION_MEMBER)
     } crypto;
-    TRY(shared_library_load(files, functions, &crypto, error));
+    TRY(shared_library_load(LIBCRYPTO_FILES, functions, &crypto, error));
 
     unsigned char signature[1024];
     size_t size = sizeof signature;

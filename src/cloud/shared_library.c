@@ -13,7 +13,7 @@ stepscope_status shared_library_load(const char *const *files, const char *const
     if (library == NULL) {
         return error_set(
             error, STEPSCOPE_IO_ERROR,
-            "Google Cloud needs %s, which cannot be loaded (on Debian: apt-get install "
+            "a cloud service needs %s, which cannot be loaded (on Debian: apt-get install "
             "libcurl4 ca-certificates)",
             files[0]);
     }

@@ -85,6 +85,8 @@ static void configure(CURL *handle, const transfer_request *request, transfer_re
 {
     long timeout_s = request->is_link_local ? 3 : 60;
     libcurl.curl_easy_setopt(handle, CURLOPT_URL, request->url);
+    libcurl.curl_easy_setopt(handle, CURLOPT_PATH_AS_IS,
+                             1L); /* An object's name may hold "/../". */
     libcurl.curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
     libcurl.curl_easy_setopt(handle, CURLOPT_USERAGENT, "stepscope/" STEPSCOPE_VERSION);
     libcurl.curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
@@ -108,7 +110,8 @@ static void configure(CURL *handle, const transfer_request *request, transfer_re
     if (request->is_link_local || is_loopback(request->url)) {
         libcurl.curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
     }
-    const char *authorities = text_from_environment("SSL_CERT_FILE");
+    const char *authorities = request->authorities;
+    authorities = authorities != NULL ? authorities : text_from_environment("SSL_CERT_FILE");
     if (authorities != NULL) {
         libcurl.curl_easy_setopt(handle, CURLOPT_CAINFO, authorities);
     }

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 
-enum { TRANSFER_MAX_HEADERS = 8 };
+enum { TRANSFER_MAX_HEADERS = 10 };
 
 typedef struct transfer_request {
     const char *method;
@@ -14,6 +14,7 @@ typedef struct transfer_request {
     bool is_link_local; /* No proxy, and short timeouts. */
     bool holds_secret;  /* Refused without TLS, except on loopback. */
     bool must_not_repeat;
+    const char *authorities; /* If set, the file to use in place of SSL_CERT_FILE. */
 } transfer_request;
 
 typedef struct transfer_reply {

@@ -9,7 +9,8 @@
 enum { MAX_SHARDS = 1 << 20 };
 
 /* Summarises the hosts that `options` pick into "<folder>/shard-<index>-of-<count>.summary", local
- * or gs://, which appears whole or not at all. `out` gets those hosts; release it in either case.
+ * or in a bucket, which appears whole or not at all. `out` gets those hosts; release it in either
+ * case.
  */
 stepscope_status shard_write(const char *path, const loader_options *options, const char *folder,
                              profile *out, buffer *written_path, stepscope_error *error);

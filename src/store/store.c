@@ -9,8 +9,9 @@
 #include <stdlib.h>
 
 extern const store_backend GCS_STORE;
+extern const store_backend S3_STORE;
 
-static const store_backend *const STORES[] = {&LOCAL_STORE, &GCS_STORE};
+static const store_backend *const STORES[] = {&LOCAL_STORE, &GCS_STORE, &S3_STORE};
 
 static stepscope_status refuse_url(const char *url, stepscope_error *error)
 {

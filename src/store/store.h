@@ -1,4 +1,4 @@
-/* Files by path, wherever they lie: on this machine, or in a bucket, as gs://bucket/object.
+/* Files by path, wherever they lie: on this machine, or in a bucket, as s3://bucket/object.
  *
  * The URL's scheme chooses a row in a table of stores (backend.h), and that table alone says which
  * schemes there are. A bucket that is mounted on this machine is reached through its mount, which

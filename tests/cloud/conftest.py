@@ -1,11 +1,20 @@
+import datetime
+import ipaddress
 import json
 import os
+import ssl
 import sys
+import uuid
+from pathlib import Path
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 from harness import background, free_port, stepscope, wait_until
+from s3_server import KEY_ID, REGION, SECRET, Bucket, running_minio
 from storage_standin import Storage, Tokens
 from vertex_standin import Vertex
 
@@ -48,6 +57,44 @@ def vertex(tokens, monkeypatch):
 @pytest.fixture
 def board(vertex):
     return stepscope("tensorboard", "create", "profiles").stdout.strip()
+
+
+@pytest.fixture
+def tls():
+    """A server's context for 127.0.0.1, whose certificate is in tls.pem."""
+    key = rsa.generate_private_key(65537, 2048)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "stand-in")])
+    now, day = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(days=1)
+    loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        .add_extension(loopback, critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    Path("tls.pem").write_bytes(certificate.public_bytes(pem) + private)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("tls.pem")
+    return context
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with running_minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio, monkeypatch):
+    with Bucket(minio, f"b-{uuid.uuid4().hex}") as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        monkeypatch.setenv("AWS_REGION", REGION)
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+        yield proxy
 
 
 class Emulator:

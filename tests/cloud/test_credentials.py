@@ -1,15 +1,11 @@
 """Credentials are taken in Google's order, renewed in time, and never shown."""
 
-import datetime
-import ipaddress
 import json
-import ssl
 from pathlib import Path
 
 import pytest
 from cloud_helpers import send_pending, spool_capture
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import identity_pool
 from google.auth.transport.requests import Request
@@ -209,18 +205,7 @@ def test_a_refusal_names_the_identity_and_the_role(storage, tokens):
     assert "trainer@example.test was refused; it needs roles/storage.objectCreator" in said
 
 
-def test_tls_is_verified(storage, tokens):
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "stand-in")])
-    now, day = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(days=1)
-    loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    certificate = (
-        x509.CertificateBuilder(name, name, KEY.public_key(), 1, now - day, now + day)
-        .add_extension(loopback, critical=False)
-        .sign(KEY, hashes.SHA256())
-    )
-    Path("tls.pem").write_bytes(certificate.public_bytes(serialization.Encoding.PEM) + PEM.encode())
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain("tls.pem")
+def test_tls_is_verified(storage, tokens, tls):
     spool_capture({"w0.xplane.pb": b"x"})
     with Storage(tokens, tls) as secure:
         env = {"STEPSCOPE_STORAGE_ENDPOINT": secure.url}

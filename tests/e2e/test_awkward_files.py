@@ -288,9 +288,9 @@ def test_any_folder_above_a_capture_leads_to_it():
 )
 def test_another_stores_url_is_not_taken_for_a_local_path(command):
     write_chrome("t.json", [span("a", 1, 1)])
-    done = stepscope(*command.replace("URL", "s3://bucket/logs").split(), status=None)
+    done = stepscope(*command.replace("URL", "az://bucket/logs").split(), status=None)
     assert done.returncode in (1, 2) and "is not a local path or gs://" in done.stderr
-    assert not Path("s3:").exists() and not Path("ran").exists()
+    assert not Path("az:").exists() and not Path("ran").exists()
 
 
 CONVERSION = b'{"displayTimeUnit":"ns","metadata":{"highres-ticks":true},"traceEvents":[]}'

@@ -175,9 +175,9 @@ def test_failures_are_warnings(python):
     assert "goes on unprofiled" in python(source, env={"STEPSCOPE_PROGRAM": "absent"}).stderr
     done = python(source, env={"STEPSCOPE_DISABLE": 1})
     assert (done.stdout, done.stderr) == ("None recording is off\n", "")
-    done = python(source.replace("file/logs", "s3://bucket"))
+    done = python(source.replace("file/logs", "az://bucket"))
     assert done.stdout.startswith("None ") and "not a local path or gs://" in done.stderr
-    warning = python("import stepscope; stepscope.init(logdir='s3://bucket')").stderr
+    warning = python("import stepscope; stepscope.init(logdir='az://bucket')").stderr
     assert "not a local path or gs://" in warning
     bad = {"CLUSTER_SPEC": "{", "AIP_TF_PROFILER_PORT": "x"}
     warning = python("import stepscope; stepscope.init('jax')", env=bad).stderr

@@ -213,7 +213,7 @@ TEST(one_message_names_every_bad_variable_and_the_node_stays_on_loopback)
         const char *want[6];
     } cases[] = {
         {{"CLUSTER_SPEC={", "TF_CONFIG=[]", "AIP_TF_PROFILER_PORT=x", "AIP_HTTP_HANDLER_PORT=70000",
-          "AIP_TENSORBOARD_LOG_DIR=s3://b"},
+          "AIP_TENSORBOARD_LOG_DIR=az://b"},
          {"CLUSTER_SPEC is not JSON", "TF_CONFIG: it has no", "AIP_TF_PROFILER_PORT is 'x'",
           "AIP_HTTP_HANDLER_PORT is '70000'", "AIP_TENSORBOARD_LOG_DIR"}},
         {{"CLUSTER_SPEC={\"cluster\":{\"worker_pools\":[{}]},\"task\":{\"worker_pool_index\":0}}"},

@@ -60,7 +60,8 @@ const cli_command attach_command = {
     .example = "stepscope attach 4121\n"
                "stepscope attach 4121 --duration 30s --logdir logs",
     .options = {{"duration", "TIME", "Record for this long (default: 10s)"},
-                {"logdir", "DIR", "Where the capture goes, local or gs:// (default: ./logs)"},
+                {"logdir", "DIR",
+                 "Where the capture goes, local, gs:// or s3:// (default: ./logs)"},
                 {"rate", "HZ", "Samples a second (default: " DEFAULT_RATE ")"},
                 {"format", "text|json", "How to print the result"}},
     .min_operands = 1,

@@ -99,9 +99,9 @@ const cli_command history_command = {
     .group = CLI_READ,
     .summary = "Say where a whole run's time went, and what changed along the way",
     .usage = "LOGDIR [--format text|json|csv]",
-    .description =
-        "Reads the newest run in or below LOGDIR, local or gs://, with its restarts. The run\n"
-        "may still be going. The status is 3 if one of its files is damaged.",
+    .description = "Reads the newest run in or below LOGDIR, local, gs:// or s3://, with its "
+                   "restarts. The run\n"
+                   "may still be going. The status is 3 if one of its files is damaged.",
     .example = "stepscope history logs\n"
                "stepscope history logs --format csv > steps.csv",
     .options = {{"format", "text|json|csv", "how to print it; csv has each worker's steps"},

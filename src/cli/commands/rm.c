@@ -177,7 +177,8 @@ const cli_command rm_command = {
     .usage = "PATH [RUN...]",
     .description =
         "Deletes the captures and runs that are named as `ls` lists them, or all in or below\n"
-        "PATH, local or gs://. Checkpoints, event files and everything else stay. It asks first.",
+        "PATH, local, gs:// or s3://. Checkpoints, event files and everything else stay. It asks "
+        "first.",
     .example = "stepscope rm logs 2026_01_02_03_04_05\n"
                "stepscope rm gs://bucket/logs --keep 3 --yes",
     .options = {{"keep", "N", "Spare the newest N captures, and the newest N runs"},

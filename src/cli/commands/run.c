@@ -180,7 +180,8 @@ const cli_command run_command = {
                "stepscope run --capture-steps 20:30 -- python train.py\n"
                "stepscope run --replicas 2 --port 6010 --logdir logs -- build/examples/mnist",
     .options =
-        {{"logdir", "DIR", "Where the history and captures go, local or gs:// (default: ./logs)"},
+        {{"logdir", "DIR",
+          "Where the history and captures go, local, gs:// or s3:// (default: ./logs)"},
          {"port", "PORT", "The chief's HTTP port, on 127.0.0.1 (default: any free one)"},
          {"profiler-port", "PORT", "Each worker's gRPC port (default: any free one)"},
          {"replicas", "N", "Start N copies as one job"},

@@ -130,7 +130,8 @@ const cli_command serve_command = {
     .summary = "Open a log directory in the dashboard",
     .usage = "LOGDIR [--host HOST] [--port PORT] [--path_prefix PREFIX]",
     .description =
-        "LOGDIR is a folder, local or gs://, or one profile. The address goes to stdout. On any\n"
+        "LOGDIR is a folder, local, gs:// or s3://, or one profile. The address goes to stdout. On "
+        "any\n"
         "host but loopback callers need a token: STEPSCOPE_TOKEN, or else a new one, which is\n"
         "part of the address.",
     .example = "stepscope serve logs\n"

@@ -71,7 +71,7 @@ const cli_command summarize_command = {
         "otherwise is all hosts. A shard that failed can be run again by itself.",
     .example = "srun -n 16 stepscope summarize logs -o summaries\n"
                "stepscope summarize logs -o summaries --shard 3/16",
-    .options = {{"output", "FOLDER", "where to write it, local or gs:// (summaries)", 'o'},
+    .options = {{"output", "FOLDER", "where to write it, local, gs:// or s3:// (summaries)", 'o'},
                 {"shard", "INDEX/COUNT", "counting from 0; \"auto\" takes the launcher's index"}},
     .min_operands = 1,
     .max_operands = 1,

@@ -160,7 +160,7 @@ const cli_command upload_command = {
     .summary = "Upload a logdir's captures to a Vertex AI TensorBoard",
     .usage = "LOGDIR --tensorboard TENSORBOARD --experiment NAME",
     .description =
-        "LOGDIR is local or gs://. What is there already is not sent again, so it is safe\n"
+        "LOGDIR is local, gs:// or s3://. What is there already is not sent again, so it is safe\n"
         "to repeat. Prints the address of the experiment's page.",
     .example = "stepscope upload logs --tensorboard 1234567890 --experiment mnist --follow\n"
                "stepscope upload gs://bucket/logs --pending",
