@@ -57,6 +57,11 @@ def check_links(site, run):
                 assert found["count"] == row["count"], (tool, row)
             if "total_us" in row:
                 assert found["total_ps"] / PS_PER_US == pytest.approx(row["total_us"], abs=0.01)
+            # The tracks mark it too, although TensorFlow's labels are not its rows' names.
+            first = found["matches"][0]
+            its_row = "{track}:{row}-{row}".format(**first)
+            [drawn] = site.ask("/api/view", run=run, rows=its_row, **query)["rows"]
+            assert drawn["matches"], (tool, row)
             kinds.add(kind)
     return kinds
 

@@ -7,7 +7,17 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { gunzipSync } from "node:zlib";
 import { settled } from "./browser.mjs";
-import { checker, DATA, scratch, serve, shows, span, STEPSCOPE, write } from "./support.mjs";
+import {
+  checker,
+  DATA,
+  scratch,
+  serve,
+  shows,
+  span,
+  STEPSCOPE,
+  write,
+  writeTrace,
+} from "./support.mjs";
 import { drag, laneOf, lanesShown, pointOf, US, windowOf } from "./timeline.mjs";
 
 const START_UP = 9000;
@@ -54,6 +64,12 @@ test("the timeline in the hand", async (context) => {
     join(logdir, "xla/w.xplane.pb"),
     gunzipSync(readFileSync(join(DATA, "jax-gpu.xplane.pb.gz"))),
   );
+  const onStream = (tid) =>
+    span("copy", 0, tid, { cat: "kernel", pid: 0, tid, args: { device: 0 } });
+  writeTrace(join(logdir, "streams/w.pt.trace.json"), [
+    span("aten::copy_", 0, 50, { cat: "cpu_op" }),
+    ...Array.from({ length: 40 }, (_, index) => onStream(index + 1)),
+  ]);
   const check = await checker(context);
   const url = await serve(context, logdir);
   const firstStep = `${START_UP * US}_${(START_UP + STEP) * US}`;
@@ -228,6 +244,13 @@ test("the timeline in the hand", async (context) => {
     assert.ok(await page.locator(".pinned .muted").last().evaluate(isEndInSight));
     await open(url, { run: "xla", view: "timeline" });
     assert.match(await lanesShown(page), /^GPU:0 Stream/);
+  });
+
+  await check("a device's rare streams do not crowd out the threads", async ({ page, open }) => {
+    await open(url, { run: "streams", view: "timeline" });
+    const busiest = "Stream 35 Stream 36 Stream 37 Stream 38 Stream 39 Stream 40";
+    const order = `^Device 0 ${busiest} Process 1 Thread 1 Device 0, the rest Stream 1 Stream 2 `;
+    assert.match(await lanesShown(page), new RegExp(order));
   });
 
   await check("after the Host menu, W zooms", async ({ page, open, place }) => {

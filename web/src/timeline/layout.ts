@@ -11,6 +11,11 @@ const GROUP_HEIGHT = 24;
 /** With more hosts than this, their groups start folded and their steps unpinned. */
 const FEW_HOSTS = 6;
 
+/** A library may spread its copies over dozens of streams. All but a device's busiest come last. */
+const MOST_STREAMS = 6;
+
+type RankedTrack = Track & { isMinor?: boolean };
+
 export interface Lane {
   /** Stands for it in the URL. */
   key: string;
@@ -79,11 +84,12 @@ export function titleOf(track: Track): string {
   return `${track.kind === "stream" ? "Stream" : "Thread"} ${track.name || (track.thread ?? "")}`;
 }
 
-function groupTitle(track: Track): string {
+function groupTitle(track: RankedTrack): string {
   if (track.kind === "steps") return "Steps";
   if (track.kind === "counter") return "Counters";
   if (!track.device) return (track.process ?? "").replace(/^(?=\d*$)/, "Process ").trim();
-  return track.device.replace(/^(?=\d+$)/, "Device ").replace(/^\/device:/, "");
+  const device = track.device.replace(/^(?=\d+$)/, "Device ").replace(/^\/device:/, "");
+  return track.isMinor ? `${device}, the rest` : device;
 }
 
 /** What tells each host from the others: nothing if it is alone, and not a domain that all share. */
@@ -97,13 +103,24 @@ function hostLabels(groups: Track[][]): Map<string, string> {
 }
 
 /** Steps, devices, the thread that runs the steps, busy threads, idle ones and counters. */
-function rankOf(track: Track): number {
+function rankOf(track: RankedTrack): number {
+  if (track.isMinor) return 4;
   if (track.kind === "steps" || track.kind === "counter") return track.kind === "steps" ? 0 : 5;
   return track.device ? 1 : track.runs_steps ? 2 : track.busy_ps && track.kind !== "other" ? 3 : 4;
 }
 
+function withMinorStreams(tracks: Track[]): RankedTrack[] {
+  const streams = tracks.filter(({ kind }) => kind === "stream");
+  const minor = new Set(
+    [...groupBy(streams, ({ host, device }) => `${host}/${device ?? ""}`).values()].flatMap((own) =>
+      own.sort((a, b) => (b.busy_ps ?? 0) - (a.busy_ps ?? 0)).slice(MOST_STREAMS),
+    ),
+  );
+  return tracks.map((track) => (minor.has(track) ? { ...track, isMinor: true } : track));
+}
+
 export function groupsOf(tracks: Track[]): Track[][] {
-  const byHost = [...groupBy(tracks, ({ host }) => host).values()];
+  const byHost = [...groupBy(withMinorStreams(tracks), ({ host }) => host).values()];
   const ordered = byHost.flatMap((own) => own.sort((a, b) => rankOf(a) - rankOf(b)));
   const groups = groupBy(ordered, (track) =>
     track.kind === "steps" ? "" : `${track.host}/${groupTitle(track)}`,

@@ -18,6 +18,8 @@ const Icon = ({ name }: { name: keyof typeof ICONS }) => (
   </svg>
 );
 
+const breakable = (name: string) => name.split(/(?<=[._])/).map((word) => [word, <wbr />]);
+
 /** A lane that is pinned or moved is drawn anew, and then gives this button the focus back. */
 let refocus: { key: string; tool: string } | undefined;
 
@@ -75,7 +77,7 @@ export function LaneName({ lane, lanes }: { lane: Lane; lanes: Lane[] }) {
   const hint = [title, lane.host, size].filter(Boolean).join(" · ");
   const name = (
     <span class="label" title={hint}>
-      <span class="clipped">{title}</span>{" "}
+      <span class="clipped">{track?.kind === "counter" ? breakable(title) : title}</span>{" "}
       {detail && (
         <span class="muted clipped">
           <bdi>{detail}</bdi>

@@ -124,8 +124,11 @@ function paintCounter(pen: Pen, scale: Scale, boxes: CounterBox[], lane: Lane, t
   line.lineTo(scale.x(first.start), yOf(0));
   pen.fillStyle = `${color("compute")}26`;
   pen.fill(line);
+  const peak = number(high);
+  pen.fillStyle = color("surface");
+  pen.fillRect(0, lane.top + 1, pen.measureText(peak).width + 8, 15);
   pen.fillStyle = color("muted");
-  pen.fillText(number(high), 4, lane.top + 9);
+  pen.fillText(peak, 4, lane.top + 9);
 }
 
 function paintLane(pen: Pen, scene: Scene, lane: Lane) {
