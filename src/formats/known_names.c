@@ -64,6 +64,7 @@ static const name_rule HOST_NAMES[] = {
     {"TFE_*", ROLE_RUNTIME, PART_OTHER, FRAMEWORK_TENSORFLOW},
     {"ExecutorState::*", ROLE_RUNTIME, PART_OTHER, FRAMEWORK_TENSORFLOW},
     {"ExecutorDoneCallback", ROLE_RUNTIME, PART_OTHER},
+    {"ThenExecuteCallback*", ROLE_RUNTIME, PART_OTHER},
     {"FunctionRun", ROLE_RUNTIME, PART_OTHER},
     {"ParallelFor", ROLE_RUNTIME, PART_OTHER},
     {"MakeIterator::*", ROLE_RUNTIME, PART_OTHER},

@@ -58,6 +58,12 @@ span op_name_stem(span instruction)
     return without_number(instruction, '.');
 }
 
+bool op_name_copies_host_memory(span text)
+{
+    return span_contains(text, "S(5)}") &&
+           (span_contains(text, " copy-start(") || span_contains(text, " copy-done("));
+}
+
 void stage_append_path(buffer *out, span name)
 {
     while (name.size > 0) {

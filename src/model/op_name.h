@@ -18,6 +18,9 @@ span op_name_instruction(span text);
 /* Without its number: "fusion" of "fusion.3". */
 span op_name_stem(span instruction);
 
+/* Whether an instruction's text is that of a copy to or from the host, XLA's memory space 5. */
+bool op_name_copies_host_memory(span text);
+
 /* A tf.data stage is named by its path from the output end. A repeated or interleaved one numbers
  * its inputs, "FlatMap[40]::Cache", and this appends the path without those numbers. */
 void stage_append_path(buffer *out, span name);

@@ -137,11 +137,15 @@ static void append_heading(buffer *out, const digest *report)
     if (capture->capture_count > 1) {
         buffer_printf(out, " (the newest of %zu captures)", capture->capture_count);
     }
-    buffer_printf(out, "\n  %zu host%s, ", host_count, host_count == 1 ? "" : "s");
-    render_quantity(out, (double)event_count, UNIT_COUNT);
-    buffer_append_text(out, " events over ");
-    render_quantity(out, (double)capture->span_ps / (double)PS_PER_US, UNIT_US);
-    buffer_append_char(out, '\n');
+    if (host_count == 0 && capture->ready.count > 0) {
+        buffer_append_text(out, "\n  Finished tables, and no events\n");
+    } else {
+        buffer_printf(out, "\n  %zu host%s, ", host_count, host_count == 1 ? "" : "s");
+        render_quantity(out, (double)event_count, UNIT_COUNT);
+        buffer_append_text(out, " events over ");
+        render_quantity(out, (double)capture->span_ps / (double)PS_PER_US, UNIT_US);
+        buffer_append_char(out, '\n');
+    }
     if (capture->trigger.kind != NULL && strcmp(capture->trigger.kind, "request") != 0) {
         buffer line = {0};
         buffer_printf(&line, "Trigger: %s%s%s%s%s", capture->trigger.kind,

@@ -1,7 +1,7 @@
 /* Tables as text, for people: aligned columns, and quantities in the unit that suits their size. */
 #include "base/text.h"
+#include "base/short_name.h"
 #include "render/render.h"
-#include "render/short_name.h"
 
 #include <stdio.h>
 #include <stdlib.h>

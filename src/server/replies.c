@@ -1,7 +1,7 @@
 #include "server/replies.h"
 
+#include "base/short_name.h"
 #include "render/digest.h"
-#include "render/short_name.h"
 
 static void add_programs(const host_trace *trace, name_table *out)
 {

@@ -1,8 +1,10 @@
 """Figures that real profiles invite a tool to get wrong, against answers worked out by hand."""
 
 import json
+from statistics import median
 
 import pytest
+from dashboards import serving
 from harness import SHARED, needs_shared, stepscope, stepscope_json
 from traces import (
     DATA,
@@ -304,3 +306,63 @@ def test_the_kernels_of_a_real_cuda_graph_are_told_apart():
 def test_the_ops_of_a_real_gpu_have_their_names():
     rows = tool(PROFILES / "tracelens-jax-gpu", "op_stats")["rows"]
     assert (rows[0]["type"], rows[0]["count"]) == ("conv_general_dilated", 15)
+
+
+def test_a_tpu_that_waits_for_the_hosts_memory_is_not_healthy():
+    copy = "%copy-done = f32[8]{0} copy-done((f32[8]{0}, f32[8]{0:S(5)}, u32[]) %copy-start)"
+    for space, cause in (("5", "transfer"), ("1", "none")):
+        name = copy.replace("S(5)", f"S({space})")
+        ops = [
+            event(text, 1000 * step + start, length, hlo_category=kind)
+            for step in range(8)
+            for text, kind, start, length in (
+                (name, "copy-done", 0, 900),
+                ("%add = f32[8]{0} fusion(f32[8]{0} %copy-done)", "loop fusion", 900, 100),
+            )
+        ]
+        modules = [event("jit_f(1)", 1000 * step, 1000) for step in range(8)]
+        lines = {"XLA Modules": modules, "XLA Ops": ops}
+        result = tool(write(f"{space}.xplane.pb", plane("/device:TPU:0", lines)), "verdict")
+        assert result["rows"][0]["cause"] == cause
+        blamed = [(row["owner"], row["percent"]) for row in result["ledger"] if row["blamed"]]
+        assert blamed == [("transfer", pytest.approx(90))] * (cause == "transfer")
+
+
+@needs_shared
+def test_a_real_tpu_waits_for_its_copies():
+    """Each chip's copy-done ops take 76 s of its 78.4 s of steps, and the chips are not in step."""
+    verdict = stepscope_json("report", PROFILES / "xprof-tpu")["verdict"]
+    assert verdict["cause"] == "transfer" and 85 < verdict["percent"] < 97
+    assert verdict["mended_ms"] is None and '"copy-done' in verdict["evidence"]
+
+
+def test_the_steps_of_a_device_have_their_own_statistics():
+    result = tool(DATA / "jax-gpu.xplane.pb.gz", "overview")
+    lengths = [row["step_us"] for row in result["per_step"]]
+    (on_host,), (on_device,) = result["rows"], result["device_steps"]
+    assert on_device["p50_us"] == pytest.approx(median(lengths))
+    assert on_device["max_us"] == max(lengths) < on_host["max_us"] / 5
+    assert not tool(TORCH_DDP, "overview").get("device_steps")
+
+
+@needs_shared
+def test_the_op_profile_says_what_it_leaves_out():
+    for path, words in (
+        (PROFILES / "torch-cpu", "all but matrix products"),
+        (DATA / "jax-gpu.xplane.pb.gz", "xla_gpu_enable_command_buffer"),
+    ):
+        assert words in " ".join(tool(path, "op_profile")["notes"])
+
+
+@needs_shared
+def test_a_verdict_names_a_kernel_briefly():
+    path = SHARED / "gpu/cases/gpt-attention-by-hand/full"
+    assert '"direct_copy_kernel_cuda, ' in stepscope_json("report", path)["verdict"]["evidence"]
+
+
+@needs_shared
+def test_each_kernel_of_a_real_gpu_has_one_cause():
+    with serving(PROFILES / "tracelens-jax-gpu") as site:
+        track = site.ask("/api/search", run="run", name="Im3d2Col", **{"is": "kernel"})["track"]
+        kernels = [site.ask("/api/event", run="run", track=track, event=i) for i in range(25)]
+    assert [len(kernel["flows"]) for kernel in kernels] == [1] * 25

@@ -138,6 +138,24 @@ test("controls", async (context) => {
     assert.equal(await page.getByLabel("peak GB/s").inputValue(), "");
   });
 
+  await check("the roofline's labels cover no dot and no other label", async (given) => {
+    const { open, card } = given;
+    await open(url, { run: "jax/one", view: "op_profile", peak_tflops: 2, peak_gbps: 50 });
+    const boxesOf = (selector) =>
+      card("Roofline")
+        .locator(selector)
+        .evaluateAll((all) => all.map((one) => one.getBoundingClientRect().toJSON()));
+    const [labels, dots] = [await boxesOf(".op-label"), await boxesOf(".op")];
+    const overlap = (a, b, low, high) => Math.min(a[high], b[high]) - Math.max(a[low], b[low]) > 3;
+    assert.ok(labels.length >= 3);
+    for (const label of labels) {
+      const met = [...labels, ...dots].filter(
+        (other) => overlap(label, other, "left", "right") && overlap(label, other, "top", "bottom"),
+      );
+      assert.deepEqual(met, [label]);
+    }
+  });
+
   await check("a cell of the heat map leads to its host's step", async (given) => {
     const { page, open, place } = given;
     await open(url, { run: "ddp", view: "pod_viewer" });

@@ -57,8 +57,10 @@ test("figures", async (context) => {
     rows: [{ c: [{ v: 1 }, { v: 5 }] }],
   };
   write(join(logdir, "old/plugins/profile/s/overview_page.json"), JSON.stringify([oldSteps]));
-  const slowMap = gunzipSync(fs.readFileSync(join(DATA, "tf-slow-map.xplane.pb.gz")));
-  write(join(logdir, "tf/w.xplane.pb"), slowMap);
+  for (const [run, name] of Object.entries({ tf: "tf-slow-map", gpu: "jax-gpu" })) {
+    const packed = fs.readFileSync(join(DATA, `${name}.xplane.pb.gz`));
+    write(join(logdir, run, "w.xplane.pb"), gunzipSync(packed));
+  }
   const check = await checker(context);
   const url = await serve(context, logdir);
 
@@ -154,10 +156,20 @@ test("figures", async (context) => {
     { expectedFault: /ERR_FAILED/ },
   );
 
+  await check("the steps' figures are those of their bars", async ({ open, card }) => {
+    await open(url, { run: "gpu" });
+    // The host's own markers have a median of 1.84 ms, and one of 174 ms.
+    await shows(card("Steps"), /as the device completed them.* p50 21\.1 ms .* max 23\.7 ms/);
+    await shows(card("The slowest step beside a typical one"), /192 23\.7 ms.* 21\.1 ms/);
+  });
+
   await check("the ledger is one bar, above the step once mended", async ({ open, card }) => {
     await open(url, { run: "ddp" });
     const ledger = card("Who owns a step's time");
-    const text = await shows(ledger, /Once mended .* less, from mending straggler on worker1/);
+    const text = await shows(
+      ledger,
+      /mean of 2 hosts.*Once mended .* Straggler on worker1: .* less/,
+    );
     const [now, mended] = /([\d.]+) ms Once mended ([\d.]+) ms/.exec(text).slice(1).map(Number);
     const widthOf = async (selector) => (await ledger.locator(selector).last().boundingBox()).width;
     const drawn = (await widthOf(".kept")) / (await widthOf(".ledger-bar"));

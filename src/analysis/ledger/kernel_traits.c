@@ -1,5 +1,7 @@
 #include "analysis/ledger/kernel_traits.h"
 
+#include "model/op_name.h"
+
 #define HAS(name, ...) span_contains_any(name, (const char *const[]){__VA_ARGS__, NULL})
 
 static bool is_full_precision(span name)
@@ -33,7 +35,8 @@ static unsigned traits_of_matrix_kernel(span name)
 
 unsigned kernel_traits_of(span name)
 {
-    if (HAS(name, "HtoD", "DtoH", "H2D", "D2H", "HostToDevice", "DeviceToHost")) {
+    if (HAS(name, "HtoD", "DtoH", "H2D", "D2H", "HostToDevice", "DeviceToHost") ||
+        op_name_copies_host_memory(name)) {
         return KERNEL_CROSSES_THE_BUS;
     }
     if (HAS(name, "nchwToNhwc", "nhwcToNchw", "batched_transpose_")) {

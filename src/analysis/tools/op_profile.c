@@ -382,6 +382,16 @@ static void note_left_out(const profiling *work, double total_ps, table_set *out
             unknown_count++;
             unknown_ps += fmax(op->self_ps, 0);
         }
+        if (op->trace == NULL) {
+            table_set_note(out,
+                           "Of PyTorch's ops, all but matrix products, attention and convolutions "
+                           "are left out, also of the shares. Op statistics has every op.");
+        } else if (span_is(names_get(&work->texts, op->category), "command_buffer")) {
+            table_set_note(out,
+                           "In a CUDA graph, a library's kernel does not name its instruction. To "
+                           "get its FLOPs, run with XLA_FLAGS=--xla_gpu_enable_command_buffer= "
+                           "(empty), which turns graphs off.");
+        }
     }
     if (unknown_count > 0) {
         table_set_note(out,

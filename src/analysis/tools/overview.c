@@ -71,7 +71,7 @@ static void for_each_series(const tool_input *input, bool for_split, table *rows
     table_sort(rows, "name", false);
 }
 
-static void add_statistics_row(table *rows, const series_steps *steps)
+static void add_statistics_of(table *rows, const series_steps *steps, const step *all)
 {
     const host_summary *summary = steps->summary;
     double *values = storage_resize(NULL, 0, steps->count * sizeof *values);
@@ -83,7 +83,7 @@ static void add_statistics_row(table *rows, const series_steps *steps)
     double least_ps = INFINITY;
     double most_ps = 0;
     for (size_t i = 0; i < steps->count; i++) {
-        values[i] = (double)summary->steps.items[steps->indices[i]].duration_ps;
+        values[i] = (double)all[steps->indices[i]].duration_ps;
         moments_add(&durations, values[i]);
         least_ps = fmin(least_ps, values[i]);
         most_ps = fmax(most_ps, values[i]);
@@ -100,6 +100,18 @@ static void add_statistics_row(table *rows, const series_steps *steps)
                        summary_name(summary, how).data);
     }
     storage_free(values);
+}
+
+static void add_statistics_row(table *rows, const series_steps *steps)
+{
+    add_statistics_of(rows, steps, steps->summary->steps.items);
+}
+
+static void add_paced_row(table *rows, const series_steps *steps)
+{
+    if (steps->summary->paced.count > 0) {
+        add_statistics_of(rows, steps, steps->summary->paced.items);
+    }
 }
 
 void add_step_statistics(const tool_input *input, table_set *out)
@@ -238,6 +250,10 @@ stepscope_status overview_run(const tool_input *input, table_set *out, stepscope
     add_step_statistics(input, out);
     add_step_breakdown(input, out);
     add_each_step(input, out);
+    for_each_series(input, false,
+                    table_set_add(out, "device_steps", "Steps, as the device completed them",
+                                  STEP_STATISTICS_COLUMNS),
+                    add_paced_row);
     add_cut_steps(input, out);
     add_environment(input, out);
     return table_set_status(out, error);

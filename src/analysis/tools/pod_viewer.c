@@ -8,7 +8,7 @@ typedef struct pod_tables {
     table *collectives;
 } pod_tables;
 
-static void add_host(const host_view *view, pod_tables tables)
+static void add_host(const host_view *view, pod_tables tables, table_set *out)
 {
     const host_summary *summary = view->summary;
     uint32_t series = host_summary_main_series(summary);
@@ -21,6 +21,10 @@ static void add_host(const host_view *view, pod_tables tables)
                       CELL_US(step_after_total_ps(one)),
                       CELL_IF_OPS(summary, one, one->collective_ps));
         }
+    }
+    if (summary->paced.count > 0) {
+        table_set_note(out, "Each step is as its host marked it. The mean step is as the device "
+                            "completed it, so the two may differ.");
     }
     for (size_t i = 0; i < summary->core_steps.count; i++) {
         const core_step *work = &summary->core_steps.items[i];
@@ -73,7 +77,7 @@ stepscope_status pod_viewer_run(const tool_input *input, table_set *out, stepsco
     table_sort_by(means, is_slower, means);
     FOR_EACH_HOST(view, input)
     {
-        add_host(view, tables);
+        add_host(view, tables, out);
     }
     table_sort(tables.steps, "step", false);
     table_sort(tables.cores, "step", false);

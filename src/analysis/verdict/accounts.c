@@ -66,11 +66,15 @@ double accounts_unexplained(verdict_search *search)
     return ratio_of(mean.owned_ps[OWNER_UNKNOWN] + mean.owned_ps[OWNER_TRACER], mean.pace_ps);
 }
 
-static void add_ledger(verdict_search *search, table_set *out)
+static void add_ledger(verdict_search *search, time_owner blamed, table_set *out)
 {
-    static const table_column COLUMNS[] = {{"owner", UNIT_TEXT},     {"part", UNIT_TEXT},
-                                           {"ms_per_step", UNIT_MS}, {"percent", UNIT_PERCENT},
-                                           {"largest", UNIT_TEXT},   {NULL}};
+    static const table_column COLUMNS[] = {{"owner", UNIT_TEXT},
+                                           {"part", UNIT_TEXT},
+                                           {"ms_per_step", UNIT_MS},
+                                           {"percent", UNIT_PERCENT},
+                                           {"largest", UNIT_TEXT},
+                                           {"blamed", UNIT_TEXT},
+                                           {NULL}};
     table *rows = table_set_add(out, "ledger", "Who owns a step's time", COLUMNS);
     const host_periods *first = &search->hosts.items[0];
     balance mean = mean_balance(search);
@@ -81,7 +85,8 @@ static void add_ledger(verdict_search *search, table_set *out)
                 rows, CELL_TEXT(owner_name(which)), CELL_TEXT(step_part_name(owner_part(which))),
                 CELL(mean.owned_ps[which] / (double)PS_PER_MS),
                 CELL_PERCENT(mean.owned_ps[which], mean.pace_ps),
-                CELL_SPAN(summary_name(first->view->summary, largest == NULL ? 0 : largest->name)));
+                CELL_SPAN(summary_name(first->view->summary, largest == NULL ? 0 : largest->name)),
+                CELL_TEXT(which == blamed ? "yes" : ""));
         }
     }
     table_sort(rows, "ms_per_step", true);
@@ -161,10 +166,10 @@ static void note_warm_up(const verdict_search *search, table_set *out)
     }
 }
 
-void accounts_add(verdict_search *search, table_set *out)
+void accounts_add(verdict_search *search, time_owner blamed, table_set *out)
 {
     if (search->hosts.count > 0 && search->pace_ps > 0) {
-        add_ledger(search, out);
+        add_ledger(search, blamed, out);
         add_hints(search, out);
         note_the_tracer(search, out);
         note_warm_up(search, out);

@@ -7,5 +7,5 @@
 double accounts_unexplained(verdict_search *search);
 
 /* Adds the tables "ledger" and "hints", and notes on the tracer and the steps that were left out.
- */
-void accounts_add(verdict_search *search, table_set *out);
+ * `blamed` is the verdict's owner, or OWNER_NONE. */
+void accounts_add(verdict_search *search, time_owner blamed, table_set *out);

@@ -65,8 +65,7 @@ const cause CAUSES[] = {
      input_evidence,
      {"Prepare the next batches on other threads while the step runs, and cache decoded data.",
       "End the tf.data pipeline with prefetch(tf.data.AUTOTUNE), give map() and interleave() "
-      "num_parallel_calls, and cache() what is costly. The input_pipeline tool names the slowest "
-      "stage.",
+      "num_parallel_calls, and cache() what is costly. The input_pipeline tool shows the stages.",
       "Prefetch batches on a background thread (Grain or tf.data), and call jax.device_put on the "
       "next batch while this step runs.",
       "Raise the DataLoader's num_workers, set persistent_workers=True and pin_memory=True, and "

@@ -1,6 +1,8 @@
 #include "analysis/verdict/owner_causes.h"
 
 #include "analysis/verdict/balance.h"
+#include "base/short_name.h"
+#include "model/op_name.h"
 
 /* On a CPU, time with nothing recorded may be a framework's own threads, but not this much. */
 #define UNRECORDED_SHARE 0.5
@@ -41,9 +43,14 @@ static void name_the_largest(finding *found, const char *what)
     const host_summary *summary = found->subject->view->summary;
     const named_owner *largest = largest_name_of(summary, found->owner);
     if (largest != NULL) {
+        span name = summary_name(summary, largest->name);
+        buffer shortened = {0};
+        name = short_name_append(&shortened, name) ? buffer_span(&shortened)
+                                                   : op_name_instruction(name);
         finding_write(found->evidence, "%sOn %.100s, the largest %s is \"%.*s\": " MS " a step.",
                       found->evidence[0] == '\0' ? "" : " ", found->subject->view->name, what,
-                      NAME_PRINT(summary_name(summary, largest->name)), in_ms(largest->time_ps));
+                      NAME_PRINT(name), in_ms(largest->time_ps));
+        buffer_release(&shortened);
     }
 }
 
@@ -73,7 +80,12 @@ void transfer_evidence(verdict_search *search, finding *found)
     const host_summary *summary = found->subject->view->summary;
     const named_owner *largest = largest_name_of(summary, OWNER_TRANSFER);
     span name = largest == NULL ? SPAN("") : summary_name(summary, largest->name);
-    if (span_contains(name, "DtoH") || span_contains(name, "D2H")) {
+    if (op_name_copies_host_memory(name)) {
+        /* The replay cannot tell how the compiler would order a program without them. */
+        found->prediction = PREDICTION_NONE;
+        found->remedy = "The program keeps arrays in the host's memory. Offload fewer or smaller "
+                        "ones, or give the device other work while they are copied.";
+    } else if (span_contains(name, "DtoH") || span_contains(name, "D2H")) {
         found->remedy = "Copy less back to the host, or less often: reduce on the device first.";
     } else if (span_contains(name, "Pinned")) {
         found->remedy =

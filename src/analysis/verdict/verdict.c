@@ -211,7 +211,8 @@ stepscope_status verdict_run(const tool_input *input, table_set *out, stepscope_
     for (size_t i = 0; i < losses.count; i++) {
         add_row(rows, &losses.items[i], unexplained);
     }
-    accounts_add(split, out);
+    bool is_a_loss = first.cause == NULL && losses.count > 0;
+    accounts_add(split, is_a_loss ? losses.items[0].owner : OWNER_NONE, out);
     free(failures.items);
     free(losses.items);
     out->failed |= !search_end(&all);

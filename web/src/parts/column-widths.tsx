@@ -20,7 +20,7 @@ export function measureWidths(table: Table, columns: readonly Column[], indent: 
   const sample = table.rows.slice(0, WIDTH_SAMPLE);
   return columns.map(({ key, unit }, index) => {
     const letters = most(sample, (row) => table.shorten(cell(row[key], unit)).length);
-    const enough = key === "name" ? 44 : unit === "text" ? 26 : 14;
+    const enough = key === "name" ? 48 : unit === "text" ? 26 : 14;
     const least = Math.max(heading(key).length + 1, Math.min(letters, enough)) * LETTER_WIDTH;
     return {
       least: least + PADDING + (index === 0 ? indent : 0),

@@ -1,5 +1,5 @@
 // A step as one bar, split among its owners, above the step that is expected once it is mended.
-import { milliseconds, percent } from "../format";
+import { milliseconds, percent, plural } from "../format";
 import { Card } from "../parts/card";
 import { Notes } from "../parts/states";
 import { tipOn } from "../parts/tooltip";
@@ -15,24 +15,28 @@ export function whereOf(finding: Row | undefined): string {
   return [finding?.function, line].filter(Boolean).join(", ");
 }
 
-/** Owners of one part share its colour, in shades. */
-function ownersOf(result: Result) {
+/** The owner that is blamed has the verdict's colour. Others of one part share its, in shades. */
+function ownersOf(result: Result, tint: string) {
   const rows = rowsOf(result, "ledger");
   return rows.map((row, index) => {
-    const shade = rows.slice(0, index).filter(({ part }) => part === row.part).length;
+    const colorOf = (one: Row) => (one.blamed ? tint : textIn(one, "part"));
+    const shade = row.blamed
+      ? 0
+      : rows.filter((other, at) => (at < index || other.blamed) && colorOf(other) === colorOf(row))
+          .length;
     return {
       name: textIn(row, "owner"),
       ms: numberIn(row, "ms_per_step"),
       share: numberIn(row, "percent"),
       largest: result.shorten(textIn(row, "largest")),
-      fill: `color-mix(in srgb, var(--${textIn(row, "part")}) ${Math.max(25, 100 - 25 * shade)}%, var(--surface))`,
+      fill: `color-mix(in srgb, var(--${colorOf(row)}) ${Math.max(25, 100 - 25 * shade)}%, var(--surface))`,
     };
   });
 }
 
-function Mended({ finding, paceMs }: { finding: Row | undefined; paceMs: number }) {
+function Mended({ finding, title, paceMs }: { finding?: Row; title: string; paceMs: number }) {
   const mendedMs = numberIn(finding, "mended_ms");
-  if (mendedMs <= 0 || mendedMs >= paceMs) return null;
+  if (mendedMs <= 0 || mendedMs >= paceMs * (1 - LEAST_LISTED_PERCENT / 100)) return null;
   const where = whereOf(finding);
   return (
     <>
@@ -43,17 +47,26 @@ function Mended({ finding, paceMs }: { finding: Row | undefined; paceMs: number 
       </div>
       <strong class="figure">{milliseconds(mendedMs)}</strong>
       <p class="gain">
-        {milliseconds(paceMs - mendedMs)} less, from mending {textIn(finding, "cause")}
+        {title}
         {finding?.host && ` on ${finding.host}`}
         {where && " in "}
-        {where && <code>{where}</code>}
+        {where && <code>{where}</code>}: {finding?.prediction === "estimate" && "about "}
+        {milliseconds(paceMs - mendedMs)} less
       </p>
     </>
   );
 }
 
-export function LedgerPicture({ result }: { result: Result }) {
-  const owners = ownersOf(result);
+interface Props {
+  result: Result;
+  /** These two are the verdict's. */
+  title: string;
+  tint: string;
+  hosts: number;
+}
+
+export function LedgerPicture({ result, title, tint, hosts }: Props) {
+  const owners = ownersOf(result, tint);
   if (owners.length === 0) return null;
   const paceMs = sum(owners, ({ ms }) => ms);
   const small = owners.filter(({ share }) => share < LEAST_LISTED_PERCENT);
@@ -61,7 +74,7 @@ export function LedgerPicture({ result }: { result: Result }) {
     (row) => `${percent(numberIn(row, "percent"))} of the time: ${textIn(row, "hint")}`,
   );
   return (
-    <Card title="Who owns a step's time">
+    <Card title="Who owns a step's time" hint={hosts > 1 && `the mean of ${plural(hosts, "host")}`}>
       <div class="ledger">
         <span class="legend">
           {owners.slice(0, owners.length - small.length).map(({ name, ms, share, fill }) => (
@@ -88,7 +101,7 @@ export function LedgerPicture({ result }: { result: Result }) {
           ))}
         </div>
         <strong class="figure">{milliseconds(paceMs)}</strong>
-        <Mended finding={rowsOf(result, "causes")[0]} paceMs={paceMs} />
+        <Mended finding={rowsOf(result, "causes")[0]} title={title} paceMs={paceMs} />
       </div>
       <Notes items={[...hints, ...result.notes]} />
     </Card>

@@ -65,13 +65,15 @@ export function OpPicture({ result }: { result: Result }) {
             {...namesIn(result, "op")}
             size="self_us"
           />
-          <Ranking
-            title={`${where} op types`}
-            hint="self time"
-            rows={types.get(where) ?? []}
-            {...namesIn(result, "op", "type")}
-            size="self_us"
-          />
+          {ops.some((row) => row.type !== row.name) && (
+            <Ranking
+              title={`${where} op types`}
+              hint="self time"
+              rows={types.get(where) ?? []}
+              {...namesIn(result, "op", "type")}
+              size="self_us"
+            />
+          )}
         </div>
       ))}
     </>

@@ -5,69 +5,37 @@ import { tipOn } from "../parts/tooltip";
 import type { Row } from "../replies";
 import { most, numberIn, rowsOf, sum, textIn, type Result } from "../tables";
 import { eventsLink } from "../views/links";
+import { labelsOf } from "./dot-labels";
 import { namesIn, Ranking } from "./rankings";
 
 const HEIGHT = 320;
 const MARGIN = { left: 62, right: 20, top: 22, bottom: 38 };
 const MOST_POINTS = 500;
-const MOST_LABELS = 8;
-const LABEL = { letters: 26, letterWidth: 6.2, height: 13 };
+const AXIS_MARGIN = 1.6;
 
-/** A logarithmic axis over whole powers of ten. */
+/** A logarithmic axis. Its ticks are powers of ten, and 2 and 5 times those if it is short. */
 function axisOf(values: number[], from: number, to: number) {
-  const low = Math.floor(Math.log10(Math.min(...values) / 1.3));
-  const high = Math.ceil(Math.log10(Math.max(...values) * 1.3));
-  const stride = Math.ceil((high - low) / 7);
+  const [least, highest] = [Math.min(...values) / AXIS_MARGIN, Math.max(...values) * AXIS_MARGIN];
+  const [low, high] = [Math.log10(least), Math.log10(highest)];
+  const stride = Math.ceil((high - low) / 10);
+  const ticks = Array.from({ length: Math.ceil(high - low) + 1 }, (_, at) => Math.floor(low) + at)
+    .filter((power) => power % stride === 0)
+    .flatMap((power) => (high - low < 3 ? [1, 2, 5] : [1]).map((times) => times * 10 ** power));
   return {
-    least: 10 ** low,
-    greatest: 10 ** high,
-    ticks: Array.from(
-      { length: Math.floor((high - low) / stride) + 1 },
-      (_, index) => 10 ** (low + index * stride),
-    ),
     at: (value: number) => from + ((Math.log10(value) - low) / (high - low)) * (to - from),
+    ticks: ticks.filter((tick) => tick >= least && tick <= highest),
+    least,
   };
 }
 
 const tickText = (value: number) =>
-  value < 1 ? String(Number(value.toPrecision(1))) : number(value);
+  value < 1 ? String(Number(value.toPrecision(1))) : number(Math.round(value));
 
-interface Dot {
-  row: Row;
-  x: number;
-  y: number;
-  radius: number;
-}
-
-/** For the longest ops, each beside its dot wherever it meets no other label. */
-function labelsOf(dots: Dot[], right: number, floor: number) {
-  const labels: { text: string; left: number; width: number; y: number }[] = [];
-  for (const { row, x, y, radius } of dots.slice(0, MOST_LABELS)) {
-    const name = textIn(row, "name").replace(/^aten::_?/, "");
-    const text = name.length > LABEL.letters ? `${name.slice(0, LABEL.letters - 1)}…` : name;
-    const width = text.length * LABEL.letterWidth;
-    const places = [0, 1, 2, 3].flatMap((down) =>
-      [x + radius + 4, x - radius - 4 - width].map((left) => ({
-        left,
-        y: y + down * LABEL.height,
-      })),
-    );
-    const free = places.find(
-      ({ left, y: at }) =>
-        left > MARGIN.left &&
-        left + width < right &&
-        at < floor - 2 * LABEL.height &&
-        labels.every(
-          (other) =>
-            Math.abs(other.y - at) >= LABEL.height ||
-            left > other.left + other.width ||
-            other.left > left + width,
-        ),
-    );
-    if (free) labels.push({ text, width, ...free });
-  }
-  return labels;
-}
+/** "aten::mm [[8, 4], [4, 2]]" becomes "mm 8×4, 4×2". */
+const labelOf = (row: Row) =>
+  textIn(row, "name")
+    .replace(/^aten::_?/, "")
+    .replace(/ \[\[.*/, (shapes) => shapes.replace(/(?<=\d), /g, "×").replace(/[[\]]/g, ""));
 
 function Roofline({ ops, roof, isLinked }: { ops: Row[]; roof?: Row; isLinked: boolean }) {
   const { ref, width } = useSize();
@@ -78,16 +46,21 @@ function Roofline({ ops, roof, isLinked }: { ops: Row[]; roof?: Row; isLinked: b
   ];
   const [right, floor] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
   const x = axisOf(
-    valuesOf("flops_per_byte", [peak / bandwidth / 5, (peak / bandwidth) * 5]),
+    valuesOf("flops_per_byte", [peak / bandwidth / 10, (peak / bandwidth) * 10]),
     MARGIN.left,
     right,
   );
   const y = axisOf(valuesOf("gflops_per_s", [peak]), floor, MARGIN.top);
+  const unit = y.least >= 1000 ? { name: "TFLOP/s", gflops: 1000 } : { name: "GFLOP/s", gflops: 1 };
   const longest = most(ops, (row) => numberIn(row, "self_us")) || 1;
   const foot = Math.max(x.least, y.least / bandwidth);
   const ridge = x.at(peak / bandwidth);
+  // Below the roof's own label, and above those of the regions.
+  const top = roof ? y.at(peak) : MARGIN.top;
+  const room = { left: MARGIN.left, right, top, bottom: floor - 18 };
   const dots = ops.map((row) => ({
     row,
+    text: labelOf(row),
     x: x.at(numberIn(row, "flops_per_byte")),
     y: y.at(numberIn(row, "gflops_per_s")),
     radius: 3 + 9 * Math.sqrt(numberIn(row, "self_us") / longest),
@@ -107,12 +80,12 @@ function Roofline({ ops, roof, isLinked }: { ops: Row[]; roof?: Row; isLinked: b
           <g key={value}>
             <line class="grid" x1={MARGIN.left} x2={right} y1={y.at(value)} y2={y.at(value)} />
             <text x={MARGIN.left - 8} y={y.at(value) + 4} text-anchor="end">
-              {tickText(value)}
+              {tickText(value / unit.gflops)}
             </text>
           </g>
         ))}
         <text x={0} y={10}>
-          GFLOP/s
+          {unit.name}
         </text>
         <text x={right} y={HEIGHT - 4} text-anchor="end">
           FLOPs per byte
@@ -156,10 +129,18 @@ function Roofline({ ops, roof, isLinked }: { ops: Row[]; roof?: Row; isLinked: b
             />
           </a>
         ))}
-        {labelsOf(dots, right, floor).map(({ text, left, y: at }, index) => (
-          <text key={index} class="op-label" x={left} y={at + 4}>
-            {text}
-          </text>
+        {labelsOf(dots, room).map(({ text, dot, box, anchor }, index) => (
+          <g key={index}>
+            <line class="leader" x1={dot.x} y1={dot.y} x2={anchor.x} y2={anchor.y} />
+            <text
+              class="op-label"
+              x={anchor.x}
+              y={box.bottom - 3}
+              text-anchor={anchor.x < dot.x ? "end" : "start"}
+            >
+              {text}
+            </text>
+          </g>
         ))}
       </svg>
     </div>
@@ -187,7 +168,7 @@ export function OpProfilePicture({ result }: { result: Result }) {
   const ops = all.filter(hasPlace).slice(0, MOST_POINTS);
   const drawn = new Set(ops);
   return (
-    <div class="pair">
+    <div class="pair wide-first">
       <Card title="Roofline" hint={ops.length > 0 && "area shows self time"}>
         {ops.length > 0 && (
           <Roofline ops={ops} roof={rowsOf(result, "roof")[0]} isLinked={result.hasEvents} />

@@ -13,6 +13,7 @@ import { eventsLink, stepLink } from "./links";
 
 const TOP_COUNT = 8;
 const HOSTS_SHOWN = 8;
+const LONGEST_SERIES_NAME = 16;
 
 /** For each cause: its name, its colour, and the tool that tells more. */
 const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
@@ -35,11 +36,18 @@ const CAUSES: Record<string, readonly [string, string, string?] | undefined> = {
   none: ["Verdict", "good"],
 };
 
+function looksOf(finding: Row | undefined) {
+  const [title, tint, toolName] = CAUSES[textIn(finding, "cause")] ?? ["No verdict", "other"];
+  return { title, tint, toolName };
+}
+
 const NO_VERDICT = {
-  summary: "These files hold TensorBoard's finished tables, and no events to judge by.",
+  summary: "This capture has no events to judge by.",
   evidence:
-    "They state no long wait for input. A capture by stepscope, or an .xplane.pb, has events.",
+    "Capture while the job is training. TensorBoard's finished tables give a verdict only if they state a long wait for input.",
 };
+
+const viewLink = (view: string) => linkTo({ view, steps: place.value.steps });
 
 const toolIn = (run: Run, name: string | undefined) =>
   run.tools.find((tool) => tool.name === name && tool.not_measured === null);
@@ -55,7 +63,7 @@ export function OverviewView({ run }: { run: Run }) {
           {(result) => (
             <>
               <Verdict run={run} findings={findings} />
-              <LedgerPicture result={result} />
+              <LedgerPicture result={result} {...looksOf(findings[0])} hosts={run.hosts.length} />
             </>
           )}
         </Awaited>
@@ -75,7 +83,7 @@ export function OverviewView({ run }: { run: Run }) {
 
 function Verdict({ run, findings }: { run: Run; findings: readonly Row[] }) {
   const [first, ...others] = findings;
-  const [title, tint, toolName] = CAUSES[textIn(first, "cause")] ?? ["No verdict", "other"];
+  const { title, tint, toolName } = looksOf(first);
   const tool = (first?.file ? toolIn(run, "stacks") : undefined) ?? toolIn(run, toolName);
   const figures = figuresOf(first);
   const isFailure = first?.cause === "crash" || first?.cause === "hang";
@@ -92,7 +100,7 @@ function Verdict({ run, findings }: { run: Run; findings: readonly Row[] }) {
         )}
         {first?.remedy && <p>{first.remedy}</p>}
         <p class="muted">
-          {first?.evidence} {tool && <a href={linkTo({ view: tool.name })}>{tool.title} →</a>}
+          {first?.evidence} {tool && <a href={viewLink(tool.name)}>{tool.title} →</a>}
         </p>
         {others.map((other) => (
           <details key={other.summary}>
@@ -130,7 +138,9 @@ function figuresOf(finding: Row | undefined): Fact[] {
 const seriesName = (row: Row) => [row.name, row.host].filter(Boolean).join(" on ");
 
 function Steps({ run, result, suspect }: { run: Run; result: Result; suspect: string }) {
-  const series = rowsOf(result, "steps");
+  // The bars are the device's steps where there is one, so the figures must be too.
+  const onDevice = new Map(rowsOf(result, "device_steps").map((row) => [seriesName(row), row]));
+  const series = rowsOf(result, "steps").map((row) => onDevice.get(seriesName(row)) ?? row);
   const wanted = place.use().series;
   const weight = (row: Row) => numberIn(row, "count") * numberIn(row, "mean_us");
   const suspects = series.filter((row) => row.host === suspect);
@@ -152,7 +162,12 @@ function Steps({ run, result, suspect }: { run: Run; result: Result; suspect: st
       {chosen && (
         <Card
           title="Steps"
-          hint={series.length === 1 && seriesName(chosen)}
+          hint={[
+            series.length === 1 && seriesName(chosen),
+            onDevice.has(seriesName(chosen)) && "as the device completed them",
+          ]
+            .filter(Boolean)
+            .join(", ")}
           controls={
             <>
               <Legend slices={steps.slice(0, 5000).flatMap(partsOf)} />
@@ -221,9 +236,11 @@ function SlowestStep(props: { steps: Row[]; typicalUs: number; means: Row[]; isL
     slices: partsOf(row),
     link: props.isLinked ? stepLink(row) : undefined,
   });
+  const nameOf = (row: Row) =>
+    stepName(textIn(row, "name").length > LONGEST_SERIES_NAME ? { step: row.step } : row);
   const pair = [
-    barOf(`Slowest: ${stepName(slowest)}`, slowest),
-    barOf(`Typical: ${stepName(typical)}`, typical),
+    barOf(`Slowest: ${nameOf(slowest)}`, slowest),
+    barOf(`Typical: ${nameOf(typical)}`, typical),
   ];
   // Hosts that wait for each other take equally long, so the slowest is the one that waits least.
   const ownUs = (row: Row) =>
@@ -271,7 +288,7 @@ function TopOps({ run }: { run: Run }) {
     <Card
       title={tool.name === "events" ? "Top scopes" : "Top ops"}
       hint="by self time"
-      controls={<a href={linkTo({ view: tool.name })}>All →</a>}
+      controls={<a href={viewLink(tool.name)}>All →</a>}
     >
       <Bars bars={bars} />
     </Card>

@@ -52,7 +52,7 @@ const PRESENTATIONS: Record<string, Presentation | undefined> = {
 };
 
 /** A note may end by naming a flag of `report`, for which the page has a control. */
-const withoutFlags = (note: string) => note.replace(/[;.] [^;.]*--[a-z][^;.]*\.$/, ".");
+const withoutFlags = (note: string) => note.replace(/[;.] [^;.]*(?<!=)--[a-z][^;.]*\.$/, ".");
 
 export function ToolView({ run, tool }: { run: Run; tool: string }) {
   const { Picture, linkOf, byProgram } = PRESENTATIONS[tool] ?? {};

@@ -1,4 +1,4 @@
-#include "render/short_name.h"
+#include "base/short_name.h"
 
 #include "base/array.h"
 
