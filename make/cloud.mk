@@ -3,5 +3,5 @@
 test: test-cloud
 
 test-cloud: all sanitized
-	@scripts/framework-env minio >/dev/null
+	@! command -v micromamba >/dev/null || scripts/framework-env minio >/dev/null
 	scripts/offline $$(scripts/python-env cloud)/bin/python -m pytest tests/cloud $(PYTEST_ARGS)

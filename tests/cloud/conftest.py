@@ -2,6 +2,7 @@ import datetime
 import ipaddress
 import json
 import os
+import shutil
 import ssl
 import sys
 import uuid
@@ -83,6 +84,8 @@ def tls():
 
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory):
+    if not shutil.which("micromamba"):
+        pytest.skip("MinIO comes from conda-forge, which needs micromamba")
     with running_minio(tmp_path_factory.mktemp("minio")) as server:
         yield server
 

@@ -62,6 +62,30 @@ def test_jax_on_two_hosts_without_a_token_says_so(two_hosts):
         assert ask("capture", chief.target, "--steps", 2, via=two_hosts[0], status=3)["partial"]
 
 
+TORCH_BY_ADDRESS = """
+import sys, time, stepscope, torch.distributed
+rank = int(sys.argv[1])
+torch.distributed.init_process_group("gloo", "tcp://192.0.2.1:1234", rank=rank, world_size=2)
+for number in range(sys.maxsize):
+    with stepscope.step("train", number):
+        time.sleep(0.005)
+    if number == 20:
+        print("training", flush=True)
+"""
+
+
+def test_pytorch_on_two_hosts_with_no_variables_is_one_job(two_hosts):
+    env = {"STEPSCOPE_TOKEN": "made-up-for-this-test", "GLOO_SOCKET_IFNAME": "eth0"}
+    run = (PROGRAM, "run", "--port", 8000, "--", python_with("pytorch"), "-c", TORCH_BY_ADDRESS)
+    with (
+        start(*two_hosts[0], *run, 0, port=8000, env=env) as chief,
+        start(*two_hosts[1], *run, 1, port=8000, env=env) as other,
+    ):
+        other.wait_for_text("training")
+        chief.wait_for_text("training")
+        check_is_one_job(chief, via=two_hosts[0])
+
+
 def test_ray_trains_workers_are_one_job(private_host):
     python = Path(finish(ROOT / "scripts/python-env", "ray").stdout.strip()) / "bin/python"
     env = {"RAY_USAGE_STATS_ENABLED": 0, "RAY_DEDUP_LOGS": 0}
