@@ -2,11 +2,10 @@
 
 import json
 import sys
-import urllib.request
 from pathlib import Path
 
 import pytest
-from harness import free_port
+from launchers import can_make_namespaces, linked_hosts
 from python_jobs import PROGRAM, finish, start, step_counts
 
 SAMPLE = """
@@ -22,27 +21,39 @@ for number in range(10**9):
     with stepscope.step("train", number):
         time.sleep(0.002)
 """
+ASK_AS_TENSORBOARD = """
+import http.client
+chief = http.client.HTTPConnection("192.0.2.1", 8000)
+chief.request("GET", "/profile/capture_profile?steps=3", headers={"Host": "workerpool0-0"})
+print(chief.getresponse().read().decode())
+"""
+
+
+@pytest.fixture
+def hosts():
+    """In a Vertex AI job every interface is bound, so the job gets interfaces of its own."""
+    if not can_make_namespaces():
+        pytest.skip("making network namespaces needs root")
+    with linked_hosts(2) as prefixes:
+        yield prefixes
 
 
 @pytest.mark.parametrize("has_sdk", [True, False])
-def test_the_samples_import_gets_ours(has_sdk):
-    port = free_port()
+def test_the_samples_import_gets_ours_and_is_reached_from_outside(hosts, has_sdk):
     env = {
         "CLOUD_ML_JOB_ID": 7,
         "CLUSTER_SPEC": json.dumps(
             {"cluster": {"chief": ["localhost:1234"]}, "task": {"type": "chief", "index": 0}}
         ),
-        "AIP_HTTP_HANDLER_PORT": port,
-        "AIP_TF_PROFILER_PORT": free_port(),
+        "AIP_HTTP_HANDLER_PORT": 8000,
+        "AIP_TF_PROFILER_PORT": 6009,
     }
     Path("task.py").write_text(SAMPLE)
     python = [sys.executable] if has_sdk else python_without_packages()
-    with start(PROGRAM, "run", "--", *python, "task.py", port=port, env=env) as job:
+    with start(*hosts[0], PROGRAM, "run", "--", *python, "task.py", port=8000, env=env) as job:
         job.wait_for_text(f"with the SDK: {has_sdk}")
-        route = f"{job.target}/profile/capture_profile?steps=3"
-        request = urllib.request.Request(route, headers={"Host": "workerpool0-0"})
-        with urllib.request.urlopen(request) as reply:
-            assert step_counts(json.load(reply)["path"]) == {("worker0", "train"): 3}
+        reply = json.loads(finish(*hosts[1], sys.executable, "-c", ASK_AS_TENSORBOARD).stdout)
+        assert step_counts(reply["path"]) == {("worker0", "train"): 3}
         assert "stepscope: " not in job.output()
 
 
