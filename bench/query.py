@@ -11,6 +11,9 @@ from measure import BUILD, STEPSCOPE, Sample, cost_of, print_table
 
 TARGET_SECONDS = 2
 TOTALS = "SELECT {0}, count(*), sum(duration_us), sum(self_us) FROM events {1} GROUP BY {0}"
+# The steps' numbers have gaps, so the one in the middle is looked up.
+FACTS = """SELECT count(*) AS events, (SELECT min(step) FROM steps WHERE is_main
+    AND step >= (SELECT avg(step) FROM steps WHERE is_main)) AS step FROM events"""
 
 
 def ask(path: Path, sql: str) -> dict:
@@ -24,7 +27,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=BUILD) as name:
         path = long_xspace(Path(name) / "worker0.xplane.pb", options.events)
-        (facts,) = ask(path, "SELECT count(*) AS events, max(step) / 2 AS step FROM events")["rows"]
+        (facts,) = ask(path, FACTS)["rows"]
         queries = [
             ("Nothing: loading the index", "SELECT 1", None),
             ("Totals by name", TOTALS.format("name", ""), TARGET_SECONDS),
@@ -33,8 +36,12 @@ def main() -> None:
             ("One step, by name", TOTALS.format("name", f"WHERE step = {facts['step']}"), None),
         ]
         rows = []
-        for title, sql, target in queries:
-            costs = [cost_of([STEPSCOPE, "query", path, sql]) for _ in range(options.repeats)]
+        # Before any large answer is parsed here, as a child's peak memory starts at its parent's.
+        measured = [
+            [cost_of([STEPSCOPE, "query", path, sql]) for _ in range(options.repeats)]
+            for _, sql, _ in queries
+        ]
+        for (title, sql, target), costs in zip(queries, measured, strict=True):
             seconds = Sample([cost.seconds for cost in costs])
             shown = seconds.show("s")
             if target is not None:
