@@ -29,7 +29,7 @@ let lastList: RunList | undefined;
 function useRunList(): Answer<RunList> {
   const { value, error } = useAnswer<RunList>("runs", { after: lastCapture.use() }, pollMs);
   lastList = value ?? lastList;
-  pollMs = lastList?.logdir.startsWith("gs://") ? REMOTE_POLL_MS : LOCAL_POLL_MS;
+  pollMs = lastList?.logdir.includes("://") ? REMOTE_POLL_MS : LOCAL_POLL_MS;
   return { value: lastList, error };
 }
 

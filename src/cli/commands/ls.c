@@ -208,7 +208,8 @@ const cli_command ls_command = {
     .group = CLI_READ,
     .summary = "List the captures and the runs in a log directory",
     .usage = "LOGDIR [--tools] [--format text|json]",
-    .description = "Finds captures at any depth, local or gs://, and PyTorch's flat folders too.",
+    .description =
+        "Finds captures at any depth, local, gs:// or s3://, and PyTorch's flat folders too.",
     .example = "stepscope ls logs",
     .options = {{"tools", NULL, "open each capture, and list the tools that have data for it"},
                 {"format", "text|json", "how to print it"}},

@@ -51,7 +51,8 @@ __attribute__((constructor)) static void describe(void)
 {
     report_describe(
         description, sizeof description,
-        "PATH is a file, a capture's folder or any folder above one, local or gs://. Of several "
+        "PATH is a file, a capture's folder or any folder above one, local, gs:// or s3://. Of "
+        "several "
         "captures the newest is taken, and without any, the newest run's history. The status is 3 "
         "if a worker or part of a file is missing.",
         false);
