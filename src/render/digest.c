@@ -134,6 +134,11 @@ static void append_heading(buffer *out, const digest *report)
     uint64_t event_count = count_events(report, &host_count);
     buffer_append_text(out, "Profile: ");
     text_append_printable(out, span_of(capture->path));
+    if (capture->name != NULL) {
+        buffer_append_text(out, " \"");
+        text_append_printable(out, span_of(capture->name));
+        buffer_append_char(out, '"');
+    }
     if (capture->capture_count > 1) {
         buffer_printf(out, " (the newest of %zu captures)", capture->capture_count);
     }

@@ -5,11 +5,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const char *const TABLE_NAMES[] = {[IDENTITY_EVENT] = "event",
-                                          [IDENTITY_OP] = "op",
-                                          [IDENTITY_KERNEL] = "kernel",
-                                          [IDENTITY_COST] = "cost",
-                                          [IDENTITY_CALL] = "call"};
+static const char *const TABLE_NAMES[] = {
+    [IDENTITY_EVENT] = "event", [IDENTITY_OP] = "op",     [IDENTITY_KERNEL] = "kernel",
+    [IDENTITY_COST] = "cost",   [IDENTITY_CALL] = "call", [IDENTITY_COLLECTIVE] = "collective"};
 
 stepscope_status call_timeline(api_call *call, timeline **out, stepscope_error *error)
 {
@@ -67,6 +65,7 @@ static stepscope_status read_row(api_call *call, const char *kind, buffer *key, 
     out->row.type = span_of(keyed(call, key, "type"));
     out->row.program = span_of(keyed(call, key, "program"));
     out->row.callers_hash = keyed_hash(call, key, "callers");
+    out->row.launch_hash = keyed_hash(call, key, "launch");
     const char *where = keyed(call, key, "where");
     for (identity_table i = 0; i < ARRAY_COUNT(TABLE_NAMES); i++) {
         if (strcmp(kind, TABLE_NAMES[i]) == 0) {
@@ -77,7 +76,8 @@ static stepscope_status read_row(api_call *call, const char *kind, buffer *key, 
         }
     }
     return error_set(error, STEPSCOPE_BAD_ARGUMENT,
-                     "'is' must be event, op, kernel, cost, call or step, not '%s'", kind);
+                     "'is' must be event, op, kernel, cost, call, collective or step, not '%s'",
+                     kind);
 }
 
 stepscope_status call_match_query(api_call *call, match_query *out, stepscope_error *error)

@@ -246,4 +246,5 @@ def test_a_capture_keeps_its_name(fetches):
         assert job.capture("--duration", "100ms", "--name", name, *fetches)["name"] == name
     (listed,) = json.loads(stepscope("ls", "logs", "--format", "json").stdout)["captures"]
     assert listed["name"] == name and name in stepscope("ls", "logs").stdout
+    assert name in stepscope("report", "logs").stdout
     assert "127 bytes" in stepscope("capture", "--name", "x" * 128, status=2).stderr

@@ -18,6 +18,7 @@ LINKED = [
     ("op_stats", "rows", "op", ["name", "type", "where"]),
     ("op_stats", "types", "op", ["type", "where"]),
     ("kernel_stats", "rows", "kernel", ["name"]),
+    ("kernel_stats", "launches", "kernel", ["name", "launch"]),
     ("op_profile", "rows", "cost", ["name", "program"]),
     ("call_tree", "rows", "call", ["name", "callers"]),
 ]
@@ -44,6 +45,8 @@ def check_links(site, run):
     for tool, table, kind, keys in (each for each in LINKED if each[0] in offered):
         rows = site.ask("/api/tool", run=run, tool=tool).get(table, [])
         rows = list(with_callers(rows)) if kind == "call" else rows
+        if table == "launches":
+            rows = [{**row, "launch": fnv1a("{op}\n{grid}\n{block}".format(**row))} for row in rows]
         rows = [row for row in rows if row[keys[0]]]
         for row in rows[:: len(rows) // ROWS_TRIED + 1]:
             query = {"is": kind, **{key: row[key] or "" for key in keys}}
@@ -210,3 +213,11 @@ def test_matches_are_marked_inside_merged_boxes_and_listed_in_order():
             found = site.ask("/api/matches", run=run, text="op", longest=order)
             assert found["count"] == 5000
             assert [each["name"] for each in found["matches"]] == [e["name"] for e in wanted[:1000]]
+
+
+@needs_shared
+def test_a_collective_of_a_tpu_finds_its_events():
+    with serving(SHARED / "profiles/xprof-tpu") as site:
+        (row,) = site.ask("/api/tool", run="run", tool="pod_viewer")["collectives"]
+        found = site.ask("/api/matches", run="run", name=row["name"], **{"is": "collective"})
+    assert found["count"] == row["count"] == 12

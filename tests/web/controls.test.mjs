@@ -10,7 +10,8 @@ const kernelName = (functor) =>
   `void at::native::vectorized_elementwise_kernel<4, at::native::${functor}<float> >(int)`;
 
 function writeGpuTrace(path) {
-  const kernel = (name, ts, dur) => span(name, ts, dur, { cat: "kernel", pid: 0, tid: 7 });
+  const kernel = (name, ts, dur) =>
+    span(name, ts, dur, { cat: "kernel", pid: 0, tid: 7, args: { grid: [dur, 1, 1] } });
   const blocks = Array.from({ length: 50 }, (_, index) => ({
     ph: "i",
     name: "[memory]",
@@ -21,7 +22,7 @@ function writeGpuTrace(path) {
   }));
   const kernels = [kernel(kernelName("Add"), 1, 600), kernel(kernelName("Fill"), 700, 100)];
   const noFlops = span("fusion", 1, 5, { args: { hlo_op: "fusion" } });
-  writeTrace(path, [noFlops, ...kernels, ...blocks]);
+  writeTrace(path, [noFlops, ...kernels, kernel(kernelName("Add"), 900, 40), ...blocks]);
 }
 
 async function drag(page, from, across) {
@@ -54,6 +55,12 @@ test("controls", async (context) => {
     await shows(rowsIn(card("Kernels and copies")).last(), /^Fill, float, 4/);
     await card("Top kernels").locator(".stack").last().click(HUMAN);
     await shows(page.getByRole("region", { name: "Selected event" }), /Fill.*100 µs/);
+  });
+
+  await check("a launch configuration leads to its own runs", async ({ page, open, card }) => {
+    await open(url, { run: "gpu", view: "kernel_stats" });
+    await card("By op and launch configuration").getByRole("link").last().click(HUMAN);
+    await shows(page.getByRole("region", { name: "Selected event" }), /Add.*40\.0 µs/);
   });
 
   await check("a column is as wide as it is dragged", async ({ page, open, card }) => {

@@ -61,6 +61,8 @@ test("figures", async (context) => {
     const packed = fs.readFileSync(join(DATA, `${name}.xplane.pb.gz`));
     write(join(logdir, run, "w.xplane.pb"), gunzipSync(packed));
   }
+  const calls = [span("a", 1, 10_000), span("b", 2, 1), span("c", 5, 1)];
+  writeTrace(join(logdir, "wide/w.trace.json"), calls);
   const check = await checker(context);
   const url = await serve(context, logdir);
 
@@ -70,10 +72,19 @@ test("figures", async (context) => {
     await shows(means, /communication train on w50 4\.50 ms/);
     await means.getByRole("button", { name: "Show all 64" }).click(HUMAN);
     await shows(means, /train on w63/);
+    await means.getByRole("link", { name: "train on w7", exact: true }).click(HUMAN);
+    await shows(card("Steps"), /^Steps train on w7 /);
     await open(url, { run: "pod/s" });
     await shows(card("The slowest step beside a typical one"), /Typical[^M]*Mean on w50/);
     await page.getByLabel("Host", { exact: true }).selectOption("w50");
     await shows(page.locator("main"), /^straggler .*w50.*that of all 64 hosts/i);
+    await card("Verdict").getByRole("link", { name: "Pod viewer" }).click(HUMAN);
+    await shows(means, /Show all 64/);
+  });
+
+  await check("pictures say what they cannot draw", async ({ open, card }) => {
+    await open(url, { run: "wide", view: "call_tree" });
+    await shows(card("Flame graph"), /· 2 too narrow to draw/);
   });
 
   await check("the iterator tree shows what the consumer waits on", async ({ open, card }) => {

@@ -53,11 +53,13 @@ test("live", async (context) => {
     await shows(card("Capture"), /Captured.*worker0 ok [\d,]+ events.*worker1 ok/);
 
     await page.getByLabel("What to capture").selectOption("steps");
+    await page.getByLabel("Name", { exact: true }).fill("fused Adam");
     await captureButton(page).click();
     await shows(card("Capture"), /worker0 ok [\d,]+ events, 2\d steps/);
     await page.reload();
     await card("Capture").getByRole("link", { name: /^Open/ }).click();
     await shows(card("Steps"), /steps 2\d mean/);
+    await shows(page.locator("header"), /^Run \S+ fused Adam/);
     assert.ok((await tourViews(page)).includes("Timeline"));
   });
 

@@ -1,5 +1,6 @@
 #include "analysis/common/event_identity.h"
 
+#include "analysis/common/launch_details.h"
 #include "analysis/common/op_costs.h"
 #include "analysis/summary/totals.h"
 #include "base/text.h"
@@ -33,6 +34,7 @@ bool identity_may_have_kind(const event_identity *wanted, const host_trace *trac
     case IDENTITY_EVENT:
         return has_name(wanted, name);
     case IDENTITY_KERNEL:
+    case IDENTITY_COLLECTIVE:
         return has_name(wanted, op_name_instruction(name));
     case IDENTITY_CALL:
         return has_name(wanted, call_name(trace, kind));
@@ -60,6 +62,23 @@ static bool has_op(const event_identity *wanted, const host_trace *trace, const 
     op_name op = on_device ? op_of_device_work(trace, line, index, args)
                            : op_of_host_kind(trace, event_kind_of(trace, line, index));
     return has_name(wanted, op.name) && is_or_any(wanted->type, op.type);
+}
+
+static bool has_launch(const event_identity *wanted, const host_trace *trace, const track *line,
+                       uint32_t index, arg_list *args)
+{
+    buffer text = {0};
+    span op = op_of_device_work(trace, line, index, args).name;
+    buffer_append(&text, op.data, op.size);
+    args_read(args, trace, line, index);
+    buffer_append_char(&text, '\n');
+    launch_append_size(&text, args, "grid");
+    buffer_append_char(&text, '\n');
+    launch_append_size(&text, args, "block");
+    bool has = text_stable_hash(TEXT_HASH_SEED, buffer_span(&text)) == wanted->launch_hash;
+    args->failed |= text.failed;
+    buffer_release(&text);
+    return has;
 }
 
 /* A program is called "module(id)", and an op may give either part or both. */
@@ -158,7 +177,8 @@ bool identity_has_event(const event_identity *wanted, const host_trace *trace, c
     case IDENTITY_OP:
         return has_op(wanted, trace, line, index, args);
     case IDENTITY_KERNEL:
-        return is_device_work(trace, line, index);
+        return is_device_work(trace, line, index) &&
+               (wanted->launch_hash == 0 || has_launch(wanted, trace, line, index, args));
     case IDENTITY_COST:
         return has_cost(wanted, trace, line, index, args);
     case IDENTITY_CALL:

@@ -5,11 +5,12 @@
 
 /* Each names its events as that table does. */
 typedef enum identity_table {
-    IDENTITY_EVENT,  /* events */
-    IDENTITY_OP,     /* op_stats */
-    IDENTITY_KERNEL, /* kernel_stats */
-    IDENTITY_COST,   /* op_profile */
-    IDENTITY_CALL,   /* call_tree */
+    IDENTITY_EVENT,      /* events */
+    IDENTITY_OP,         /* op_stats */
+    IDENTITY_KERNEL,     /* kernel_stats */
+    IDENTITY_COST,       /* op_profile */
+    IDENTITY_CALL,       /* call_tree */
+    IDENTITY_COLLECTIVE, /* pod_viewer */
 } identity_table;
 
 /* Empty members ask for nothing. */
@@ -23,6 +24,8 @@ typedef struct event_identity {
     span program; /* A cost's. */
     /* A call's: the same hash of its callers' names, innermost first, each after a newline. */
     uint64_t callers_hash;
+    /* A kernel's: the same hash of its op, grid and block, with newlines between them. */
+    uint64_t launch_hash;
 } event_identity;
 
 /* If not, no event of this kind need be asked about. */

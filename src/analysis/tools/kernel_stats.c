@@ -1,5 +1,6 @@
 /* Device work by name, by launch configuration, and by collective. */
 #include "analysis/common/groups.h"
+#include "analysis/common/launch_details.h"
 #include "analysis/summary/totals.h"
 #include "analysis/tools/tools.h"
 #include "base/text.h"
@@ -34,37 +35,16 @@ typedef struct kernel_search {
     double total_ps;
 } kernel_search;
 
-/* The value of `key` in XLA's "regs:32 grid:8,1,1". */
-static span detail(span text, const char *key)
-{
-    for (size_t at = 0, end = 0; at < text.size; at = end + 1) {
-        for (end = at; end < text.size && text.data[end] != ' ' && text.data[end] != '\n';) {
-            end++;
-        }
-        span value = {text.data + at, end - at};
-        if (span_is(span_take_until(&value, ':'), key)) {
-            return value;
-        }
-    }
-    return SPAN("");
-}
-
 static double detail_number(span text, const char *key)
 {
     double value = 0;
-    return text_to_double(detail(text, key), &value) ? value : NAN;
+    return text_to_double(launch_detail(text, key), &value) ? value : NAN;
 }
 
-/* "8,1,1", also from PyTorch's "[8, 1, 1]". */
-static name_id dimensions(kernel_search *search, span xla_details, const char *key)
+static name_id dimensions(kernel_search *search, const char *key)
 {
-    span text = xla_details.size > 0 ? detail(xla_details, key) : args_text(&search->args, key);
     search->scratch.size = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == ',' || (text.data[i] >= '0' && text.data[i] <= '9')) {
-            buffer_append_char(&search->scratch, text.data[i]);
-        }
-    }
+    launch_append_size(&search->scratch, &search->args, key);
     return names_add(&search->details, buffer_span(&search->scratch));
 }
 
@@ -76,8 +56,8 @@ static kernel_details read_details(kernel_search *search, const host_trace *trac
         names_add(&search->details, op_of_device_work(trace, line, index, &search->args).name)};
     args_read(&search->args, trace, line, index);
     span xla = args_text(args, "kernel_details");
-    found.grid = dimensions(search, xla, "grid");
-    found.block = dimensions(search, xla, "block");
+    found.grid = dimensions(search, "grid");
+    found.block = dimensions(search, "block");
     found.registers = args_real(args, "registers per thread", detail_number(xla, "regs"));
     found.shared_bytes =
         args_real(args, "shared memory",

@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { cell, microseconds, percent, px } from "../format";
+import { cell, count, microseconds, percent, px } from "../format";
 import { Card } from "../parts/card";
 import { tipOn } from "../parts/tooltip";
 import { adjust, place } from "../place";
@@ -42,7 +42,7 @@ export function FlameGraph({ result, counted = "calls" }: { result: Result; coun
     left: 0,
     width: most(frames, (frame) => frame.left + frame.width),
   };
-  const shown = frames
+  const inView = frames
     .map((frame) => {
       const from = Math.max(0, (frame.left - left) / width);
       return {
@@ -51,11 +51,13 @@ export function FlameGraph({ result, counted = "calls" }: { result: Result; coun
         share: Math.min(1, (frame.left + frame.width - left) / width) - from,
       };
     })
-    .filter(({ share }) => share >= LEAST_SHARE);
+    .filter(({ share }) => share > 1e-9);
+  const shown = inView.filter(({ share }) => share >= LEAST_SHARE);
+  const narrow = inView.length - shown.length;
   return (
     <Card
       title="Flame graph"
-      hint={`${microseconds(width)} over all threads · click a frame to zoom in`}
+      hint={`${microseconds(width)} over all threads · click a frame to zoom in${narrow > 0 ? ` · ${count(narrow)} too narrow to draw` : ""}`}
       controls={focus && <button onClick={() => adjust({ frame: undefined })}>Show all</button>}
     >
       <div class="flame">

@@ -1,6 +1,6 @@
 // One XLA instruction between its operands and its users, each of which leads on.
 import { useMemo } from "preact/hooks";
-import { cell } from "../format";
+import { cell, count } from "../format";
 import { useSize } from "../hooks";
 import { Card, Facts, type Fact } from "../parts/card";
 import { linkTo, place } from "../place";
@@ -30,10 +30,18 @@ function Node({ row }: { row: Row }) {
 }
 
 /** Curves between a centred column of `count` nodes and the middle of the other side. */
-function Edges({ count, height, fansOut }: { count: number; height: number; fansOut?: boolean }) {
+function Edges({
+  count: nodes,
+  height,
+  fansOut,
+}: {
+  count: number;
+  height: number;
+  fansOut?: boolean;
+}) {
   const { ref, width } = useSize();
-  const paths = Array.from({ length: count }, (_, index) => {
-    const y = height / 2 + (index - (count - 1) / 2) * NODE_PITCH;
+  const paths = Array.from({ length: nodes }, (_, index) => {
+    const y = height / 2 + (index - (nodes - 1) / 2) * NODE_PITCH;
     const [from, to] = fansOut ? [height / 2, y] : [y, height / 2];
     return `M0 ${from}C${width / 2} ${from} ${width / 2} ${to} ${width - 1} ${to}m-5 -3l5 3-5 3`;
   });
@@ -76,6 +84,10 @@ export function Neighbourhood({ result }: { result: Result }) {
     ["in", computation],
     ["called by", caller && anchor(caller, textIn(caller, "name"))],
     ["calls", callees.length > 0 && callees],
+    ...["operands", "users"].map((key): Fact => {
+      const total = namesIn(centre, key).length;
+      return [key, total > MOST_NEIGHBOURS && `${MOST_NEIGHBOURS} of ${count(total)} are drawn`];
+    }),
   ];
   const column = (label: string, nodes: Row[]) => (
     <div class="nodes" role="group" aria-label={label}>

@@ -1,5 +1,6 @@
 // Hosts by steps as a heat map. Where they outnumber the pixels, a cell shows the slowest in it.
 import { useMemo } from "preact/hooks";
+import { saved } from "../api";
 import { clamp, heading, microseconds, plural } from "../format";
 import { useCanvas, useSize } from "../hooks";
 import { Bars, Legend, partsOf, sliceFacts } from "../parts/bars";
@@ -9,7 +10,7 @@ import { adjust, go, place } from "../place";
 import type { Row } from "../replies";
 import { most, numberIn, rowsOf, textIn, type Result } from "../tables";
 import { color, PARTS, theme } from "../theme";
-import { stepPlace } from "../views/links";
+import { hostLink, stepPlace } from "../views/links";
 
 const LABEL_WIDTH = 150;
 const AXIS_HEIGHT = 20;
@@ -136,6 +137,7 @@ export function PodPicture({ result }: { result: Result }) {
   const means = rowsOf(result, "breakdown").map((row) => ({
     label: `${textIn(row, "name")} on ${textIn(row, "host")}`,
     slices: partsOf(row),
+    link: saved ? undefined : hostLink(row),
   }));
   const controls = (
     <>

@@ -2,6 +2,7 @@ import { cell, count, number, percent } from "../format";
 import { useSize } from "../hooks";
 import { Card } from "../parts/card";
 import { tipOn } from "../parts/tooltip";
+import { linkTo, place } from "../place";
 import type { Row } from "../replies";
 import { most, numberIn, rowsOf, sum, textIn, type Result } from "../tables";
 import { eventsLink } from "../views/links";
@@ -181,6 +182,7 @@ export function OpProfilePicture({ result }: { result: Result }) {
           hint="self time"
           rows={categories}
           name="category"
+          linkOf={(row) => linkTo({ ...place.value, "find.ops": textIn(row, "category") })}
           size="self_us"
         />
       ) : (

@@ -4,7 +4,18 @@ import type { Place } from "../place";
 import type { Track } from "../replies";
 
 /** See views/links.ts. */
-const ROW_KEYS = ["is", "name", "hash", "type", "where", "program", "callers", "step", "on"];
+const ROW_KEYS = [
+  "is",
+  "name",
+  "hash",
+  "type",
+  "where",
+  "program",
+  "callers",
+  "launch",
+  "step",
+  "on",
+];
 
 export const NO_ROW: Place = Object.fromEntries(ROW_KEYS.map((key) => [key, undefined]));
 

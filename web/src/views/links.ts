@@ -1,7 +1,7 @@
 // Links from a row of a table to the timeline. src/analysis/common/event_identity.h reads them.
 import { saved } from "../api";
 import { PS_PER_US } from "../format";
-import { linkTo, type Place } from "../place";
+import { linkTo, place, type Place } from "../place";
 import type { Row } from "../replies";
 import { numberIn, textIn } from "../tables";
 import { intervalText, widened } from "../timeline/interval";
@@ -16,6 +16,7 @@ const IDENTITIES = {
   kernel: [],
   cost: ["program"],
   call: [],
+  collective: [],
 };
 
 type RowKind = keyof typeof IDENTITIES;
@@ -47,6 +48,16 @@ export function eventsLink(is: RowKind, row: Row, callers?: readonly string[]): 
   const isNamed = row.name || (is === "op" && row.type);
   return isNamed ? linkTo({ view: "timeline", ...rowIdentity(is, row, callers) }) : undefined;
 }
+
+/** The same for a kernel's runs with one op and launch configuration. */
+export function launchLink(row: Row): string {
+  const launch = stableHash(["op", "grid", "block"].map((key) => textIn(row, key)).join("\n"));
+  return linkTo({ view: "timeline", ...rowIdentity("kernel", row), launch });
+}
+
+/** The overview of a row's host. */
+export const hostLink = (row: Row) =>
+  linkTo({ view: "overview", host: textIn(row, "host"), steps: place.value.steps });
 
 export const searchLink = (row: Row) =>
   eventsLink(

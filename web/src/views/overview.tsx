@@ -6,7 +6,7 @@ import { DataTables } from "../parts/data-table";
 import { Awaited, Notes } from "../parts/states";
 import { StepChart, stepName } from "../parts/step-chart";
 import { LedgerPicture, whereOf } from "../pictures/ledger";
-import { adjust, linkTo, place } from "../place";
+import { adjust, linkTo, place, type Place } from "../place";
 import type { Row, Run } from "../replies";
 import { largest, numberIn, rowsOf, textIn, useTool, type Result } from "../tables";
 import { eventsLink, stepLink } from "./links";
@@ -47,7 +47,8 @@ const NO_VERDICT = {
     "Capture while the job is training. TensorBoard's finished tables give a verdict only if they state a long wait for input.",
 };
 
-const viewLink = (view: string) => linkTo({ view, steps: place.value.steps });
+const viewLink = (view: string, more?: Place) =>
+  linkTo({ view, steps: place.value.steps, ...more });
 
 const toolIn = (run: Run, name: string | undefined) =>
   run.tools.find((tool) => tool.name === name && tool.not_measured === null);
@@ -100,7 +101,8 @@ function Verdict({ run, findings }: { run: Run; findings: readonly Row[] }) {
         )}
         {first?.remedy && <p>{first.remedy}</p>}
         <p class="muted">
-          {first?.evidence} {tool && <a href={viewLink(tool.name)}>{tool.title} →</a>}
+          {first?.evidence}{" "}
+          {tool && <a href={viewLink(tool.name, { host: undefined })}>{tool.title} →</a>}
         </p>
         {others.map((other) => (
           <details key={other.summary}>

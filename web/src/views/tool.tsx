@@ -16,7 +16,7 @@ import { adjust, place } from "../place";
 import type { Row, Run } from "../replies";
 import { useTool, type Result, type Table } from "../tables";
 import { pathLink } from "../timeline/critical-path";
-import { eventsLink, stepLink } from "./links";
+import { eventsLink, launchLink, stepLink } from "./links";
 
 interface Presentation {
   Picture?: FunctionComponent<{ result: Result }>;
@@ -34,19 +34,22 @@ const linksIn =
   (row: Row, table: Table) =>
     names.includes(table.name) ? eventsLink(is, row) : stepLink(row);
 
+const kernelLink = (row: Row, table: Table) =>
+  table.name === "launches" ? launchLink(row) : linksIn("kernel", "kernels")(row, table);
+
 const PRESENTATIONS: Record<string, Presentation | undefined> = {
   input_pipeline: { Picture: InputPicture, linkOf: linksIn("event", "waits") },
   op_stats: { Picture: OpPicture, linkOf: linksIn("op", "ops", "types") },
   events: { linkOf: linksIn("event", "events", "instants") },
   call_tree: { Picture: FlameGraph, linkOf: callLink },
   stacks: { Picture: StackGraph },
-  kernel_stats: { Picture: DevicePicture, linkOf: linksIn("kernel", "kernels", "launches") },
+  kernel_stats: { Picture: DevicePicture, linkOf: kernelLink },
   devices: { Picture: DevicePicture },
   op_profile: { Picture: OpProfilePicture, linkOf: linksIn("cost", "ops") },
   memory_profile: { Picture: MemoryPicture },
   memory_viewer: { Picture: BufferPicture, byProgram: true },
   graph: { Picture: Neighbourhood, linkOf: nodeLink, byProgram: true },
-  pod_viewer: { Picture: PodPicture, linkOf: linksIn("event", "collectives") },
+  pod_viewer: { Picture: PodPicture, linkOf: linksIn("collective", "collectives") },
   critical_path: { linkOf: pathLink },
   chart: { Picture: ChartPicture },
 };
