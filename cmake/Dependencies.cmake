@@ -47,12 +47,6 @@ if(NOT IS_ABSOLUTE "${demangler}")
   string(APPEND missing_fedora " libstdc++-static")
 endif()
 
-find_program(NPM_PROGRAM npm)
-if(NOT NPM_PROGRAM)
-  string(APPEND missing_debian " nodejs npm")
-  string(APPEND missing_fedora " nodejs npm")
-endif()
-
 if(missing_debian)
   message(FATAL_ERROR "stepscope needs packages that are not installed. Install them with one of:\n"
                       "  sudo apt-get install${missing_debian}\n"

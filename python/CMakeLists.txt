@@ -20,7 +20,7 @@ target_include_directories(stepscope_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS
 target_compile_options(stepscope_python PRIVATE -fno-plt)
 # Linked dynamically, so that C code in the same process shares the recorder.
 target_link_libraries(stepscope_python PRIVATE stepscope)
-add_dependencies(stepscope_python stepscope_program)
+add_dependencies(stepscope_python stepscope_program stepscope_cupti)
 set_target_properties(stepscope_python PROPERTIES
   PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
   LIBRARY_OUTPUT_DIRECTORY ${package_dir} BUILD_RPATH_USE_ORIGIN ON)

@@ -8,9 +8,39 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#if __GLIBC_PREREQ(2, 33)
+#define read_heap mallinfo2
+#else
+/* The manylinux wheel is built against a glibc without it, and mostly runs on one with it. */
+struct mallinfo2 {
+    size_t arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
+};
+extern struct mallinfo2 mallinfo2(void) __attribute__((weak));
+
+/* mallinfo() gives only the low 32 bits. This takes the sum with them that is nearest the last. */
+static size_t follow_sum(size_t last, int low_bits)
+{
+    int64_t sum = (int64_t)last + (int32_t)((uint32_t)low_bits - (uint32_t)last);
+    return sum < 0 ? (uint32_t)low_bits : (size_t)sum;
+}
+
+static struct mallinfo2 read_heap(void)
+{
+    if (mallinfo2 != NULL) {
+        return mallinfo2();
+    }
+    static struct mallinfo2 heap; /* Guarded by the GIL. */
+    struct mallinfo now = mallinfo();
+    heap.uordblks = follow_sum(heap.uordblks, now.uordblks);
+    heap.hblkhd = follow_sum(heap.hblkhd, now.hblkhd);
+    heap.hblks = (size_t)now.hblks;
+    return heap;
+}
+#endif
+
 static PyObject *heap_in_use(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
 {
-    struct mallinfo2 heap = mallinfo2();
+    struct mallinfo2 heap = read_heap();
     return Py_BuildValue("nnn", (Py_ssize_t)heap.uordblks, (Py_ssize_t)heap.hblkhd,
                          (Py_ssize_t)heap.hblks);
 }

@@ -15,7 +15,7 @@ from urllib.parse import urlencode
 
 import grpc
 import pytest
-from harness import STEPSCOPE, background, stepscope, wait_until
+from harness import NODE, STEPSCOPE, background, stepscope, wait_until
 from native_jobs import SERVICE, captures, profile_request, running_job, statuses, trace_of
 from protos import MESSAGES, Trace
 from traces import field
@@ -250,7 +250,7 @@ def test_a_compressed_request_is_told_what_is_accepted():
         call.end(Buffer.from([1, 0, 0, 0, 1, 0]));
         """
     with running_job(1) as job:
-        command = ["node", "-e", script, f"http://{job.address()}", SERVICE + "Profile"]
+        command = [*NODE, "-e", script, f"http://{job.address()}", SERVICE + "Profile"]
         headers = json.loads(subprocess.check_output(command, timeout=60))
     assert (headers["grpc-status"], headers["grpc-accept-encoding"]) == ("12", "identity")
 

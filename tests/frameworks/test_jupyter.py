@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from dashboards import Site, fill_logdir
-from harness import ROOT, background, free_port, wait_until
+from harness import NODE, ROOT, background, free_port, wait_until
 from native_jobs import captures, running_job
 from python_jobs import PROGRAM, SITE
 
@@ -53,7 +53,7 @@ def test_the_frame_shows_a_profile_and_takes_a_capture(host, proxy_url):
     with running_job(replicas=1, logdir="job") as job, background(command, {**job.env, **env}):
         wait_until(lambda: is_up(site), "JupyterLab", timeout=200)
         page = f"{site.url}/lab/tree/show.ipynb?token={TOKEN}"
-        visit = ["node", ROOT / "tests/web/visit-lab.mjs", page]
+        visit = [*NODE, ROOT / "tests/web/visit-lab.mjs", page]
         shown = json.loads(subprocess.check_output(visit, timeout=240))
     assert "7,490 events" in shown["header"] and shown["step"] == "ProfilerStep 6"
     assert "Captured" in shown["capture"] and len(captures(served)) == 1

@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-from harness import ROOT, STEPSCOPE, background
+from harness import NODE, ROOT, STEPSCOPE, background
 
 DATA = ROOT / "tests" / "data"
 PLUGIN = "/data/plugin/profile/"
@@ -65,5 +65,5 @@ def serving(*arguments, env=None, port=("--port", 0)):
 
 def visit(url, frame=None):
     """What a browser shows of the overview, and then of the timeline."""
-    command = ["node", ROOT / "tests/web/visit.mjs", url, *([frame] if frame else [])]
+    command = [*NODE, ROOT / "tests/web/visit.mjs", url, *([frame] if frame else [])]
     return json.loads(subprocess.check_output(command, timeout=240))

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+NODE = [ROOT / "scripts/with-node", "20", "node"]
 RELEASE = ROOT / "build"
 # Tests drive the sanitized build, unless told otherwise.
 BUILD = Path(os.environ.get("STEPSCOPE_TEST_BUILD", RELEASE / "sanitize"))

@@ -9,6 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Headers before Linux 5.3 lack it. It is the same on every processor. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 /* The first version of the kernel's struct pidfd_info, which older headers lack. */
 typedef struct watch_facts {
     uint64_t mask;
