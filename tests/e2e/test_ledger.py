@@ -267,6 +267,22 @@ def test_markers_in_the_queue_tell_a_hidden_wait_from_a_real_one(every, queued_u
     assert (verdict["cause"], verdict["step_ms"]) == (cause, pytest.approx(10))
 
 
+def test_steps_that_are_still_queued_do_not_shorten_the_pace():
+    """The device takes 100 ms a step. The host queues 20, and waits for them in the last."""
+    starts = [2_000_000 * (n // 20) + 1000 * (n % 20) for n in range(41)]
+    steps = [
+        event("train", start, end - start, step_num=n)
+        for n, (start, end) in enumerate(itertools.pairwise(starts[:40]))
+    ]
+    markers = [
+        event("queued: step end", starts[n + 1] + 3, max(100_000 * (n + 1) - starts[n + 1], 10))
+        for n in range(20)
+    ]
+    lines = {"main": steps, "device queue (markers)": markers}
+    verdict = verdict_of(write("w.xplane.pb", plane("/host:CPU", lines, uses_framework="jax")))
+    assert (verdict["cause"], verdict["step_ms"]) == ("none", pytest.approx(100, rel=0.02))
+
+
 def test_a_sampled_wait_counts_in_whole_although_it_is_shorter_than_a_sample():
     """Each 37 ms step waits 32 ms for its device, and then 5 ms in a generator."""
     steps = training(101, {"": 37_000})

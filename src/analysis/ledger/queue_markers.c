@@ -7,7 +7,8 @@
 
 enum { LEAST_MARKERS = 3 };
 
-/* The last steps of a window have none yet. */
+/* The last steps of a window have none yet. Nor have any that are still queued, which may be most
+ * of them in a loop that seldom waits for its results. */
 #define MARKED_SHARE 0.6
 
 /* A marker follows its step's end within this, unless the thread lost its core. */
@@ -35,9 +36,13 @@ bool queue_marks_most_steps(const host_threads *threads)
     const track *queue = find_queue(trace);
     size_t markers = 0;
     int64_t last_ps = INT64_MIN;
+    int64_t deepest_ps = 0;
     for (uint32_t i = 0; queue != NULL && i < queue->count; i++) {
-        markers += ends_a_step(trace, queue, i);
-        last_ps = ends_a_step(trace, queue, i) ? queue->start_ps[i] : last_ps;
+        if (ends_a_step(trace, queue, i)) {
+            markers++;
+            last_ps = queue->start_ps[i];
+            deepest_ps = MAX_OF(deepest_ps, queue->duration_ps[i]);
+        }
     }
     size_t steps = 0;
     size_t steps_until_last = 0;
@@ -45,8 +50,10 @@ bool queue_marks_most_steps(const host_threads *threads)
         const track *line = &trace->tracks.items[index];
         for (uint32_t i = 0; threads->is_training[index] && i < line->count; i++) {
             bool is_step = (line->marks[i] & (MARK_STEP | MARK_CUT)) == MARK_STEP;
-            steps += is_step;
-            steps_until_last += is_step && line->start_ps[i] < last_ps;
+            bool is_until_last = line->start_ps[i] < last_ps;
+            bool may_be_queued = trace->facts.end_ps - event_end_ps(line, i) < deepest_ps;
+            steps += is_step && (is_until_last || !may_be_queued);
+            steps_until_last += is_step && is_until_last;
         }
     }
     return markers >= LEAST_MARKERS && markers + 1 >= steps_until_last - steps_until_last / 20 &&
@@ -73,10 +80,14 @@ void queue_doubt_unmarked_steps(const host_trace *trace, host_summary *summary)
     const track *queue = find_queue(trace);
     uint32_t series = host_summary_main_series(summary);
     bool follows_a_marker = false;
+    uint32_t earlier = NO_INDEX;
     for (size_t i = 0; queue != NULL && i < summary->steps.count; i++) {
         step *one = &summary->steps.items[i];
         if (one->series == series) {
-            bool has_marker = find_marker(trace, queue, step_end_ps(one)) != NO_INDEX;
+            /* A very short step is near the marker of the one before it. */
+            uint32_t marker = find_marker(trace, queue, step_end_ps(one));
+            bool has_marker = marker != NO_INDEX && marker != earlier;
+            earlier = marker;
             one->doubt |= has_marker && follows_a_marker ? 0 : STEP_NOT_MARKED;
             follows_a_marker = has_marker;
         }
