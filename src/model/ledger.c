@@ -24,6 +24,7 @@ static const struct {
     [OWNER_TRACER] = {"tracer", PART_OTHER},
     [OWNER_BETWEEN_KERNELS] = {"between kernels", PART_IDLE},
     [OWNER_UNKNOWN] = {"unexplained", PART_IDLE},
+    [OWNER_EVALUATION] = {"evaluation", PART_COMPUTE},
 };
 
 const char *owner_name(time_owner which)

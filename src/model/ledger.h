@@ -31,6 +31,7 @@ typedef enum time_owner {
     /* The device is idle, although it has work. */
     OWNER_BETWEEN_KERNELS,
     OWNER_UNKNOWN,
+    OWNER_EVALUATION, /* The model's work in those steps. Only the verdict sets it apart. */
     OWNER_COUNT,
     OWNER_ROOM = 32,
 } time_owner;

@@ -77,8 +77,9 @@ typedef enum frame_trait {
     FRAME_WAIT = 1 << 9,         /* Where the standard library waits for a thread or a process. */
     FRAME_CONTEXT = 1 << 10,     /* Runs a generator as a context manager. */
     /* These two come from the training thread's samples. */
-    FRAME_CALLS_MODEL = 1 << 11, /* FRAME_TRAINS is seen below it. */
-    FRAME_LOOP = 1 << 12,        /* That, or it is on nearly every stack. */
+    FRAME_CALLS_MODEL = 1 << 11,  /* FRAME_TRAINS is seen below it. */
+    FRAME_LOOP = 1 << 12,         /* That, or it is on nearly every stack. */
+    FRAME_ANOMALY_MODE = 1 << 13, /* PyTorch notes where an op was called. */
 } frame_trait;
 
 /* A node of the tree of all stacks. */

@@ -14,8 +14,8 @@ ON_LOCK, JAX = "[waiting on a lock]", {"uses_framework": "jax"}
 MODEL = [["<module> (train.py:7)", FORWARD, NATIVE], ["<module> (train.py:8)", BACKWARD, NATIVE]]
 
 
-def verdict_of(*stacks, model=MODEL, **facts):
-    """Twenty steps, each with one sample of 10 ms of every stack."""
+def verdict_of(*stacks, model=MODEL, beside=(), **facts):
+    """Twenty steps, each with one sample of 10 ms of every stack. A thread stays at `beside`."""
     stacks = [*model, *stacks]
     samples = [
         event(name, 10_000 * index, 10_000)
@@ -24,6 +24,11 @@ def verdict_of(*stacks, model=MODEL, **facts):
     ]
     steps = training(20, {"input": 1, "": 10_000 * len(stacks) - 1})
     lines = {"main": steps, "main thread (Python stacks)": samples}
+    if beside:
+        starts = range(0, 200_000 * len(stacks), 10_000)
+        lines["Thread-1 (Python stacks)"] = [
+            event(name, start, 10_000) for start in starts for name in beside
+        ]
     write("w.xplane.pb", plane("/host:CPU", lines, **{"uses_framework": "pytorch", **facts}))
     return stepscope_json("report", "w.xplane.pb")["verdict"]
 
@@ -108,12 +113,59 @@ def test_a_package_that_is_run_with_dash_m_is_the_users_own():
     assert where == {"function": "upload", "file": f"{SITE}/trainer/util.py", "line": 4}
 
 
+def test_anomaly_detection_is_a_cause_although_it_runs_inside_the_model():
+    formats = f"format_stack ({SITE}/torch/fx/traceback.py:1)"
+    verdict = verdict_of([MAIN, FORWARD, formats, PYTHON], [MAIN, formats, PYTHON])
+    (cause,) = verdict["causes"]
+    assert (cause["cause"], cause["ms_per_step"]) == ("host", pytest.approx(20, abs=0.01))
+    assert "set_detect_anomaly" in cause["remedy"]
+
+
+@pytest.mark.parametrize(("function", "is_named"), [("download_shard", True), ("upload", False)])
+def test_the_thread_that_fills_a_queue_is_named_although_it_only_sleeps(function, is_named):
+    waits = [MAIN, "Queue.get (/usr/lib/python3.12/queue.py:1)", ON_LOCK]
+    verdict = verdict_of(waits, beside=[f"{function} (train.py:4)", ASLEEP])
+    assert verdict["cause"] == "input" and "DataLoader" not in verdict["remedy"]
+    assert (verdict["where"] or {}).get("function") == (function if is_named else None)
+
+
+def test_only_a_job_with_a_data_loader_is_told_to_change_it():
+    fetches = f"__next__ ({SITE}/torch/utils/data/dataloader.py:1)"
+    with_loader = verdict_of([MAIN, fetches, "Data.__getitem__ (train.py:3)", NATIVE])
+    assert with_loader["remedy"].startswith("Raise the DataLoader's")
+    assert verdict_of([MAIN, "get_batch (train.py:3)", NATIVE])["remedy"].startswith("Prepare")
+
+
+def test_a_wait_for_a_pool_names_what_its_threads_run():
+    waits = [MAIN, "Future.result (/usr/lib/python3.12/concurrent/futures/_base.py:1)", ON_LOCK]
+    verdict = verdict_of(waits, beside=["resize (train.py:4)", NATIVE])
+    assert verdict["cause"] == "host" and "resize, train.py:4" in verdict["evidence"]
+
+
 def test_evaluation_is_a_cause_even_where_it_outweighs_training():
     steps = [event("train", 1000 * n + 9000 * (n // 3), 1000, step_num=n) for n in range(12)]
     steps += [event("eval", 12_000 * n + 3000, 9000, step_num=n) for n in range(4)]
     write("w.xplane.pb", plane("/host:CPU", {"main": steps}))
     verdict = stepscope_json("report", "w.xplane.pb")["verdict"]
     assert (verdict["cause"], verdict["ms_per_step"], verdict["percent"]) == ("evaluation", 3, 75)
+
+
+def test_the_ledger_sets_the_work_of_evaluation_apart():
+    steps = [event("train", 4000 * n, 1000, step_num=n) for n in range(12)]
+    steps += [event("eval", 4000 * n + 1000, 3000, step_num=n) for n in range(12)]
+    steps += [
+        event(name, 4000 * n + start, length)
+        for n in range(12)
+        for name, start, length in (
+            ("forward", 0, 1000),
+            ("input", 1000, 400),
+            ("loss", 1400, 2600),
+        )
+    ]
+    write("w.xplane.pb", plane("/host:CPU", {"main": steps}))
+    ledger = stepscope_json("report", "w.xplane.pb")["verdict"]["ledger"]
+    shares = {row["owner"]: row["percent"] for row in ledger}
+    assert shares == pytest.approx({"evaluation": 65, "compute": 25, "input": 10})
 
 
 def test_a_python_tracers_idle_threads_and_ours_are_no_scopes():

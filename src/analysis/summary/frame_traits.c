@@ -16,6 +16,7 @@ static const struct {
 } LIBRARY_FRAMES[] = {
     {"/torch/nn/modules/module.py", "_call_impl", FRAME_MODEL | FRAME_TRAINS | FRAME_FORWARD},
     {"/torch/nn/modules/module.py", NULL, 0},
+    {"/torch/fx/traceback.py", "format_stack", FRAME_MODEL | FRAME_TRAINS | FRAME_ANOMALY_MODE},
     {"/torch/autograd/grad_mode.py", NULL, 0},
     {"/torch/autograd/", NULL, FRAME_MODEL | FRAME_TRAINS},
     {"/torch/optim/lr_scheduler.py", NULL, FRAME_MODEL},
@@ -112,6 +113,20 @@ uint32_t frame_traits_of(const frame_name *frame, span package)
         return FRAME_COMPREHENSION;
     }
     return FRAME_USERS | (frame->is_generator ? FRAME_GENERATOR : 0);
+}
+
+bool frame_is_named_as_a_loader(span function)
+{
+    static const char WORDS[] =
+        "decode download fetch load loader prefetch produce producer read reader";
+    for (span words = function_plain_name(function); words.size > 0;) {
+        char word[16];
+        text_copy(word, sizeof word, span_take_until(&words, '_'));
+        if (word[0] != '\0' && span_list_has(span_of(WORDS), ' ', word)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 step_part frame_part_of(span function, span file, uint32_t traits)

@@ -14,3 +14,6 @@ span package_folder_of(span file);
 
 /* Input or a checkpoint, if the frame stands for that; else PART_OTHER. */
 step_part frame_part_of(span function, span file, uint32_t traits);
+
+/* Too weak a sign for the training thread, whose `read_metrics` is no input. */
+bool frame_is_named_as_a_loader(span function);

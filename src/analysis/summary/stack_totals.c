@@ -206,8 +206,9 @@ static bool is_idle_thread(const adding *work, const read_thread *thread)
     const host_summary *out = work->out;
     for (uint32_t at = middle->frame; at != NO_INDEX; at = out->frames.items[at].parent) {
         const stack_frame *frame = &out->frames.items[at];
-        if (frame_part_of(summary_name(out, frame->function), summary_name(out, frame->file),
-                          frame->traits) == PART_INPUT) {
+        span function = summary_name(out, frame->function);
+        if (frame_part_of(function, summary_name(out, frame->file), frame->traits) == PART_INPUT ||
+            ((frame->traits & FRAME_USERS) != 0 && frame_is_named_as_a_loader(function))) {
             return false;
         }
     }

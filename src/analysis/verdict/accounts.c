@@ -8,6 +8,15 @@
 #define HINT_SHARE 0.25
 #define NOTED_TRACER_SHARE 0.03
 
+static void set_evaluation_apart(double *owned_ps, const host_periods *one)
+{
+    double work_ps = owned_ps[OWNER_KERNEL] + owned_ps[OWNER_LAUNCH];
+    double share = work_ps > 0 ? fmin(one->mean.evaluation_work_ps / work_ps, 1) : 0;
+    owned_ps[OWNER_EVALUATION] = share * work_ps;
+    owned_ps[OWNER_KERNEL] *= 1 - share;
+    owned_ps[OWNER_LAUNCH] *= 1 - share;
+}
+
 /* Leaves OWNER_UNKNOWN with all that is unexplained, and OWNER_UNRECORDED with nothing. */
 static balance settle(verdict_search *search, const host_periods *one)
 {
@@ -44,6 +53,7 @@ static balance settle(verdict_search *search, const host_periods *one)
         owned_ps[sampled] -= doubtful_ps;
     }
     owned_ps[OWNER_UNKNOWN] += doubtful_ps;
+    set_evaluation_apart(owned_ps, one);
     return sheet;
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/verdict/locate.h"
 #include "analysis/verdict/owner_causes.h"
 #include "analysis/verdict/parts.h"
+#include "analysis/verdict/python_overhead.h"
 #include "analysis/verdict/ranks/communication.h"
 #include "analysis/verdict/ranks/imbalance.h"
 #include "analysis/verdict/ranks/straggler.h"
@@ -69,7 +70,7 @@ const cause CAUSES[] = {
       "Prefetch batches on a background thread (Grain or tf.data), and call jax.device_put on the "
       "next batch while this step runs.",
       "Raise the DataLoader's num_workers, set persistent_workers=True and pin_memory=True, and "
-      "move costly transforms out of __getitem__."},
+      "move costly transforms out of the dataset."},
      locate_input,
      OWNER_INPUT},
     {"checkpoint",
@@ -118,6 +119,12 @@ const cause CAUSES[] = {
      slow_function_evidence,
      {SCRIPT_REMEDY " The stacks tool has its lines."},
      .repeats = true},
+    {"host",
+     BASIS_WAITS,
+     anomaly_mode_test,
+     anomaly_mode_evidence,
+     {"Remove torch.autograd.set_detect_anomaly(True) or detect_anomaly, which are for "
+      "debugging."}},
     {"host",
      BASIS_WAITS,
      gil_test,

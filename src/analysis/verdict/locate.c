@@ -95,6 +95,27 @@ static double weigh_workers(const host_summary *summary, const stack_total *samp
                : 0;
 }
 
+void describe_awaited_function(verdict_search *search, finding *found, const blame *waiter)
+{
+    const host_summary *summary = found->subject->view->summary;
+    blame workers = blame_find(search, summary, weigh_workers, &(bool){false});
+    if (is_convincing(&workers) && workers.time_ps >= waiter->time_ps / 2) {
+        finding_write(found->evidence,
+                      " It may wait for %s, in which other threads or processes "
+                      "spend %.0f%% of their time.",
+                      blame_describe(summary, workers.frame).text,
+                      100 * workers.time_ps / workers.all_ps);
+    }
+}
+
+static double weigh_waits_in_a_loader(const host_summary *summary, const stack_total *samples,
+                                      void *context)
+{
+    return stack_frame_with(summary->frames.items, samples->frame, FRAME_LOADER) != NO_INDEX
+               ? weigh_part(summary, samples, context)
+               : 0;
+}
+
 /* If the training thread only waits, the function is one that the loader's workers run. */
 void locate_input(verdict_search *search, finding *found)
 {
@@ -102,7 +123,17 @@ void locate_input(verdict_search *search, finding *found)
     step_part input = PART_INPUT;
     blame all = blame_find(search, summary, weigh_part, &input);
     blame own = blame_find(search, summary, weigh_own_loading, &input);
-    if (own.all_ps > all.all_ps / 2) {
+    bool loads_itself = own.all_ps > all.all_ps / 2;
+    /* Other frameworks wait for their loaders in native code, which samples do not show. */
+    if (search->maker == FRAMEWORK_PYTORCH && all.sample_count >= LEAST_SAMPLES &&
+        blame_find(search, summary, weigh_waits_in_a_loader, &input).all_ps == 0) {
+        found->remedy = loads_itself
+                            ? "Prepare the next batches in other processes while the step runs, as "
+                              "a DataLoader with num_workers does, and cache decoded data."
+                            : "Start more of the threads or processes that prepare the batches, or "
+                              "make their work faster.";
+    }
+    if (loads_itself) {
         own.all_ps = all.all_ps;
         if (is_convincing(&own)) {
             name_function(found, summary, &own, "that");

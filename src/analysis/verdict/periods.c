@@ -12,7 +12,10 @@ static void add_step(period *sum, const step *one, bool is_evaluation, double we
                               : 0;
     sum->collective_ps += weight * (double)one->collective_ps;
     for (size_t part = 0; part < PART_COUNT; part++) {
-        sum->part_ps[part] += weight * (double)(one->part_ps[part] + one->after_ps[part]);
+        double part_ps = weight * (double)(one->part_ps[part] + one->after_ps[part]);
+        sum->part_ps[part] += part_ps;
+        bool is_work = part == PART_COMPUTE || part >= PART_OTHER;
+        sum->evaluation_work_ps += is_evaluation && is_work ? part_ps : 0;
     }
 }
 

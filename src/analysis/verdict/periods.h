@@ -10,7 +10,8 @@ typedef struct period {
     double length_ps;
     double part_ps[PART_COUNT];
     double collective_ps;
-    double evaluation_ps; /* Also among the parts. Without its checkpoints. */
+    double evaluation_ps;      /* Also among the parts. Without its checkpoints. */
+    double evaluation_work_ps; /* Of that, what is no wait. */
 } period;
 
 /* See balance.h. */

@@ -1,12 +1,9 @@
 #include "analysis/verdict/slow_function.h"
 
 #include "analysis/common/stack_tally.h"
-#include "analysis/verdict/balance.h"
 #include "analysis/verdict/blame.h"
-
-enum { LEAST_SAMPLES = 10 };
-
-#define LEAST_COST_PS (0.1 * PS_PER_MS)
+#include "analysis/verdict/locate.h"
+#include "analysis/verdict/sampled_time.h"
 
 /* Ops in a function of any name may still be a loss function's, which is seldom this large. */
 #define LIKELY_FUNCTION_SHARE 0.25
@@ -206,13 +203,6 @@ static suspicion judge_samples(const host_judge *judge, const host_summary *summ
                : judge_ops(judge, samples, is_aside);
 }
 
-/* The device works meanwhile, or the time is another cause's. */
-static bool is_hidden(const stack_total *samples)
-{
-    return samples->owner != OWNER_NONE && samples->owner != OWNER_LAUNCH &&
-           samples->owner != OWNER_SCRIPT && samples->owner != OWNER_UNRECORDED;
-}
-
 static bool is_blamed_already(const verdict_search *search, const host_summary *summary,
                               const stack_total *samples)
 {
@@ -234,7 +224,8 @@ static bool is_blamed_already(const verdict_search *search, const host_summary *
 static double weigh_suspects(const host_summary *summary, const stack_total *samples, void *context)
 {
     const host_judge *judge = context;
-    suspicion found = is_hidden(samples) ? OF_THE_MODEL : judge_samples(judge, summary, samples);
+    suspicion found =
+        samples_are_hidden(samples) ? OF_THE_MODEL : judge_samples(judge, summary, samples);
     /* Where ops are recorded, a long time without one is not the model's. */
     bool runs_no_op =
         (summary->ledger.basis == LEDGER_OF_OPS || summary->ledger.basis == LEDGER_OF_KERNELS) &&
@@ -258,37 +249,7 @@ static blame find_suspect(verdict_search *search, const host_summary *summary, s
     blame found = blame_find(search, summary, weigh_suspects, &judge);
     search->failed |= judge.lines.failed;
     tally_release(&judge.lines);
-    return found.sample_count >= LEAST_SAMPLES ? found : (blame){.frame = NO_INDEX};
-}
-
-static double per_step_ps(const host_periods *one, double time_ps)
-{
-    double span_ps = one->view->summary->stack_span.time_ps;
-    return span_ps > 0 ? time_ps / span_ps * one->mean.length_ps : 0;
-}
-
-/* What XLA's recorded work hides is no loss. With a device, hidden samples are left out already. */
-static double exposed_ps(const host_periods *one, double cost_ps)
-{
-    const balance *sheet = &one->balance;
-    double idle_ps = sheet->owned_ps[OWNER_LAUNCH] + sheet->owned_ps[OWNER_SCRIPT] +
-                     sheet->owned_ps[OWNER_UNRECORDED];
-    bool is_queued =
-        balance_has_device(sheet) ||
-        (sheet->basis == LEDGER_OF_OPS && one->view->summary->facts.framework == FRAMEWORK_JAX);
-    cost_ps =
-        fmin(cost_ps, idle_ps + (is_queued ? 0 : sheet->owned_ps[OWNER_KERNEL]) - sheet->blamed_ps);
-    return cost_ps >= LEAST_COST_PS ? cost_ps : 0;
-}
-
-static void take_time(verdict_search *search, const finding *found)
-{
-    for (size_t i = 0; i < search->hosts.count; i++) {
-        host_periods *one = &search->hosts.items[i];
-        if (found->host_name == NULL || one == found->subject) {
-            balance_give_to_script(&one->balance, found->cost_ps);
-        }
-    }
+    return found.sample_count >= SAMPLES_FOR_A_CAUSE ? found : (blame){.frame = NO_INDEX};
 }
 
 static blame find_slow_function(verdict_search *search, const host_summary *summary)
@@ -303,8 +264,8 @@ static double cost_of_function(verdict_search *search, const host_periods *one,
                                const finding *found)
 {
     (void)found;
-    return exposed_ps(one,
-                      per_step_ps(one, find_slow_function(search, one->view->summary).time_ps));
+    return sampled_exposed_ps(
+        one, sampled_per_step_ps(one, find_slow_function(search, one->view->summary).time_ps));
 }
 
 bool slow_function_test(verdict_search *search, finding *found)
@@ -335,11 +296,14 @@ void slow_function_evidence(verdict_search *search, finding *found)
         return;
     }
     search->blamed[search->blamed_count++] = tally_key_of_function(summary, suspect.frame, 0);
-    take_time(search, found);
+    sampled_give_to_script(search, found);
     blame_place(found, summary, suspect.frame);
     finding_write(found->summary, MS " a step in %s (%.0f%% of the time).", found->ms_per_step,
                   blame_describe(summary, suspect.frame).text, found->percent);
     describe_states(found, &suspect);
+    if (suspect.state_ps[THREAD_ON_LOCK] > suspect.time_ps / 2) {
+        describe_awaited_function(search, found, &suspect);
+    }
     uint32_t caller =
         stack_users_frame(summary->frames.items, summary->frames.items[suspect.frame].parent);
     if (caller != NO_INDEX) {
@@ -352,54 +316,6 @@ void slow_function_evidence(verdict_search *search, finding *found)
     }
 }
 
-static double cost_of_gil(verdict_search *search, const host_periods *one, const finding *found)
-{
-    (void)search;
-    (void)found;
-    const host_summary *summary = one->view->summary;
-    double time_ps = 0;
-    size_t count = 0;
-    for (size_t i = 0; i < summary->stacks.count; i++) {
-        const stack_total *samples = &summary->stacks.items[i];
-        if (samples->role == THREAD_TRAINING && samples->state == THREAD_ON_GIL &&
-            samples->part != PART_INPUT && !is_hidden(samples)) {
-            time_ps += samples->time_ps;
-            count += samples->count;
-        }
-    }
-    return count >= LEAST_SAMPLES ? exposed_ps(one, per_step_ps(one, time_ps)) : 0;
-}
-
-bool gil_test(verdict_search *search, finding *found)
-{
-    return finding_of_costliest_host(found, search, cost_of_gil);
-}
-
-static double weigh_gil_holders(const host_summary *summary, const stack_total *samples,
-                                void *context)
-{
-    (void)summary;
-    (void)context;
-    return samples->role == THREAD_BESIDE && samples->state == THREAD_IN_PYTHON ? samples->time_ps
-                                                                                : 0;
-}
-
-void gil_evidence(verdict_search *search, finding *found)
-{
-    const host_summary *summary = found->subject->view->summary;
-    finding_write(found->summary,
-                  "The training thread waits " MS " a step for the GIL (%.0f%% of the time).",
-                  found->ms_per_step, found->percent);
-    take_time(search, found);
-    blame holder = blame_find(search, summary, weigh_gil_holders, NULL);
-    if (holder.frame != NO_INDEX && holder.time_ps > holder.all_ps / 2) {
-        blame_place(found, summary, holder.frame);
-        finding_write(found->summary, " Another thread holds it in %s.",
-                      blame_describe(summary, holder.frame).text);
-    }
-    finding_write(found->evidence, "The stacks tool shows what the other threads run.");
-}
-
 static blame find_doubtful(verdict_search *search, const host_summary *summary)
 {
     return (summary->content & HAS_OPS) != 0 ? (blame){NO_INDEX}
@@ -408,7 +324,7 @@ static blame find_doubtful(verdict_search *search, const host_summary *summary)
 
 double doubtful_functions_ps(verdict_search *search, const host_periods *one)
 {
-    return per_step_ps(one, find_doubtful(search, one->view->summary).all_ps);
+    return sampled_per_step_ps(one, find_doubtful(search, one->view->summary).all_ps);
 }
 
 bool describe_doubtful_function(verdict_search *search, finding *found)
@@ -417,7 +333,7 @@ bool describe_doubtful_function(verdict_search *search, finding *found)
         const host_periods *one = &search->hosts.items[i];
         const host_summary *summary = one->view->summary;
         blame suspect = find_doubtful(search, summary);
-        double cost_ps = per_step_ps(one, suspect.time_ps);
+        double cost_ps = sampled_per_step_ps(one, suspect.time_ps);
         if (suspect.frame != NO_INDEX && cost_ps >= LOSS_SHARE * one->mean.length_ps) {
             finding_write(found->evidence, "On %.100s, " MS " a step (%.0f%%) are in %s.",
                           one->view->name, in_ms(cost_ps), 100 * cost_ps / one->mean.length_ps,

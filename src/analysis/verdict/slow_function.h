@@ -10,10 +10,6 @@
 cause_test slow_function_test;
 cause_evidence slow_function_evidence;
 
-/* Another thread keeps the GIL from the training thread. */
-cause_test gil_test;
-cause_evidence gil_evidence;
-
 /* The time a step that may or may not be the model's. */
 double doubtful_functions_ps(verdict_search *search, const host_periods *one);
 
