@@ -87,11 +87,19 @@ const SPELLINGS: Record<string, string> = {
   gflops: "GFLOP",
   gb: "GB",
   stddev: "std dev",
+  mhz: "MHz",
+  celsius: "°C",
+  pcie: "PCIe",
+  nvlink: "NVLink",
+  ...Object.fromEntries(
+    ["gpu", "sm", "fp32", "dram", "ecc", "gil", "mfu"].map((word) => [word, word.toUpperCase()]),
+  ),
 };
 
 /** "total_us" is "Total": each cell shows its own unit. */
 export function heading(key: string): string {
   if (key === "step_us") return "Step time";
+  if (key === "ms_per_step") return "Per step";
   const words = key.replace(/_(us|ms|bytes)$/, "").split("_");
   const text = words.map((word) => (Object.hasOwn(SPELLINGS, word) ? SPELLINGS[word] : word));
   return text

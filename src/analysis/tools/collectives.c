@@ -223,7 +223,8 @@ stepscope_status collectives_run(const tool_input *input, table_set *out, stepsc
                                                 {"bytes", UNIT_BYTES},    {"hosts", UNIT_COUNT},
                                                 {"wait_us", UNIT_US},     {"transfer_us", UNIT_US},
                                                 {"late_host", UNIT_TEXT}, {NULL}};
-    table *rows = table_set_add(out, "collectives", "Collectives", COLUMNS);
+    table *rows = table_set_add(out, "collectives",
+                                "Collectives, with a mean call's wait and transfer", COLUMNS);
     table *hosts = table_set_add(out, "hosts", "Who waits, and who comes last", HOST_COLUMNS);
     table *calls = table_set_add(out, "calls", "Each collective, longest wait first", CALL_COLUMNS);
     matching all;

@@ -52,6 +52,9 @@ function stacked(lines: Line[]): Line[] {
   return raised.reverse();
 }
 
+/** A logarithmic axis counts its ticks from its start, so that must be round. */
+const oneDigit = (value: number) => Number(value.toPrecision(1));
+
 const withoutRepeats = (labels: string[]) =>
   labels.map((label, index) => (label === labels[index - 1] ? "" : label));
 
@@ -106,7 +109,10 @@ function optionsFor(latest: { current: Props }, width: number): uPlot.Options {
     scales: {
       x: { time: false, range: (_, low, high) => latest.current.range ?? [low, high] },
       y: isLogarithmic
-        ? { distr: LOGARITHMIC, range: (_, low, high) => [low / 1.5 || 1, high * 1.5 || 10] }
+        ? {
+            distr: LOGARITHMIC,
+            range: (_, low, high) => [oneDigit(low / 1.5 || 1), high * 1.5 || 10],
+          }
         : {
             range: (_, low, high) => [
               isSparse ? Math.min(0, low) : 0,

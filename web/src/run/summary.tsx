@@ -54,38 +54,43 @@ export function RunSummary({ run, linkOf, trouble, picker }: SummaryProps) {
   const isRunning = run.state === "running";
   return (
     <Card title="Run" hint={run.facts.command} controls={picker}>
-      <p role="status">
-        <i class={`dot ${DOTS[run.state]}`} />
-        <strong>{run.name || run.run}</strong>{" "}
-        {isRunning ? "is running" : run.state === "silent" ? "fell silent" : run.state}
-        {!isRunning && ` ${duration(Math.max(0, ageSeconds - run.total_seconds))} ago`}.{" "}
-        {run.state === "silent" && "It is stopped, or was killed together with its agent. "}
-        {death && (
-          <>
-            <span class="failure">{death.summary}</span>{" "}
-            <OpenCapture event={death} linkOf={linkOf} />
-          </>
+      <div class="spaced">
+        <p role="status">
+          <i class={`dot ${DOTS[run.state]}`} />
+          <strong>{run.name || run.run}</strong>{" "}
+          {isRunning ? "is running" : run.state === "silent" ? "fell silent" : run.state}
+          {!isRunning && ` ${duration(Math.max(0, ageSeconds - run.total_seconds))} ago`}.{" "}
+          {run.state === "silent" && "It is stopped, or was killed together with its agent. "}
+          {death && (
+            <>
+              <span class="failure">{death.summary}</span>{" "}
+              <OpenCapture event={death} linkOf={linkOf} />
+            </>
+          )}
+          {isRunning && trouble !== undefined && ` Its chief does not answer: ${trouble}`}
+        </p>
+        <Facts
+          look="tiles"
+          items={[
+            [
+              isRunning ? "uptime" : "ran for",
+              duration(isRunning ? ageSeconds : run.total_seconds),
+            ],
+            ["steps", count(run.steps)],
+            ["a step", cell(run.step_ms, "ms")],
+            ["goodput", percent(run.goodput_percent ?? 0)],
+            ["restarts", count(run.restarts)],
+          ]}
+        />
+        <div {...tipOn("Where the time went", () => sliceFacts(slices, duration))}>
+          <Stack slices={slices} />
+        </div>
+        <Legend slices={slices} />
+        {run.verdict && run.verdict.cause !== "crash" && <p>{run.verdict.summary}</p>}
+        {run.warnings.length > 0 && (
+          <Warnings title="Part of the history is damaged" items={run.warnings} serious />
         )}
-        {isRunning && trouble !== undefined && ` Its chief does not answer: ${trouble}`}
-      </p>
-      <Facts
-        look="tiles"
-        items={[
-          [isRunning ? "uptime" : "ran for", duration(isRunning ? ageSeconds : run.total_seconds)],
-          ["steps", count(run.steps)],
-          ["a step", cell(run.step_ms, "ms")],
-          ["goodput", percent(run.goodput_percent ?? 0)],
-          ["restarts", count(run.restarts)],
-        ]}
-      />
-      <div {...tipOn("Where the time went", () => sliceFacts(slices, duration))}>
-        <Stack slices={slices} />
-      </div>
-      <Legend slices={slices} />
-      {run.verdict && run.verdict.cause !== "crash" && <p>{run.verdict.summary}</p>}
-      {run.warnings.length > 0 && (
-        <Warnings title="Part of the history is damaged" items={run.warnings} serious />
-      )}
+      </div>{" "}
     </Card>
   );
 }
