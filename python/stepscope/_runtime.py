@@ -9,7 +9,7 @@ import sys
 import threading
 import warnings
 
-from . import _channel, _failure, _frameworks, _native, _planned_capture, _ranks
+from . import _channel, _failure, _frameworks, _native, _planned_capture, _ranks, _ray
 from ._calls import in_data_loader
 from ._frameworks import keras_loops
 from ._host import Host, live_threads
@@ -191,6 +191,7 @@ def _install_handlers() -> None:
         before = _native.fork_hook(warnings, ignore, live_threads)
         os.register_at_fork(before=before, after_in_child=_forget_after_fork)
         _failure.watch_exits()
+        _ray.watch_training_function(on_return=shutdown)
     _shut_down_first()
     # A child of multiprocessing skips atexit, which would look like a crash.
     if (util := sys.modules.get("multiprocessing.util")) is not None:

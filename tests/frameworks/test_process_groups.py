@@ -86,7 +86,8 @@ def test_pytorch_on_two_hosts_with_no_variables_is_one_job(two_hosts):
         check_is_one_job(chief, via=two_hosts[0])
 
 
-def test_ray_trains_workers_are_one_job(private_host):
+@pytest.mark.parametrize("end", ["finish", "fail"])
+def test_ray_trains_workers_are_one_job_whose_end_is_told_rightly(private_host, end):
     python = Path(finish(ROOT / "scripts/python-env", "ray").stdout.strip()) / "bin/python"
     env = {"RAY_USAGE_STATS_ENABLED": 0, "RAY_DEDUP_LOGS": 0}
     env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = 0  # Ray then keeps to loopback, on Linux too.
@@ -103,5 +104,11 @@ def test_ray_trains_workers_are_one_job(private_host):
             assert {one["name"]: one["pid"] for one in workers} == {
                 path.stem: int(path.read_text()) for path in Path().glob("worker?.pid")
             }
-            Path("finish").touch()
-            job.wait()
+            Path(end).touch()
+            assert job.process.wait(120) == int(end == "fail")
+    history = ask("history", "logs")
+    if end == "finish":
+        assert history["state"] == "finished" and history["verdict"]["cause"] != "crash"
+    else:
+        assert (history["verdict"]["cause"], history["verdict"]["host"]) == ("crash", "worker1")
+        assert "ValueError: a bad batch" in history["verdict"]["summary"]

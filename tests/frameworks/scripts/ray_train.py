@@ -23,6 +23,8 @@ def train() -> None:
         if number == 20:
             (HERE / f"worker{rank}.pid").write_text(str(os.getpid()))
             print("training", flush=True)
+        if (HERE / "fail").exists() and rank == 1:
+            raise ValueError("a bad batch")
         if (HERE / "finish").exists():
             return
 
