@@ -134,3 +134,19 @@ bool short_name_append(buffer *out, span name)
     }
     return true;
 }
+
+span short_name_difference(span name, span other)
+{
+    size_t first = 0;
+    while (first < name.size && first < other.size && name.data[first] == other.data[first]) {
+        first++;
+    }
+    while (first > 0 && is_letter(name.data[first - 1])) {
+        first--;
+    }
+    size_t end = first;
+    while (end < name.size && is_letter(name.data[end])) {
+        end++;
+    }
+    return (span){name.data + first, end - first};
+}

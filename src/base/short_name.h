@@ -9,3 +9,6 @@
 
 /* False, with nothing appended, if the name is short or no C++ function's. */
 bool short_name_append(buffer *out, span name);
+
+/* The word of `name` at which it first differs from `other`. It points into `name`. */
+span short_name_difference(span name, span other);

@@ -3,6 +3,8 @@
 #include "base/short_name.h"
 #include "render/digest.h"
 
+#include <stdlib.h>
+
 static void add_programs(const host_trace *trace, name_table *out)
 {
     for (size_t i = 0; trace != NULL && i < trace->programs.count; i++) {
@@ -80,23 +82,73 @@ void reply_write_run(json_writer *json, const char *key, const profile *capture)
     json_end_object(json);
 }
 
+typedef struct short_pair {
+    span name;
+    name_id shortened;
+} short_pair;
+
+typedef ARRAY_OF(short_pair) short_pairs;
+
+static int alike_together(const void *left, const void *right)
+{
+    const short_pair *a = left;
+    const short_pair *b = right;
+    return a->shortened != b->shortened
+               ? (a->shortened > b->shortened) - (a->shortened < b->shortened)
+               : strcmp(a->name.data, b->name.data);
+}
+
+/* Of its neighbours with the same short name, the closer one decides. Empty if there is none. */
+static span difference_at(const short_pairs *pairs, size_t index)
+{
+    const short_pair *one = &pairs->items[index];
+    span latest = {one->name.data, 0};
+    for (size_t i = index > 0 ? index - 1 : 0; i <= index + 1 && i < pairs->count; i++) {
+        if (i != index && pairs->items[i].shortened == one->shortened) {
+            span word = short_name_difference(one->name, pairs->items[i].name);
+            latest = word.data > latest.data ? word : latest;
+        }
+    }
+    return latest;
+}
+
+static void write_short_names(json_writer *json, const name_table *texts)
+{
+    name_table shortened = {0};
+    short_pairs pairs = {0};
+    buffer text = {0};
+    for (name_id i = 1; i < names_count(texts); i++) {
+        text.size = 0;
+        if (short_name_append(&text, names_get(texts, i))) {
+            short_pair pair = {names_get(texts, i), names_add(&shortened, buffer_span(&text))};
+            text.failed |= !array_push(&pairs, pair);
+        }
+    }
+    if (pairs.count > 1) {
+        qsort(pairs.items, pairs.count, sizeof *pairs.items, alike_together);
+    }
+    json_begin_array(json, "short_names");
+    for (size_t i = 0; i < pairs.count; i++) {
+        span word = difference_at(&pairs, i);
+        text.size = 0;
+        buffer_printf(&text, "%.*s%s%.*s", SPAN_PRINT(word), word.size > 0 ? ": " : "",
+                      SPAN_PRINT(names_get(&shortened, pairs.items[i].shortened)));
+        json_begin_array(json, NULL);
+        json_write_span(json, NULL, pairs.items[i].name);
+        json_write_span(json, NULL, buffer_span(&text));
+        json_end_array(json);
+    }
+    json_end_array(json);
+    json->out->failed |= text.failed || shortened.failed;
+    buffer_release(&text);
+    free(pairs.items);
+    names_release(&shortened);
+}
+
 void reply_write_tables(json_writer *json, const table_set *tables)
 {
     render_set_json(json, tables);
-    buffer shortened = {0};
-    json_begin_array(json, "short_names");
-    for (name_id i = 1; i < names_count(&tables->texts); i++) {
-        shortened.size = 0;
-        if (short_name_append(&shortened, names_get(&tables->texts, i))) {
-            json_begin_array(json, NULL);
-            json_write_span(json, NULL, names_get(&tables->texts, i));
-            json_write_span(json, NULL, buffer_span(&shortened));
-            json_end_array(json);
-        }
-    }
-    json_end_array(json);
-    json->out->failed |= shortened.failed;
-    buffer_release(&shortened);
+    write_short_names(json, &tables->texts);
 }
 
 stepscope_status reply_write_tool(json_writer *json, const char *key, const tool *which,

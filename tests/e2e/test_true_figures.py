@@ -366,3 +366,15 @@ def test_each_kernel_of_a_real_gpu_has_one_cause():
         track = site.ask("/api/search", run="run", name="Im3d2Col", **{"is": "kernel"})["track"]
         kernels = [site.ask("/api/event", run="run", track=track, event=i) for i in range(25)]
     assert [len(kernel["flows"]) for kernel in kernels] == [1] * 25
+
+
+def test_kernels_that_shorten_alike_get_the_word_in_which_they_differ():
+    name = "void at::native::vectorized_elementwise_kernel<4, at::native::Fill<{}> >(int)".format
+    kernels = [span(name(kind), 1, 1, "kernel", pid=0, tid=7) for kind in ("long", "float", "int")]
+    write_chrome("run/w.pt.trace.json", kernels)
+    with serving("run") as site:
+        assert dict(site.ask("/api/tool", run=".", tool="kernel_stats")["short_names"]) == {
+            name("int"): "int: Fill, 4 (vectorized_elementwise_kernel)",
+            name("long"): "long: Fill, 4 (vectorized_elementwise_kernel)",
+            name("float"): "Fill, float, 4 (vectorized_elementwise_kernel)",
+        }
