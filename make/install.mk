@@ -12,7 +12,7 @@ test-old-node:
 test-arm64:
 	@scripts/install-packages build arm64
 	@libraries=$$(scripts/unpack-packages arm64-libraries arm64) && \
-		$(CONFIGURE) -B build/arm64 --toolchain cmake/arm64.cmake -DARM64_ROOT="$$libraries" \
-		-DSTEPSCOPE_TESTS=ON >/dev/null
+		$(CONFIGURE) --no-warn-unused-cli -B build/arm64 --toolchain cmake/arm64.cmake \
+		-DARM64_ROOT="$$libraries" -DSTEPSCOPE_TESTS=ON >/dev/null
 	@cmake --build build/arm64
 	scripts/offline ctest --test-dir build/arm64 --output-on-failure -j 2

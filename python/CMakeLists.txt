@@ -1,7 +1,7 @@
 if(SKBUILD)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-elseif(STEPSCOPE_SANITIZE)
-  return() # An ordinary Python cannot load a sanitized extension.
+elseif(STEPSCOPE_SANITIZE OR CMAKE_CROSSCOMPILING)
+  return() # This machine's Python could not load the extension.
 else()
   set(Python_FIND_UNVERSIONED_NAMES FIRST)
   find_package(Python 3.10 COMPONENTS Interpreter Development.Module)

@@ -35,3 +35,15 @@ def test_pip_install(in_clone):
     venv.create("env", symlinks=True, with_pip=True)
     in_clone(Path("env/bin/pip").absolute(), "install", ".")
     check_main_job("env")
+
+
+def test_the_sdist_installs_without_getting_a_node(in_clone):
+    builder = finish(ROOT / "scripts/python-env", "package").stdout.strip()
+    in_clone(f"{builder}/bin/python", "-m", "build", "--sdist")
+    (sdist,) = Path("clone/dist").resolve().glob("*.tar.gz")
+    venv.create("env", symlinks=True, with_pip=True)
+    environments = Path("environments").resolve()
+    pip = Path("env/bin/pip").absolute()
+    in_clone("env", f"STEPSCOPE_ENVS_DIR={environments}", pip, "install", sdist)
+    assert not environments.exists()
+    check_main_job("env")
