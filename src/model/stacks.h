@@ -80,6 +80,8 @@ typedef enum frame_trait {
     FRAME_CALLS_MODEL = 1 << 11,  /* FRAME_TRAINS is seen below it. */
     FRAME_LOOP = 1 << 12,         /* That, or it is on nearly every stack. */
     FRAME_ANOMALY_MODE = 1 << 13, /* PyTorch notes where an op was called. */
+    FRAME_PRINTS_TENSOR = 1 << 14,
+    FRAME_CALLBACK = 1 << 15, /* The user's, and named as trainers name theirs: `on_step_end`. */
 } frame_trait;
 
 /* A node of the tree of all stacks. */

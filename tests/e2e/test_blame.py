@@ -9,8 +9,10 @@ MAIN = "<module> (train.py:9)"
 FORWARD = f"Module._call_impl ({SITE}/torch/nn/modules/module.py:1)"
 BACKWARD = f"backward ({SITE}/torch/autograd/__init__.py:1)"
 LOGGER = "log_metrics (train.py:88)"
+PRINTS, CALLBACK = f"_str ({SITE}/torch/_tensor_str.py:1)", "Samples.on_step_end (train.py:4)"
 PYTHON, NATIVE, ASLEEP = "[running Python]", "[running native code]", "[asleep]"
 ON_LOCK, JAX = "[waiting on a lock]", {"uses_framework": "jax"}
+ONE_THREAD = [(1 << 23) + 7, (3 << 23) + 7]  # The ids of its scopes and of its stacks.
 MODEL = [["<module> (train.py:7)", FORWARD, NATIVE], ["<module> (train.py:8)", BACKWARD, NATIVE]]
 
 
@@ -73,6 +75,13 @@ def verdict_of(*stacks, model=MODEL, beside=(), **facts):
         ([MAIN, "on_after_backward (a.py:3)", NATIVE], {}, "host", "on_after_backward"),
         ([MAIN, "Muon.step (opt.py:3)", "orthogonalize (opt.py:9)", NATIVE], {}, "none", None),
         ([MAIN, NATIVE], {}, "unknown", None),
+        ([MAIN, PRINTS, NATIVE], {}, "host", "<module>"),
+        ([MAIN, PRINTS, NATIVE], {"uses_accelerator": "yes"}, "unknown", None),
+        ([MAIN, f"step ({SITE}/some_game/env.py:1)", PYTHON], {}, "host", "<module>"),
+        ([MAIN, f"step ({SITE}/some_game/env.py:1)", NATIVE], {}, "unknown", None),
+        ([MAIN, CALLBACK, FORWARD, "Net.forward (net.py:3)", NATIVE], {}, "host", "on_step_end"),
+        ([MAIN, CALLBACK, FORWARD, NATIVE], {"uses_accelerator": "yes"}, "unknown", None),
+        ([MAIN, "on_policy_rollout (a.py:3)", FORWARD, NATIVE], {}, "none", None),
         ([MAIN, PYTHON], {}, "host", "<module>"),
         ([MAIN, "get_batch (train.py:3)", NATIVE], {}, "input", "get_batch"),
         ([MAIN, "get_batch (a.py:3)", NATIVE], {"uses_accelerator": "yes"}, "unknown", None),
@@ -140,6 +149,24 @@ def test_a_wait_for_a_pool_names_what_its_threads_run():
     waits = [MAIN, "Future.result (/usr/lib/python3.12/concurrent/futures/_base.py:1)", ON_LOCK]
     verdict = verdict_of(waits, beside=["resize (train.py:4)", NATIVE])
     assert verdict["cause"] == "host" and "resize, train.py:4" in verdict["evidence"]
+
+
+@pytest.mark.parametrize(("lines", "named"), [(1, 20), (3, None)])
+def test_collections_are_placed_only_if_one_line_starts_most(lines, named):
+    steps = training(21, {"forward": 10_000, "python_gc": 10_000})
+    samples = [
+        event(name, 20_000 * step + start, 10_000)
+        for step in range(21)
+        for start, stack in (
+            (100, MODEL[0]),
+            (10_100, [f"tidy (a.py:{20 + step % lines})", PYTHON]),
+        )
+        for name in stack
+    ]
+    tracks = {"main": steps, "main thread (Python stacks)": samples}
+    write("w.xplane.pb", plane("/host:CPU", tracks, ids=ONE_THREAD))
+    verdict = stepscope_json("report", "w.xplane.pb")["verdict"]
+    assert "garbage" in verdict["summary"] and (verdict["where"] or {}).get("line") == named
 
 
 def test_evaluation_is_a_cause_even_where_it_outweighs_training():

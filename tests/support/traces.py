@@ -39,8 +39,8 @@ def event(name, start, duration, **args):
     return (name, start, duration, args)
 
 
-def plane(name, lines, timestamp_ns=0, **facts):
-    """`lines` maps each line's name to its events."""
+def plane(name, lines, timestamp_ns=0, ids=None, **facts):
+    """`lines` maps each line's name to its events. Their ids count from 1, unless given."""
     kinds, stat_names = {}, {}
 
     def stats(values):
@@ -60,7 +60,9 @@ def plane(name, lines, timestamp_ns=0, **facts):
 
     encoded = [
         message(f1=number, f2=line, f3=timestamp_ns, f4=[encode(*one) for one in events])
-        for number, (line, events) in enumerate(lines.items(), 1)
+        for number, (line, events) in zip(
+            ids or range(1, len(lines) + 1), lines.items(), strict=True
+        )
     ]
     own_stats = stats(facts)
     return field(

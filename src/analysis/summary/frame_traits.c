@@ -17,6 +17,7 @@ static const struct {
     {"/torch/nn/modules/module.py", "_call_impl", FRAME_MODEL | FRAME_TRAINS | FRAME_FORWARD},
     {"/torch/nn/modules/module.py", NULL, 0},
     {"/torch/fx/traceback.py", "format_stack", FRAME_MODEL | FRAME_TRAINS | FRAME_ANOMALY_MODE},
+    {"/torch/_tensor_str.py", NULL, FRAME_PRINTS_TENSOR},
     {"/torch/autograd/grad_mode.py", NULL, 0},
     {"/torch/autograd/", NULL, FRAME_MODEL | FRAME_TRAINS},
     {"/torch/optim/lr_scheduler.py", NULL, FRAME_MODEL},
@@ -63,10 +64,40 @@ static const struct {
 };
 
 /* Installed packages whose work is never the model's. */
-static const char *const HOST_PACKAGES[] = {
-    "/numpy/",      "/scipy/",       "/pandas/",       "/sklearn/", "/PIL/",  "/cv2/",
-    "/matplotlib/", "/tensorboard/", "/tensorboardX/", "/wandb/",   "/yaml/", "/requests/",
-    "/urllib3/",    "/mlflow/",      "/tqdm/",         NULL};
+static const char *const HOST_PACKAGES[] = {"/numpy/",
+                                            "/scipy/",
+                                            "/pandas/",
+                                            "/sklearn/",
+                                            "/PIL/",
+                                            "/cv2/",
+                                            "/matplotlib/",
+                                            "/tensorboard/",
+                                            "/tensorboardX/",
+                                            "/wandb/",
+                                            "/yaml/",
+                                            "/requests/",
+                                            "/urllib3/",
+                                            "/mlflow/",
+                                            "/tqdm/",
+                                            "/rich/",
+                                            "/psutil/",
+                                            "/comet_ml/",
+                                            "/clearml/",
+                                            "/neptune/",
+                                            "/pyarrow/",
+                                            "/h5py/",
+                                            "/fsspec/",
+                                            "/botocore/",
+                                            "/boto3/",
+                                            "/albumentations/",
+                                            "/librosa/",
+                                            "/nltk/",
+                                            "/sacrebleu/",
+                                            "/gymnasium/",
+                                            "/tiktoken/",
+                                            "/sentencepiece/",
+                                            "/transformers/tokenization_",
+                                            NULL};
 
 span package_folder_of(span file)
 {
@@ -112,7 +143,11 @@ uint32_t frame_traits_of(const frame_name *frame, span package)
     if (span_ends_with(function, "comp>") || span_is(function, "<genexpr>")) {
         return FRAME_COMPREHENSION;
     }
-    return FRAME_USERS | (frame->is_generator ? FRAME_GENERATOR : 0);
+    bool is_callback = span_starts_with(function, "on_") &&
+                       (span_ends_with(function, "_end") || span_ends_with(function, "_start") ||
+                        span_ends_with(function, "_begin"));
+    return FRAME_USERS | (is_callback ? FRAME_CALLBACK : 0) |
+           (frame->is_generator ? FRAME_GENERATOR : 0);
 }
 
 bool frame_is_named_as_a_loader(span function)

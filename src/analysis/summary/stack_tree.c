@@ -155,11 +155,13 @@ static bool mark_loops(const read_thread *training, host_summary *out)
     for (size_t i = 0; i < training->samples.count && done; i++) {
         const read_sample *sample = &training->samples.items[i];
         bool trains = false;
+        bool may_train =
+            stack_frame_with(out->frames.items, sample->frame, FRAME_CALLBACK) == NO_INDEX;
         all_ps += (double)sample->duration_ps;
         for (uint32_t at = sample->frame; at != NO_INDEX; at = out->frames.items[at].parent) {
             calls[calls[at].call].time_ps += (double)sample->duration_ps;
             calls[calls[at].call].training_ps += trains ? (double)sample->duration_ps : 0;
-            trains |= (out->frames.items[at].traits & FRAME_TRAINS) != 0;
+            trains |= may_train && (out->frames.items[at].traits & FRAME_TRAINS) != 0;
         }
     }
     for (size_t i = 0; i < out->frames.count && done; i++) {

@@ -13,9 +13,19 @@ static uint32_t next_blamed(const stack_frame *frames, uint32_t frame)
                : caller;
 }
 
+/* Where a callback runs the model, the model's own functions are not at fault. */
+static uint32_t first_blamed(const stack_frame *frames, uint32_t frame)
+{
+    uint32_t callback = stack_frame_with(frames, frame, FRAME_CALLBACK);
+    for (uint32_t at = frame; callback != NO_INDEX && at != callback; at = frames[at].parent) {
+        frame = (frames[at].traits & FRAME_FORWARD) != 0 ? at : frame;
+    }
+    return stack_users_frame(frames, frame);
+}
+
 #define FOR_EACH_BLAMED(at, summary, samples)                                                      \
-    for (uint32_t at = stack_users_frame((summary)->frames.items, (samples)->frame);               \
-         (at) != NO_INDEX; (at) = next_blamed((summary)->frames.items, at))
+    for (uint32_t at = first_blamed((summary)->frames.items, (samples)->frame); (at) != NO_INDEX;  \
+         (at) = next_blamed((summary)->frames.items, at))
 
 /* Of those that have nearly the most, the one that spends most itself. */
 static const tally_row *deepest_of_the_largest(const stack_tally *functions)
@@ -51,7 +61,7 @@ static void find_line(const host_summary *summary, sample_weight *weigh, void *c
             }
             double line_ps = tally_row_of(lines, key)->own_ps += time_ps;
             out->frame = line_ps > most_ps ? at : out->frame;
-            most_ps = fmax(most_ps, line_ps);
+            most_ps = out->line_ps = fmax(most_ps, line_ps);
             out->time_ps += time_ps;
             out->state_ps[samples->state] += time_ps;
             out->sample_count += samples->count * time_ps / samples->time_ps;

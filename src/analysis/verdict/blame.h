@@ -13,6 +13,7 @@ typedef double sample_weight(const host_summary *summary, const stack_total *sam
 typedef struct blame {
     uint32_t frame; /* At its costliest line. NO_INDEX if no function is to blame. */
     double time_ps;
+    double line_ps; /* At that line. */
     double sample_count;
     double state_ps[THREAD_STATE_COUNT];
     double all_ps; /* Of all the samples in question, also those in no function of the user's. */

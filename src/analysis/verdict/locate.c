@@ -7,6 +7,7 @@ enum { LEAST_SAMPLES = 3 };
 
 /* A function must have this share of the time in question. */
 #define LEAST_SHARE 0.4
+#define COLLECTING_LINE_SHARE 0.8
 
 static bool is_convincing(const blame *found)
 {
@@ -220,6 +221,29 @@ static double weigh_owner(const host_summary *summary, const stack_total *sample
                    (wanted == OWNER_SCRIPT && samples->owner == OWNER_UNRECORDED)
                ? samples->time_ps
                : 0;
+}
+
+static double weigh_collections(const host_summary *summary, const stack_total *samples,
+                                void *context)
+{
+    (void)context;
+    return samples->role == THREAD_TRAINING &&
+                   span_is(summary_name(summary, samples->scope), "python_gc")
+               ? samples->time_ps
+               : 0;
+}
+
+/* Any line that allocates may start a collection, so only one that starts most is named. */
+void locate_collector(verdict_search *search, finding *found)
+{
+    const host_summary *summary = found->subject->view->summary;
+    blame suspect = blame_find(search, summary, weigh_collections, NULL);
+    suspect.time_ps = suspect.line_ps;
+    if (is_convincing(&suspect) && suspect.time_ps >= COLLECTING_LINE_SHARE * suspect.all_ps) {
+        name_function(found, summary, &suspect, "that");
+        found->remedy = "If that line calls gc.collect(), call it less often. Otherwise call "
+                        "gc.freeze() after setting up, or raise gc.set_threshold().";
+    }
 }
 
 void locate_owner(verdict_search *search, finding *found)

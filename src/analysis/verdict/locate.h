@@ -8,6 +8,7 @@ cause_evidence locate_checkpoint;
 cause_evidence locate_compile;
 cause_evidence locate_evaluation;
 cause_evidence locate_straggler;
+cause_evidence locate_collector;
 
 /* By the samples of the moments that the cause's owner has. */
 cause_evidence locate_owner;

@@ -148,16 +148,32 @@ static host_judge judge_begin(const host_summary *summary)
     return judge;
 }
 
+/* A device is waited for by spinning. */
+static bool may_wait_for_device(const host_judge *judge, const stack_total *samples)
+{
+    return judge->has_accelerator && samples->state == THREAD_IN_NATIVE;
+}
+
+/* Such as generating samples, which trains nothing. */
+static bool is_a_callbacks_forward_pass(const host_summary *summary, const stack_total *samples)
+{
+    const stack_frame *frames = summary->frames.items;
+    uint32_t callback = stack_frame_with(frames, samples->frame, FRAME_CALLBACK);
+    uint32_t forward = stack_frame_with(frames, samples->frame, FRAME_FORWARD);
+    /* Callers come earlier. */
+    return callback != NO_INDEX && forward != NO_INDEX && callback < forward &&
+           (frames[callback].traits & FRAME_LOOP) == 0;
+}
+
 /* For a line that runs ops or native code. XLA runs JAX's programs on threads of its own, and the
- * forward pass of other frameworks has frames. A device, though, is waited for by spinning. */
+ * forward pass of other frameworks has frames. */
 static suspicion judge_ops(const host_judge *judge, const stack_total *samples, bool is_aside)
 {
     if (!thread_state_runs(samples->state) || !is_aside) {
         return OF_THE_MODEL;
     }
     bool shows_model = judge->shows_forward || judge->is_jax;
-    bool may_wait = judge->has_accelerator && samples->state == THREAD_IN_NATIVE;
-    return shows_model && !may_wait ? LIKELY_OF_THE_SCRIPT : IN_DOUBT;
+    return shows_model && !may_wait_for_device(judge, samples) ? LIKELY_OF_THE_SCRIPT : IN_DOUBT;
 }
 
 static suspicion judge_samples(const host_judge *judge, const host_summary *summary,
@@ -165,7 +181,18 @@ static suspicion judge_samples(const host_judge *judge, const host_summary *summ
 {
     stack_traits around = traits_around(summary, samples);
     if (!is_in_question(summary, samples) || around.users == NO_INDEX ||
-        (around.inside & FRAME_TRAINS) != 0 || samples->state == THREAD_ON_GIL) {
+        samples->state == THREAD_ON_GIL) {
+        return OF_THE_MODEL;
+    }
+    if ((around.inside & FRAME_PRINTS_TENSOR) != 0) {
+        return may_wait_for_device(judge, samples) ? IN_DOUBT : OF_THE_SCRIPT;
+    }
+    if (is_a_callbacks_forward_pass(summary, samples)) {
+        return !thread_state_runs(samples->state) || may_wait_for_device(judge, samples)
+                   ? IN_DOUBT
+                   : OF_THE_SCRIPT;
+    }
+    if ((around.inside & FRAME_TRAINS) != 0) {
         return OF_THE_MODEL;
     }
     if (!judge->has_framework) {
@@ -190,13 +217,15 @@ static suspicion judge_samples(const host_judge *judge, const host_summary *summ
         return is_in_host_library && (around.inside & FRAME_WAIT) != 0 ? OF_THE_SCRIPT
                                                                        : OF_THE_MODEL;
     }
+    /* A library that wraps a jitted step has overhead, and no frame of the model. */
+    bool is_plain = around.is_bare || (judge->shows_forward && !judge->is_jax);
     bool is_all_python =
-        around.is_bare && line->state_ps[THREAD_IN_PYTHON] >= PYTHON_LINE_SHARE * line->own_ps;
+        is_plain && line->state_ps[THREAD_IN_PYTHON] >= PYTHON_LINE_SHARE * line->own_ps;
     if (is_in_host_library || samples->state == THREAD_ASLEEP ||
         (samples->state == THREAD_IN_PYTHON && (is_aside || is_all_python))) {
         return OF_THE_SCRIPT;
     }
-    bool is_in_the_loop = !is_aside && around.is_bare && (around.outside & FRAME_FORWARD) == 0 &&
+    bool is_in_the_loop = !is_aside && is_plain && (around.outside & FRAME_FORWARD) == 0 &&
                           (summary->frames.items[around.users].traits & FRAME_LOOP) != 0;
     return is_in_the_loop && judge->shows_forward && !judge->has_accelerator
                ? IN_DOUBT
