@@ -64,8 +64,11 @@ stepscope_status supervisor_start(supervisor *self, char *const *command, stepsc
     bool has_failed = child < 0 || read(report[0], &cause, sizeof cause) > 0;
     close(report[0]);
     if (has_failed) {
+        bool is_script =
+            span_ends_with(span_of(command[0]), ".py") && access(command[0], F_OK) == 0;
         errno = cause;
-        return error_from_errno(error, "cannot run '%s'", command[0]);
+        return error_from_errno(error, "cannot run '%s'%s", command[0],
+                                is_script ? " without `python` before it" : "");
     }
     self->children.items[self->children.count++] = child;
     self->running++;

@@ -35,6 +35,9 @@ def test_the_exit_status_is_the_commands():
     stepscope("run", "--", "sh", "-c", "kill -TERM $$", status=128 + signal.SIGTERM)
     stepscope("run", "--replicas", 2, "--", "sh", "-c", "exit $((RANK * 5))", status=5)
     assert "cannot run 'no-such-program'" in stepscope("run", "no-such-program", status=127).stderr
+    Path("train.py").touch()
+    assert "without `python` before it" in stepscope("run", "train.py", status=127).stderr
+    assert "without `python` before it" in stepscope("run", "./train.py", status=126).stderr
     assert "usage: stepscope run" in stepscope("run", status=2).stderr
     assert "slow_step" in stepscope("run", "--triggers", "rain", "true", status=2).stderr
 
