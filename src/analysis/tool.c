@@ -39,7 +39,7 @@ const tool TOOLS[] = {
      gpu_run},
     {"op_profile", "Op profile", " hlo_stats roofline_model roofline ", HAS_OP_COSTS, true,
      "The profile has neither XLA ops nor shapes. Capture JAX, TensorFlow with jit_compile=True, "
-     "or PyTorch with record_shapes=True.",
+     "or PyTorch with --record-shapes (record_shapes=True in code).",
      op_profile_run},
     {"memory_profile", "Memory profile", " memory ", HAS_ALLOCATIONS, true,
      "The profile has no allocations. In PyTorch capture with --profile-memory; in TensorFlow on a "

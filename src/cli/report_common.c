@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "history/as_profile.h"
+#include "history/folder.h"
 #include "render/digest.h"
 
 #include <stdio.h>
@@ -124,6 +125,26 @@ static stepscope_status load_run(const cli_call *call, const char *path, profile
     return status;
 }
 
+/* Whoever has mended a script and run it again would otherwise take the old verdict for new. */
+static void mention_later_run(const char *logdir, const profile *capture)
+{
+    enum { TIME_BYTES = sizeof "YYYY_MM_DD_HH_MM_SS" - 1 };
+    span taken = span_after_last(span_of(capture->path), '/');
+    if (strstr(logdir, "plugins") != NULL || !span_starts_with(taken, "2") ||
+        taken.size < TIME_BYTES) {
+        return;
+    }
+    run_folders runs = {0};
+    stepscope_error ignored;
+    if (run_folders_of_logdir(logdir, &runs, &ignored) == STEPSCOPE_OK && runs.count > 0) {
+        span began = span_after_last(span_of(runs.items[0].name), '/');
+        if (began.size >= TIME_BYTES && memcmp(began.data, taken.data, TIME_BYTES) > 0) {
+            log_line("this capture is older than the newest run, which is %s", runs.items[0].path);
+        }
+    }
+    run_folders_release(&runs);
+}
+
 bool report_load(const cli_call *call, const char *path, loader_options options, profile *out)
 {
     return report_load_any(call, path, options, out, NULL);
@@ -152,6 +173,9 @@ bool report_load_any(const cli_call *call, const char *path, loader_options opti
     if (out->capture_count > 1) {
         log_line("reading %s, the newest of %zu captures",
                  strchr(out->run, '@') != NULL ? out->run : out->path, out->capture_count);
+    }
+    if (is_run != NULL && !*is_run && strstr(out->path, "/plugins/profile/") != NULL) {
+        mention_later_run(path, out);
     }
     report_print_warnings(out);
     return true;

@@ -324,6 +324,15 @@ def test_capture_steps_of_a_c_program_or_out_of_reach(run):
     assert "such as 20:30" in run("", "--capture-steps", "9:5", status=2).stderr
 
 
+def test_a_report_says_when_its_capture_is_older_than_the_newest_run(run):
+    run("\n    for step in range(40):\n        train(step)", "--capture-steps", "20:30")
+    assert stepscope("report", "logs").stderr == ""
+    (capture,) = Path("logs/plugins/profile").iterdir()
+    capture.rename(capture.with_name("2020_01_01_00_00_00"))
+    assert "older than the newest run, which is logs/history/" in stepscope("report", "logs").stderr
+    assert stepscope("report", "logs/plugins/profile/2020_01_01_00_00_00").stderr == ""
+
+
 def test_a_logdir_that_cannot_be_written_costs_one_warning(run):
     Path("file").touch()
     done = run("\n    for step in range(300):\n        train(step)", "--logdir", "file/logs")
