@@ -1,5 +1,7 @@
 """The GPU's counters, against stand-ins for NVIDIA's driver."""
 
+import json
+import time
 import urllib.request
 from contextlib import contextmanager
 from ctypes.util import find_library
@@ -171,3 +173,18 @@ def test_the_doctor_lists_the_cards_and_outlasts_a_stuck_driver():
     assert len(said) == 4 and "580.0" in said[0] and "and its units' activity" in said[3]
     set_card(hangs=1)
     assert "does not answer" in findings(env)[-1]["finding"]
+
+
+def test_memory_that_grows_on_the_card_is_an_event_of_the_run(training):
+    def leak():
+        grown = int((time.monotonic() - began) * 2**30)
+        set_card(**RECORDED["gpt32"] | {"used_bytes": 2**30 + grown})
+        found = stepscope("history", "logs", "--format", "json", status=None).stdout or "{}"
+        events = json.loads(found).get("events", [])
+        return [one["summary"] for one in events if "device's memory" in one["summary"]]
+
+    set_card(**RECORDED["gpt32"] | {"used_bytes": 2**30})
+    with training(driver()) as job:
+        began = time.monotonic()
+        (summary,) = job.wait_until(leak, "the event")
+    assert "runs out in about" in summary

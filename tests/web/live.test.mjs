@@ -88,6 +88,23 @@ test("live", async (context) => {
     },
   );
 
+  await check("a chief that is stopped or dead is told of too", async ({ page, open, card }) => {
+    const own = join(scratch(), "logs");
+    const led = startJob(context, own);
+    await open(await serve(context, own), { view: "live" });
+    await shows(card("Workers"), /running \d+.*running \d+/);
+    led.kill(0, "SIGSTOP");
+    try {
+      await shows(card("Workers"), /worker0 (suspended|stalled)/);
+    } finally {
+      led.kill(0);
+    }
+    await shows(card("Run"), /worker0 died of signal 9.*Open the capture/);
+    await led.finish();
+    await shows(card("Run"), /trainer failed .* ago. worker0 died of signal 9/);
+    assert.doesNotMatch(await page.locator("main").innerText(), /No job is running/);
+  });
+
   await check("a typed address is kept", async ({ page, open }) => {
     await open(url, { view: "live" });
     await page.getByLabel("Address").fill("http://127.0.0.1:1");

@@ -69,8 +69,8 @@ export function startJob(context, logdir) {
     return (await ended)[0];
   };
   context.after(finish);
-  const kill = (rank) =>
-    process.kill(Number(fs.readFileSync(join(folder, `${rank}.pid`), "utf8")), "SIGKILL");
+  const kill = (rank, signal = "SIGKILL") =>
+    process.kill(Number(fs.readFileSync(join(folder, `${rank}.pid`), "utf8")), signal);
   return { order, finish, kill };
 }
 
