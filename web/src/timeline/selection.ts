@@ -113,7 +113,9 @@ export function useReveal(
 ) {
   const { event, scroll } = place.use();
   useEffect(() => {
-    if (!selected || eventKey(selected) !== event || scroll !== undefined) return;
+    // An effect runs late, and a key may have moved the selection on since the render.
+    const now = place.value;
+    if (!selected || eventKey(selected) !== now.event || now.scroll !== undefined) return;
     const track = tracks.find(({ id }) => id === selected.track);
     const all = [...lanes.pinned, ...lanes.scrolling];
     if (track && uncover(all, track, selected.row)) return;
