@@ -27,6 +27,10 @@ struct net_loop {
     work_queue waiting;
     work_queue finished;
     int thread_count;
+    /* Each thread joins the one that ended before it, and net_loop_free() the last. Otherwise the
+     * process could exit while a thread still releases its libcurl handle. */
+    pthread_t last_thread;
+    bool has_last_thread;
 };
 
 static void queue_push(work_queue *queue, net_work *work)
@@ -45,9 +49,8 @@ static net_work *queue_pop(work_queue *queue)
     return work;
 }
 
-static void *work_until_idle(void *context)
+static void work_until_idle(net_loop *loop, bool is_own_thread)
 {
-    net_loop *loop = context;
     pthread_mutex_lock(&loop->lock);
     for (net_work *work = NULL; (work = queue_pop(&loop->waiting)) != NULL;) {
         pthread_mutex_unlock(&loop->lock);
@@ -57,7 +60,21 @@ static void *work_until_idle(void *context)
         eventfd_write(loop->wake_descriptor, 1);
     }
     loop->thread_count--;
+    pthread_t earlier = loop->last_thread;
+    bool joins = is_own_thread && loop->has_last_thread;
+    if (is_own_thread) {
+        loop->last_thread = pthread_self();
+        loop->has_last_thread = true;
+    }
     pthread_mutex_unlock(&loop->lock);
+    if (joins) {
+        pthread_join(earlier, NULL);
+    }
+}
+
+static void *run_thread(void *loop)
+{
+    work_until_idle(loop, true);
     return NULL;
 }
 
@@ -86,10 +103,8 @@ void net_loop_submit(net_loop *loop, net_work *work)
     loop->thread_count += needs_thread;
     pthread_mutex_unlock(&loop->lock);
     pthread_t thread;
-    if (needs_thread && pthread_create(&thread, NULL, work_until_idle, loop) == 0) {
-        pthread_detach(thread);
-    } else if (needs_thread) {
-        work_until_idle(loop); /* A stalled loop is better than lost work. */
+    if (needs_thread && pthread_create(&thread, NULL, run_thread, loop) != 0) {
+        work_until_idle(loop, false); /* A stalled loop is better than lost work. */
     }
 }
 
@@ -147,6 +162,9 @@ void net_loop_free(net_loop *loop)
     while (loop->unfinished > 0 || has_threads(loop)) {
         clock_sleep_ns(NS_PER_MS);
         finish_work(loop->wake_descriptor, 0, loop);
+    }
+    if (loop->has_last_thread) {
+        pthread_join(loop->last_thread, NULL);
     }
     if (loop->wake_event != NULL) {
         event_free(loop->wake_event);
