@@ -13,6 +13,15 @@ bool launch_read_rank(variables *from, const char *rank_name, const char *size_n
     return out->world_size > 0 && out->rank >= 0;
 }
 
+void launch_read_local_rank(variables *from, const char *rank_name, const char *size_name,
+                            launch *out)
+{
+    int local_rank = variables_int(from, rank_name, 0, LAUNCH_MAX_RANKS, 0);
+    out->local_size = variables_int(from, size_name, 1, LAUNCH_MAX_RANKS, 0);
+    out->one_node = out->world_size == 1 || out->local_size == out->world_size;
+    out->leads = out->rank == local_rank;
+}
+
 bool launch_add_node(variables *from, launch *out, launch_node node)
 {
     if (out->nodes.count == CLUSTER_MAX_NODES) {

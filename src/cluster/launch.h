@@ -43,6 +43,10 @@ bool launch_read_jax(variables *from, launch *out);
 /* Reads a rank and a world size, and checks one against the other. */
 bool launch_read_rank(variables *from, const char *rank_name, const char *size_name, launch *out);
 
+/* After that, for MPI: the rank's place among those of its node. */
+void launch_read_local_rank(variables *from, const char *rank_name, const char *size_name,
+                            launch *out);
+
 /* False when there are too many nodes, or memory ran out. */
 bool launch_add_node(variables *from, launch *out, launch_node node);
 

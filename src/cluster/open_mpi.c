@@ -41,10 +41,7 @@ bool launch_read_open_mpi(variables *from, launch *out)
     if (!launch_read_rank(from, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", out)) {
         return false;
     }
-    int local_rank = variables_int(from, "OMPI_COMM_WORLD_LOCAL_RANK", 0, LAUNCH_MAX_RANKS, 0);
-    out->local_size = variables_int(from, "OMPI_COMM_WORLD_LOCAL_SIZE", 1, LAUNCH_MAX_RANKS, 0);
-    out->one_node = out->world_size == 1 || out->local_size == out->world_size;
-    out->leads = out->rank == local_rank;
+    launch_read_local_rank(from, "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", out);
 
     out->job = variables_hash(from, "OMPI_MCA_ess_base_jobid", TEXT_HASH_SEED);
     out->job = variables_hash(from, "PMIX_NAMESPACE", out->job);
