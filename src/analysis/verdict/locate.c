@@ -2,6 +2,7 @@
 
 #include "analysis/common/stack_tally.h"
 #include "analysis/verdict/blame.h"
+#include "analysis/verdict/sampled_time.h"
 
 enum { LEAST_SAMPLES = 3 };
 
@@ -227,8 +228,7 @@ static double weigh_collections(const host_summary *summary, const stack_total *
                                 void *context)
 {
     (void)context;
-    return samples->role == THREAD_TRAINING &&
-                   span_is(summary_name(summary, samples->scope), "python_gc")
+    return samples->role == THREAD_TRAINING && samples_are_of_a_collection(summary, samples)
                ? samples->time_ps
                : 0;
 }

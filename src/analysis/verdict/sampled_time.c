@@ -10,6 +10,11 @@ bool samples_are_hidden(const stack_total *samples)
            samples->owner != OWNER_SCRIPT && samples->owner != OWNER_UNRECORDED;
 }
 
+bool samples_are_of_a_collection(const host_summary *summary, const stack_total *samples)
+{
+    return span_is(summary_name(summary, samples->scope), "python_gc");
+}
+
 double sampled_per_step_ps(const host_periods *one, double time_ps)
 {
     double span_ps = one->view->summary->stack_span.time_ps;

@@ -119,7 +119,7 @@ static bool stands_aside(const host_judge *judge, const host_summary *summary,
 static bool is_in_question(const host_summary *summary, const stack_total *samples)
 {
     return samples->role == THREAD_TRAINING && samples->part == PART_OTHER &&
-           !samples->is_evaluation && !span_is(summary_name(summary, samples->scope), "python_gc");
+           !samples->is_evaluation && !samples_are_of_a_collection(summary, samples);
 }
 
 static host_judge judge_begin(const host_summary *summary)
