@@ -39,7 +39,7 @@ SCRIPT = """
 
     def helper():
         while True:
-            größe(1000)
+            time.sleep(0.002)  # At one line alone it would be idle, and left out.
             time.sleep(0.01)  # rest
 
     def main():
