@@ -46,7 +46,9 @@ static void walk_threads(const python_runtime *runtime, remote_process *from)
     size_t count = python_list_threads(runtime, from, threads);
     view_plan plan = {0};
     for (size_t i = 0; i < MIN_OF(count, 4); i++) {
-        bool is_read = walker_read_stack(&seen, runtime, from, &threads[i], &plan, &(raw_stack){0});
+        (void)walker_read_stack(&seen, runtime, from, &threads[i], &plan);
+        bool is_read =
+            walker_confirm_stack(&seen, runtime, from, &threads[i], &plan, &(raw_stack){0});
         for (size_t depth = 0; is_read && depth < seen.stack.count; depth++) {
             named_frame frame =
                 code_cache_name(&code, runtime, from, &seen.stack.items[depth], (int64_t)i);

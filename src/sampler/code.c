@@ -143,6 +143,11 @@ static uint32_t add_entry(code_cache *self, const python_layout *layout, remote_
                : NO_INDEX;
 }
 
+int64_t code_trusted_until(int64_t found_ns, int64_t now_ns)
+{
+    return now_ns + MIN_OF(now_ns - found_ns, LONGEST_TRUST_NS);
+}
+
 static uint32_t entry_for(code_cache *self, const python_runtime *runtime, remote_process *from,
                           const raw_frame *frame, int64_t now_ns)
 {
@@ -158,7 +163,7 @@ static uint32_t entry_for(code_cache *self, const python_runtime *runtime, remot
         return NO_INDEX;
     }
     if (known != NULL && memcmp(&header, &known->header, sizeof header) == 0) {
-        known->trusted_until_ns = now_ns + MIN_OF(now_ns - known->found_ns, LONGEST_TRUST_NS);
+        known->trusted_until_ns = code_trusted_until(known->found_ns, now_ns);
         return index;
     }
     index = add_entry(self, &runtime->layout, from, (code_entry){header, now_ns, now_ns});
@@ -188,7 +193,7 @@ named_frame code_cache_name(code_cache *self, const python_runtime *runtime, rem
         buffer_release(&text);
         name = name != 0 && id_map_put(&self->name_by_instruction, key, name) ? name : 0;
     }
-    return (named_frame){name, name == 0 ? FRAME_UNREADABLE : entry->use};
+    return (named_frame){name, name == 0 ? FRAME_UNREADABLE : entry->use, entry->found_ns};
 }
 
 void code_cache_trim(code_cache *self)

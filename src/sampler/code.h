@@ -18,7 +18,11 @@ typedef enum frame_use {
 typedef struct named_frame {
     name_id name; /* In the cache's `names`, as frame_name_write() has it. */
     frame_use use;
+    int64_t found_ns; /* When its code was first read. */
 } named_frame;
+
+/* For how long what is read now of code that was found then may be used without another look. */
+int64_t code_trusted_until(int64_t found_ns, int64_t now_ns);
 
 typedef struct code_entry code_entry;
 

@@ -9,17 +9,19 @@ enum { SAMPLES_UNTIL_IDLE = 10 };
 #define LONGEST_INTERVAL_NS (640 * NS_PER_MS)
 #define LISTING_INTERVAL_NS NS_PER_SECOND
 
-/* A frame of the thread's last stack, as the history has it. */
+/* A frame of the thread's `stack`, as the history has it. */
 typedef struct logged_frame {
     uint32_t node; /* Of the stack up to here; NO_INDEX if none of it is shown. */
     bool is_our_work;
+    int64_t newest_code_ns; /* When the last of the functions up to here was found. */
 } logged_frame;
 
 struct sampled_thread {
     python_thread python;
     kernel_thread kernel;
     view_plan plan;
-    raw_stack stack;
+    uint64_t latest_key; /* Of its last stack. */
+    raw_stack stack;     /* The last that was named frame by frame. */
     ARRAY_OF(logged_frame) logged;
     uint64_t generation; /* The history's, when `logged` was made. */
     uint32_t idle_count;
@@ -103,6 +105,7 @@ static bool log_frames(sampled_process *self, sampled_thread *thread, const samp
                                  ? (logged_frame){NO_INDEX, false}
                                  : thread->logged.items[depth - 1];
         frame.is_our_work |= named[depth].use == FRAME_OUR_WORK;
+        frame.newest_code_ns = MAX_OF(frame.newest_code_ns, named[depth].found_ns);
         if (!frame.is_our_work && named[depth].use != FRAME_HIDDEN) {
             frame.node = stack_log_node(&round->history->newer, frame.node,
                                         names_get(&self->code.names, named[depth].name));
@@ -113,6 +116,41 @@ static bool log_frames(sampled_process *self, sampled_thread *thread, const samp
     pthread_mutex_unlock(&round->history->lock);
     thread->stack.count = thread->logged.count = stack->count;
     thread->generation = round->history->generation;
+    return true;
+}
+
+static bool has_gil(const sampled_thread *thread, const walker *seen)
+{
+    return seen->is_gil_locked && seen->gil_holder == thread->python.state;
+}
+
+/* Nodes last only as long as the history's generation does. */
+static uint64_t known_key(uint64_t stack_key, const sampling_round *round)
+{
+    return id_mix(stack_key, round->history->generation);
+}
+
+/* Gives the node of the walker's stack, or NO_INDEX if it is not to be shown. */
+static bool name_stack(sampled_process *self, sampled_thread *thread, const sampling_round *round,
+                       uint32_t *node)
+{
+    size_t same = thread->generation == round->history->generation
+                      ? raw_stacks_agree(&round->walker->stack, &thread->stack)
+                      : 0;
+    if (!log_frames(self, thread, round, same)) {
+        return false;
+    }
+    if (thread->logged.count == 0) {
+        return true;
+    }
+    logged_frame innermost = thread->logged.items[thread->logged.count - 1];
+    *node = innermost.is_our_work ? NO_INDEX : innermost.node;
+    if (!has_gil(thread, round->walker)) {
+        known_stacks_put(&self->known,
+                         (known_stack){known_key(thread->latest_key, round),
+                                       code_trusted_until(innermost.newest_code_ns, round->now_ns),
+                                       *node});
+    }
     return true;
 }
 
@@ -133,13 +171,13 @@ static void plan_next_sample(const sampled_process *self, sampled_thread *thread
 
 static thread_state state_of(sampled_thread *thread, const walker *seen, bool has_moved)
 {
-    bool has_gil = seen->is_gil_locked && seen->gil_holder == thread->python.state;
-    if (has_gil && has_moved) {
+    if (has_gil(thread, seen) && has_moved) {
         return THREAD_IN_PYTHON;
     }
     thread_state state = kernel_thread_state(&thread->kernel, thread->python.gil);
-    return has_gil && (state == THREAD_IN_NATIVE || state == THREAD_ON_GIL) ? THREAD_IN_PYTHON
-                                                                            : state;
+    return has_gil(thread, seen) && (state == THREAD_IN_NATIVE || state == THREAD_ON_GIL)
+               ? THREAD_IN_PYTHON
+               : state;
 }
 
 static void sample_thread(sampled_process *self, sampled_thread *thread,
@@ -147,20 +185,22 @@ static void sample_thread(sampled_process *self, sampled_thread *thread,
 {
     walker *seen = round->walker;
     stack_sample sample = {ticks_read(round->clock), NO_INDEX, self->memory.pid, thread->kernel.id};
-    if (!walker_read_stack(seen, &self->runtime, &self->memory, &thread->python, &thread->plan,
-                           &thread->stack)) {
+    /* Without the GIL a stack stands still, so one walk that gives a known stack is enough. */
+    bool is_known =
+        walker_read_stack(seen, &self->runtime, &self->memory, &thread->python, &thread->plan) &&
+        !has_gil(thread, seen) &&
+        known_stacks_find(&self->known, known_key(raw_stack_key(&seen->stack), round),
+                          round->now_ns, &sample.node);
+    if (!is_known && !walker_confirm_stack(seen, &self->runtime, &self->memory, &thread->python,
+                                           &thread->plan, &thread->stack)) {
         plan_next_sample(self, thread, round, true);
         return;
     }
-    size_t same = raw_stacks_agree(&seen->stack, &thread->stack);
-    bool has_moved = same != seen->stack.count || same != thread->stack.count;
+    uint64_t key = raw_stack_key(&seen->stack);
+    bool has_moved = key != thread->latest_key;
+    thread->latest_key = key;
     sample.state = state_of(thread, seen, has_moved);
-    bool is_logged = log_frames(self, thread, round,
-                                thread->generation == round->history->generation ? same : 0);
-    if (is_logged && thread->logged.count > 0) {
-        logged_frame innermost = thread->logged.items[thread->logged.count - 1];
-        sample.node = innermost.is_our_work ? NO_INDEX : innermost.node;
-    }
+    bool is_logged = is_known || name_stack(self, thread, round, &sample.node);
     plan_next_sample(
         self, thread, round,
         (is_logged && sample.node == NO_INDEX) ||

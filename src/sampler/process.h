@@ -6,6 +6,7 @@
 
 #include "ring/ticks.h"
 #include "sampler/code.h"
+#include "sampler/known_stacks.h"
 #include "sampler/stack_history.h"
 
 /* What one round gives to every process. */
@@ -31,6 +32,7 @@ typedef struct sampled_process {
     uint64_t gil_holder;
     int64_t next_listing_ns;
     uint64_t sample_count;
+    known_stacks known;
 } sampled_process;
 
 void sampled_process_sample(sampled_process *self, const sampling_round *round);

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 static struct iovec piece_at(uint64_t address, size_t size)
@@ -126,17 +125,13 @@ static const char *block_at(remote_view *self, uint64_t address)
     return bytes;
 }
 
-uint64_t view_number(remote_view *self, uint64_t address, uint32_t size)
+const char *view_bytes(remote_view *self, uint64_t address, uint32_t size)
 {
     uint64_t offset = address & (self->block_bytes - 1);
     const char *block =
-        self->has_failed || address % size != 0 ? NULL : block_at(self, address - offset);
-    uint64_t number = 0;
+        self->has_failed || (address & (size - 1)) != 0 ? NULL : block_at(self, address - offset);
     self->has_failed = block == NULL;
-    if (block != NULL) {
-        memcpy(&number, block + offset, size);
-    }
-    return number;
+    return block == NULL ? NULL : block + offset;
 }
 
 void view_close(const remote_view *self, view_plan *next)

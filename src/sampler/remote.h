@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/uio.h>
 
 typedef struct remote_process remote_process;
@@ -50,8 +51,20 @@ typedef struct remote_view {
 void view_open(remote_view *self, remote_process *from, uint32_t block_bytes,
                const view_plan *plan);
 
-/* A number of up to 8 bytes, aligned to its size. On failure it is 0, and `has_failed` is set. */
-uint64_t view_number(remote_view *self, uint64_t address, uint32_t size);
+/* `size` is a power of two, up to 8, and `address` a multiple of it. On failure it gives NULL, and
+ * sets `has_failed`. */
+const char *view_bytes(remote_view *self, uint64_t address, uint32_t size);
+
+/* 0 on failure. */
+static inline uint64_t view_number(remote_view *self, uint64_t address, uint32_t size)
+{
+    const char *bytes = view_bytes(self, address, size);
+    uint64_t number = 0;
+    if (bytes != NULL) {
+        memcpy(&number, bytes, size);
+    }
+    return number;
+}
 
 static inline uint64_t view_word(remote_view *self, uint64_t address)
 {

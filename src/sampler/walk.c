@@ -1,5 +1,7 @@
 #include "sampler/walk.h"
 
+#include "model/id_map.h"
+
 #include <stdlib.h>
 
 enum { MAX_INTERPRETERS = 16, MAX_WALKS = 4, THREAD_BYTES = 256 };
@@ -104,26 +106,38 @@ size_t raw_stacks_agree(const raw_stack *left, const raw_stack *right)
     return depth;
 }
 
+uint64_t raw_stack_key(const raw_stack *self)
+{
+    uint64_t key = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        key = id_mix(id_mix(key, self->items[i].code), self->items[i].offset);
+    }
+    return key;
+}
+
 bool walker_read_stack(walker *self, const python_runtime *runtime, remote_process *from,
-                       const python_thread *thread, view_plan *plan, const raw_stack *known)
+                       const python_thread *thread, view_plan *plan)
+{
+    return self->has_stack = walk(self, &runtime->layout, from, thread, plan, &self->stack);
+}
+
+bool walker_confirm_stack(walker *self, const python_runtime *runtime, remote_process *from,
+                          const python_thread *thread, view_plan *plan, const raw_stack *known)
 {
     raw_stack *first = &self->stack;
-    bool has_first = false;
-    for (int walks = 0; walks < MAX_WALKS; walks++) {
-        if (!has_first) {
-            has_first = walk(self, &runtime->layout, from, thread, plan, first);
-            if (has_first && first->count == known->count &&
-                raw_stacks_agree(first, known) == known->count) {
-                return true;
-            }
+    for (int walks = 1; walks < MAX_WALKS; walks++) {
+        if (!self->has_stack) {
+            (void)walker_read_stack(self, runtime, from, thread, plan);
+        } else if (first->count == known->count && raw_stacks_agree(first, known) == known->count) {
+            return true;
         } else if (walk(self, &runtime->layout, from, thread, plan, &self->second)) {
             size_t depth = raw_stacks_agree(first, &self->second);
             /* A function that has moved on to another line was running all the same. */
             depth += depth < MIN_OF(first->count, self->second.count) &&
                      is_same_call(&first->items[depth], &self->second.items[depth]);
-            has_first = depth > 0 || first->count == 0;
+            self->has_stack = depth > 0 || first->count == 0;
             first->count = depth;
-            if (has_first) {
+            if (self->has_stack) {
                 return true;
             }
         }

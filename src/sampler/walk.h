@@ -33,18 +33,27 @@ typedef ARRAY_OF(raw_frame) raw_stack;
 /* How many outer frames are the same. */
 size_t raw_stacks_agree(const raw_stack *left, const raw_stack *right);
 
+/* A hash of its functions and instructions. */
+uint64_t raw_stack_key(const raw_stack *self);
+
 /* Room for walks, which one thread may use for any number of processes. */
 typedef struct walker {
     remote_view view;
     raw_stack stack; /* The result. */
     raw_stack second;
+    bool has_stack;
     uint64_t gil_holder; /* The thread that had it last, */
     bool is_gil_locked;  /* and whether it has it still. */
 } walker;
 
-/* `plan` is the thread's own, and starts zeroed. `known` is an earlier result, which needs no
- * second walk. False if no sound stack could be read. */
+/* Walks once, so the result may be torn. `plan` is the thread's own, and starts zeroed. False if
+ * no sound stack was read. */
 bool walker_read_stack(walker *self, const python_runtime *runtime, remote_process *from,
-                       const python_thread *thread, view_plan *plan, const raw_stack *known);
+                       const python_thread *thread, view_plan *plan);
+
+/* Follows walker_read_stack(), even one that failed, and leaves the frames on which two walks
+ * agree. `known` is an earlier result, which needs no second walk. */
+bool walker_confirm_stack(walker *self, const python_runtime *runtime, remote_process *from,
+                          const python_thread *thread, view_plan *plan, const raw_stack *known);
 
 void walker_release(walker *self);
