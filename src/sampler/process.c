@@ -21,7 +21,7 @@ struct sampled_thread {
     kernel_thread kernel;
     view_plan plan;
     uint64_t latest_key; /* Of its last stack. */
-    raw_stack stack;     /* The last that was named frame by frame. */
+    raw_stack stack;     /* Its outer frames that are named, and have not moved since. */
     ARRAY_OF(logged_frame) logged;
     uint64_t generation; /* The history's, when `logged` was made. */
     uint32_t idle_count;
@@ -134,9 +134,7 @@ static uint64_t known_key(uint64_t stack_key, const sampling_round *round)
 static bool name_stack(sampled_process *self, sampled_thread *thread, const sampling_round *round,
                        uint32_t *node)
 {
-    size_t same = thread->generation == round->history->generation
-                      ? raw_stacks_agree(&round->walker->stack, &thread->stack)
-                      : 0;
+    size_t same = thread->generation == round->history->generation ? thread->stack.count : 0;
     if (!log_frames(self, thread, round, same)) {
         return false;
     }
@@ -199,6 +197,7 @@ static void sample_thread(sampled_process *self, sampled_thread *thread,
     uint64_t key = raw_stack_key(&seen->stack);
     bool has_moved = key != thread->latest_key;
     thread->latest_key = key;
+    thread->stack.count = raw_stacks_agree(&seen->stack, &thread->stack);
     sample.state = state_of(thread, seen, has_moved);
     bool is_logged = is_known || name_stack(self, thread, round, &sample.node);
     plan_next_sample(

@@ -231,6 +231,31 @@ def test_code_that_is_freed_does_not_lend_its_name_to_the_next(profile_of):
     assert found["long"]["percent"] > 5 * found.get("none", {"percent": 0})["percent"]
 
 
+def test_a_frequent_stack_keeps_its_name_while_the_history_is_renewed(profile_of):
+    _, path, _ = profile_of("""
+    import random
+
+    def wander(depth):
+        if depth == 0:
+            time.sleep(0.01)
+        elif random.random() < 0.5:
+            wander(depth - 1)
+        else:
+            wander(depth - 1)
+
+    def steady():
+        time.sleep(0.01)
+
+    def by_turns(number):
+        wander(800)  # Each such stack is new, so the history is soon full.
+        steady()
+
+    train(by_turns)
+    """)
+    found = functions_of(path)
+    assert found["steady"]["ms_per_step"] > 0.75 * found["wander"]["ms_per_step"]
+
+
 def assert_has_no_stacks(path, reason):
     report = stepscope_json("report", path)
     assert report["steps"][0]["count"] > 30 and "stacks" not in report["tools"]
