@@ -339,6 +339,12 @@ def test_the_critical_path_of_a_full_queue_is_all_on_the_device():
     assert {row["name"] for row in rows} == {GEMM, ""}
 
 
+@needs_shared
+def test_the_critical_path_is_not_of_the_step_in_which_the_profiler_stops():
+    rows, _ = path_of(SHARED / "profiles/tracelens-jax-gpu")
+    assert not [row for row in rows if "stop_trace" in row["name"]]
+
+
 def test_on_a_cpu_the_ops_are_the_paths_work():
     rows, owners = path_of(TORCH_DDP)
     longest = max(rows, key=lambda row: row["duration_us"])

@@ -160,21 +160,29 @@ static int64_t period_of(const step *one)
     return one->duration_ps + step_after_total_ps(one);
 }
 
-/* The counted step that is nearest to the mean, or NO_INDEX. */
+/* The counted step that is nearest to the mean, or NO_INDEX. The first and the last may hold the
+ * profiler's own start or stop, so they are taken only if there is no other. */
 static uint32_t typical_step(const host_summary *summary)
 {
     const step *steps = summary_paced_steps(summary);
     uint32_t series = host_summary_main_series(summary);
+    uint32_t first = NO_INDEX;
+    uint32_t previous = NO_INDEX;
     uint32_t best = NO_INDEX;
     double mean_ps = summary->ledger.traced_ps;
     for (uint32_t i = 0; i < summary->steps.count; i++) {
-        if (steps[i].series == series && step_counts(&steps[i]) &&
-            (best == NO_INDEX || fabs((double)period_of(&steps[i]) - mean_ps) <
-                                     fabs((double)period_of(&steps[best]) - mean_ps))) {
-            best = i;
+        if (steps[i].series != series || !step_counts(&steps[i])) {
+            continue;
         }
+        if (previous != first &&
+            (best == NO_INDEX || fabs((double)period_of(&steps[previous]) - mean_ps) <
+                                     fabs((double)period_of(&steps[best]) - mean_ps))) {
+            best = previous;
+        }
+        first = first == NO_INDEX ? i : first;
+        previous = i;
     }
-    return best;
+    return best == NO_INDEX ? first : best;
 }
 
 static void walk_step(walk *path, size_t host, table_set *out)
