@@ -135,13 +135,18 @@ def measure_pair(command: list[object]) -> tuple[Usage, Usage]:
 def print_overhead(repeats: int) -> None:
     keras = [python_with("tensorflow"), EXAMPLES / "keras_mnist.py", *FOR_LONG]
     pytorch = [python_with("pytorch"), EXAMPLES / "pytorch_ddp.py", *FOR_LONG]
+    threaded = [pytorch[0], Path(__file__).with_name("with_a_thread.py"), *pytorch[1:]]
     rows = []
-    for name, command in (("Keras", keras), ("PyTorch", pytorch)):
+    for name, command in (
+        ("Keras", keras),
+        ("PyTorch", threaded),
+        ("PyTorch, with one thread", pytorch),
+    ):
         pairs = [measure_pair(command) for _ in range(repeats)]
         trainer = Sample([100 * (on.trainer_cpu / bare.trainer_cpu - 1) for bare, on in pairs])
         agent = Sample([100 * on.agent_cpu / on.seconds for _, on in pairs])
         memory = Sample([on.agent_mb for _, on in pairs])
-        total = trainer.median + agent.median
+        total = max(trainer.median, 0) + agent.median  # Noise must not pay for the agent.
         met = "met" if total < 1 and memory.median < 30 else "MISSED"
         verdict = f"{total:.2f}% (under 1% and 30 MB: {met})"
         rows.append((name, trainer.show("%"), agent.show("%"), memory.show("MB"), verdict))

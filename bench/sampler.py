@@ -38,11 +38,11 @@ class Run(NamedTuple):
     shares: dict[str, float]  # By function of the main thread, with what it calls.
 
 
-Profiler = Callable[[int, int, Path], Run]
+Profiler = Callable[[int, int, int, Path], Run]
 
 
-def ours(pid: int, seconds: int, folder: Path) -> Run:
-    options = ["--duration", f"{seconds}s", "--rate", RATE, "--logdir", folder]
+def ours(pid: int, seconds: int, rate: int, folder: Path) -> Run:
+    options = ["--duration", f"{seconds}s", "--rate", rate, "--logdir", folder]
     cost = cost_of([STEPSCOPE, "attach", pid, *options])
     command = [STEPSCOPE, "report", folder, "--tool", "stacks", "--format", "json"]
     tree = json.loads(subprocess.check_output(command))["tree"]
@@ -55,16 +55,16 @@ def ours(pid: int, seconds: int, folder: Path) -> Run:
         path[row["depth"] - 1 :] = [name]
         if path.count(name) == 1:
             shares[name] += 100 * row["total_us"] / tree[0]["total_us"]
-    return Run(cost.cpu_seconds, round(seconds * RATE), shares)
+    return Run(cost.cpu_seconds, seconds * rate, shares)
 
 
-def py_spy(*flags: str) -> Profiler:
+def py_spy() -> Profiler:
     environment = subprocess.check_output([ROOT / "scripts/python-env", "py-spy"], text=True)
     program = Path(environment.strip()) / "bin/py-spy"
 
-    def profile(pid: int, seconds: int, folder: Path) -> Run:
+    def profile(pid: int, seconds: int, rate: int, folder: Path) -> Run:
         output = folder / "stacks.txt"
-        options = ["--duration", seconds, "--rate", RATE, "--idle", "--format", "raw", *flags]
+        options = ["--duration", seconds, "--rate", rate, "--idle", "--format", "raw"]
         cost = cost_of([program, "record", "--pid", pid, *options, "--output", output])
         counts: Counter[str] = Counter()
         total = 0
@@ -75,18 +75,20 @@ def py_spy(*flags: str) -> Profiler:
                 names = (frame.split()[0].split(".")[-1] for frame in stack.split(";"))
                 counts.update(dict.fromkeys(names, int(count)))
         shares = {name: 100 * count / total for name, count in counts.items()}
-        return Run(cost.cpu_seconds, round(seconds * RATE), shares)
+        return Run(cost.cpu_seconds, seconds * rate, shares)
 
     return profile
 
 
 def measure(profiler: Profiler, pid: int, seconds: int) -> tuple[float, dict[str, float]]:
-    """Microseconds of CPU for a sample, without starting up, and the shares."""
+    """Microseconds of CPU for a sample, and the shares.
+
+    What a run at 1 Hz costs is taken off: starting up, and our host counters.
+    """
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        short, long = profiler(pid, 1, Path(first)), profiler(pid, seconds, Path(second))
-    return 1e6 * (long.cpu_seconds - short.cpu_seconds) / (
-        long.samples - short.samples
-    ), long.shares
+        few = profiler(pid, seconds, 1, Path(first))
+        many = profiler(pid, seconds, RATE, Path(second))
+    return 1e6 * (many.cpu_seconds - few.cpu_seconds) / (many.samples - few.samples), many.shares
 
 
 def main() -> None:
@@ -94,7 +96,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=15)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    profilers = {"ours": ours, "pausing": py_spy(), "nonblocking": py_spy("--nonblocking")}
+    profilers = {"ours": ours, "py-spy": py_spy()}
     jobs = {
         "40 nested frames": [sys.executable, "-c", NESTED],
         "PyTorch example": [python_with("pytorch"), EXAMPLES / "pytorch_ddp.py", *FOR_LONG],
@@ -111,18 +113,18 @@ def main() -> None:
         gaps: Counter[str] = Counter()
         for each in rounds:
             gaps.update(each["ours"][1])
-            gaps.subtract(each["pausing"][1])
+            gaps.subtract(each["py-spy"][1])
         worst = max((name for name in gaps if name[0] != "<"), key=lambda name: abs(gaps[name]))
         gap = abs(gaps[worst]) / len(rounds)
         rows.append(
             [
                 title,
                 *(cost.show("us") for cost in costs.values()),
-                at_most(costs["ours"].median / costs["pausing"].median, 0.2),
+                at_most(costs["ours"].median / costs["py-spy"].median, 0.2),
                 f"{gap:.1f} points, in {worst} (3: {'met' if gap <= 3 else 'MISSED'})",
             ]
         )
-    header = ["Job", "stepscope", "py-spy", "py-spy --nonblocking", "Of py-spy's", "Largest gap"]
+    header = ["Job", "stepscope", "py-spy", "Of py-spy's", "Largest gap"]
     print_table(f"CPU time for a sample at {RATE} Hz, and functions' shares", header, rows)
 
 
