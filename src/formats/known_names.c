@@ -52,7 +52,7 @@ static const name_rule HOST_NAMES[] = {
     {"MemoryDeallocation", ROLE_ALLOCATION, PART_OTHER},
     {"[memory]", ROLE_ALLOCATION, PART_OTHER},
     {"queued: *", ROLE_BOOKKEEPING, PART_OTHER},
-    {"python_gc", ROLE_RUNTIME, PART_OTHER},
+    {PYTHON_GC_SCOPE, ROLE_RUNTIME, PART_OTHER},
 
     {"IteratorGetNextOp::DoCompute", ROLE_RUNTIME, PART_INPUT, FRAMEWORK_TENSORFLOW, true},
     {"IteratorGetNextAsOptionalOp::DoCompute", ROLE_RUNTIME, PART_INPUT, FRAMEWORK_TENSORFLOW,

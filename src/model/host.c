@@ -159,7 +159,7 @@ static bool shows_a_tracer(const host_trace *trace, const track *line, uint32_t 
 {
     event_role role = event_role_of(trace, line, index);
     return role == ROLE_OP || (role == ROLE_RUNTIME && trace->facts.framework == FRAMEWORK_JAX &&
-                               !span_is(event_name(trace, line, index), "python_gc"));
+                               !span_is(event_name(trace, line, index), PYTHON_GC_SCOPE));
 }
 
 bool host_has_ops(const host_trace *trace)

@@ -19,6 +19,9 @@
 /* No start or duration is beyond this (13 days), so sums of a few cannot overflow. */
 #define TIME_LIMIT_PS (INT64_C(1) << 60)
 
+/* The scope that the Python package records around a garbage collection. */
+#define PYTHON_GC_SCOPE "python_gc"
+
 typedef enum event_role {
     ROLE_SCOPE,       /* Marked in the user's code, or of unknown origin. */
     ROLE_RUNTIME,     /* A framework's own machinery. */

@@ -78,7 +78,7 @@ bool combined_is_work(const combined_total *event)
     const name_total *first = event->first;
     return first->role != ROLE_BOOKKEEPING && event->time.total_ps > 0 &&
            (first->role != ROLE_RUNTIME || first->part != PART_OTHER ||
-            span_is(event->name, "python_gc"));
+            span_is(event->name, PYTHON_GC_SCOPE));
 }
 
 void combined_release(combined_totals *all)

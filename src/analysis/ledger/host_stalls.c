@@ -54,7 +54,7 @@ static time_owner owner_of_name(span name, const event_kind *kind)
         HAS(name, "BlockUntilReady", "BlockHostUntil", "TFE_TensorHandleResolve")) {
         return OWNER_SYNC;
     }
-    if (span_is(name, "python_gc")) {
+    if (span_is(name, PYTHON_GC_SCOPE)) {
         return OWNER_COLLECTOR;
     }
     return span_is(name, "Activity Buffer Request") || span_is(name, "Buffer Flush") ? OWNER_TRACER
@@ -372,9 +372,9 @@ static void search_by_name(searching *work, bool has_ops)
         span name = names_get(&trace->names, kind->name);
         bool is_logging = !has_ops && kind->role == ROLE_SCOPE && kind->part == PART_OTHER &&
                           is_named_like_logging(name);
-        work->owner_of_kind[i] = span_is(name, "python_gc") ? OWNER_COLLECTOR
-                                 : is_logging               ? OWNER_SCRIPT
-                                                            : OWNER_NONE;
+        work->owner_of_kind[i] = span_is(name, PYTHON_GC_SCOPE) ? OWNER_COLLECTOR
+                                 : is_logging                   ? OWNER_SCRIPT
+                                                                : OWNER_NONE;
         has_any |= work->owner_of_kind[i] != OWNER_NONE;
     }
     for (size_t index = 0; has_any && index < trace->tracks.count; index++) {

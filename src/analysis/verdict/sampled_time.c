@@ -12,7 +12,7 @@ bool samples_are_hidden(const stack_total *samples)
 
 bool samples_are_of_a_collection(const host_summary *summary, const stack_total *samples)
 {
-    return span_is(summary_name(summary, samples->scope), "python_gc");
+    return span_is(summary_name(summary, samples->scope), PYTHON_GC_SCOPE);
 }
 
 double sampled_per_step_ps(const host_periods *one, double time_ps)

@@ -106,7 +106,7 @@ static double own_code_ps(verdict_search *search, const lag *behind)
 /* Beside ops, what a scope called "forward" has for itself is not the model's work. */
 static bool is_scripts_own(const combined_total *row, bool has_ops)
 {
-    return span_is(row->name, "python_gc") ||
+    return span_is(row->name, PYTHON_GC_SCOPE) ||
            ((row->first->role == ROLE_SCOPE || row->first->role == ROLE_PYTHON) &&
             (has_ops || row->first->part != PART_COMPUTE));
 }
