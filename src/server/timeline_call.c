@@ -7,7 +7,8 @@
 
 static const char *const TABLE_NAMES[] = {
     [IDENTITY_EVENT] = "event", [IDENTITY_OP] = "op",     [IDENTITY_KERNEL] = "kernel",
-    [IDENTITY_COST] = "cost",   [IDENTITY_CALL] = "call", [IDENTITY_COLLECTIVE] = "collective"};
+    [IDENTITY_COST] = "cost",   [IDENTITY_CALL] = "call", [IDENTITY_COLLECTIVE] = "collective",
+    [IDENTITY_STAGE] = "stage"};
 
 stepscope_status call_timeline(api_call *call, timeline **out, stepscope_error *error)
 {
@@ -75,9 +76,9 @@ static stepscope_status read_row(api_call *call, const char *kind, buffer *key, 
             return STEPSCOPE_OK;
         }
     }
-    return error_set(error, STEPSCOPE_BAD_ARGUMENT,
-                     "'is' must be event, op, kernel, cost, call, collective or step, not '%s'",
-                     kind);
+    return error_set(
+        error, STEPSCOPE_BAD_ARGUMENT,
+        "'is' must be event, op, kernel, cost, call, collective, stage or step, not '%s'", kind);
 }
 
 stepscope_status call_match_query(api_call *call, match_query *out, stepscope_error *error)

@@ -63,6 +63,17 @@ test("figures", async (context) => {
   }
   const calls = [span("a", 1, 10_000), span("b", 2, 1), span("c", 5, 1)];
   writeTrace(join(logdir, "wide/w.trace.json"), calls);
+  const stages = ["", "[0]::Cache", "[1]::Cache", "[1]::Cache::Range"].map((end, index) =>
+    span(`Iterator::FlatMap${end}`, [1, 2, 20, 21][index], [40, 10, 10, 5][index]),
+  );
+  writeTrace(join(logdir, "stages/w.trace.json"), stages);
+  const versions = { unfused: { mm: 400, add: 300 }, fused: { addmm: 500 } };
+  for (const [run, scopes] of Object.entries(versions)) {
+    writeTrace(
+      join(logdir, run, "w.trace.json"),
+      steps(6, () => scopes),
+    );
+  }
   const check = await checker(context);
   const url = await serve(context, logdir);
 
@@ -90,6 +101,43 @@ test("figures", async (context) => {
   await check("the iterator tree shows what the consumer waits on", async ({ open, card }) => {
     await open(url, { run: "tf", view: "input_pipeline" });
     await shows(card("Iterator tree"), /MapAndBatch 192 ms slowest.* Map 2\.26 ms/);
+  });
+
+  await check("a stage leads to its calls, whatever input they number", async (given) => {
+    const { page, open, card } = given;
+    await open(url, { run: "stages", view: "input_pipeline" });
+    await card("Iterator tree").getByRole("link", { name: "Cache" }).click(HUMAN);
+    await shows(card("Selected event"), /^Iterator::FlatMap\[\d\]::Cache /);
+    await shows(page.getByLabel("Matches"), /^\d of 2$/);
+    await open(url, { run: "stages", view: "input_pipeline" });
+    await page
+      .getByRole("rowgroup")
+      .getByRole("link", { name: "Iterator::FlatMap", exact: true })
+      .click(HUMAN);
+    await shows(page.getByLabel("Matches"), /^1 of 1$/);
+  });
+
+  await check("a host's mean step leads to that host", async ({ open, card }) => {
+    await open(url, { run: "pod/s" });
+    const means = card("The slowest step beside a typical one");
+    await means.getByRole("link", { name: "Mean on w50" }).click(HUMAN);
+    await shows(card("Steps"), /^Steps train on w50 /);
+  });
+
+  await check("a change leads to the capture that has its events", async (given) => {
+    const { page, open, card, place } = given;
+    const sides = { view: "compare", before: "unfused", run: "fused" };
+    for (const [name, run] of Object.entries({ add: "unfused", addmm: "fused" })) {
+      await open(url, sides);
+      const changes = card("The largest changes, by op or scope");
+      await changes.getByRole("link", { name, exact: true }).click(HUMAN);
+      await shows(card("Selected event"), new RegExp(`^${name} `));
+      await shows(page.getByLabel("Matches"), /^\d of 6$/);
+      assert.equal(place().run, run);
+    }
+    await open(url, sides);
+    await card("A mean step").getByRole("link", { name: "Before" }).click(HUMAN);
+    await shows(card("Steps"), / mean 700 µs /);
   });
 
   await check("old files keep every value, and have a verdict's card", async (given) => {

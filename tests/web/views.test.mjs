@@ -167,6 +167,23 @@ test("views", async (context) => {
     await shows(card("Visits"), /Chile 30/);
   });
 
+  await check("a buffer leads to its instruction", async ({ page, open, card }) => {
+    await open(url, { run: "jax/one", view: "memory_viewer" });
+    await card("Buffers at the peak")
+      .getByRole("link", { name: /^p_0_\.1/ })
+      .click();
+    await shows(page.getByRole("group", { name: "Users" }), /ynn_fusion\.4/);
+  });
+
+  await check("a device's time leads to its host's tracks", async ({ page, open, card, place }) => {
+    await open(url, { run: "gpu", view: "kernel_stats" });
+    const link = card("Device time").getByRole("link");
+    const [host] = (await link.innerText()).split(" · ");
+    await link.click();
+    await page.getByRole("img", { name: "Tracks", exact: true }).waitFor();
+    assert.equal(place().host, host);
+  });
+
   await check("an instruction leads to its neighbours", async ({ page, open }) => {
     await open(url, { run: "jax/one", view: "graph", node: "p_0_.1" });
     await page.getByRole("group", { name: "Users" }).getByText("ynn_fusion.4").click();

@@ -26,6 +26,15 @@ static span call_name(const host_trace *trace, const event_kind *kind)
     return kind->is_step ? span_take_until(&name, '#') : name;
 }
 
+static bool has_stage(const event_identity *wanted, span name)
+{
+    buffer path = {0};
+    stage_append_path(&path, name);
+    bool has = !path.failed && has_name(wanted, buffer_span(&path));
+    buffer_release(&path);
+    return has;
+}
+
 bool identity_may_have_kind(const event_identity *wanted, const host_trace *trace,
                             const event_kind *kind)
 {
@@ -38,6 +47,8 @@ bool identity_may_have_kind(const event_identity *wanted, const host_trace *trac
         return has_name(wanted, op_name_instruction(name));
     case IDENTITY_CALL:
         return has_name(wanted, call_name(trace, kind));
+    case IDENTITY_STAGE:
+        return kind->role == ROLE_DATASET && has_stage(wanted, name);
     default:
         return true;
     }

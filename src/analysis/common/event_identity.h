@@ -11,6 +11,7 @@ typedef enum identity_table {
     IDENTITY_COST,       /* op_profile */
     IDENTITY_CALL,       /* call_tree */
     IDENTITY_COLLECTIVE, /* pod_viewer */
+    IDENTITY_STAGE,      /* input_pipeline */
 } identity_table;
 
 /* Empty members ask for nothing. */

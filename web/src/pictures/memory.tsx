@@ -3,7 +3,7 @@ import { bytes, cell, count, instant, microseconds, PS_PER_US } from "../format"
 import { Legend } from "../parts/bars";
 import { Card, Choice, Facts, type Fact } from "../parts/card";
 import { LineChart } from "../parts/line-chart";
-import { adjust, place } from "../place";
+import { adjust, linkTo, place } from "../place";
 import type { Row, Unit } from "../replies";
 import { largest, numberIn, rowsOf, textIn, type Result } from "../tables";
 import { Ranking } from "./rankings";
@@ -132,6 +132,8 @@ export function BufferPicture({ result }: { result: Result }) {
   const zoom = useZoom();
   const atPeak = rowsOf(result, "buffers").filter((row) => row.at_peak === "yes");
   const colorOf = (row: Row) => (row.allocated_at === null ? "other" : "compute");
+  const linkOf = (row: Row) =>
+    linkTo({ view: "graph", program: place.value.program, node: textIn(row, "instruction") });
   return (
     <>
       <Card title="Memory over program order" hint={program?.program}>
@@ -158,6 +160,7 @@ export function BufferPicture({ result }: { result: Result }) {
         size="bytes"
         labelOf={withShape("instruction")}
         colorOf={colorOf}
+        linkOf={result.hasEvents ? linkOf : undefined}
       />
     </>
   );

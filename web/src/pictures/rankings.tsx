@@ -1,11 +1,12 @@
 // The tools whose picture is a few sets of bars.
+import { saved } from "../api";
 import { bytes, cell, number, percent } from "../format";
 import { Bars, Legend, type Bar } from "../parts/bars";
 import { Card } from "../parts/card";
 import { StepChart } from "../parts/step-chart";
 import type { Row } from "../replies";
 import { groupBy, largest, numberIn, rowsOf, textIn, type Result } from "../tables";
-import { eventsLink } from "../views/links";
+import { eventsLink, tracksLink } from "../views/links";
 
 const TOP_COUNT = 10;
 
@@ -80,8 +81,8 @@ export function OpPicture({ result }: { result: Result }) {
   );
 }
 
-function DeviceBars({ rows }: { rows: readonly Row[] }) {
-  const busiest = rows
+function DeviceBars({ result }: { result: Result }) {
+  const busiest = rowsOf(result, "devices")
     .slice()
     .sort((a, b) => numberIn(b, "compute_us") - numberIn(a, "compute_us"));
   const bars = busiest.map((row): Bar => {
@@ -101,6 +102,7 @@ function DeviceBars({ rows }: { rows: readonly Row[] }) {
     return {
       label: `${textIn(row, "host")} · ${textIn(row, "device")}`,
       slices: slices.filter(({ value }) => value > 1e-3),
+      link: result.hasEvents && !saved ? tracksLink(row) : undefined,
     };
   });
   return bars.length === 0 ? null : (
@@ -118,7 +120,7 @@ const KIND_COLORS: Record<string, string | undefined> = {
 export function DevicePicture({ result }: { result: Result }) {
   return (
     <>
-      <DeviceBars rows={rowsOf(result, "devices")} />
+      <DeviceBars result={result} />
       <Ranking
         title="Top kernels"
         hint="total time"
@@ -149,6 +151,7 @@ export function InputPicture({ result }: { result: Result }) {
       name: textIn(row, "name"),
       indent: numberIn(row, "depth"),
       note: row.slowest ? "slowest" : undefined,
+      link: result.hasEvents ? eventsLink("stage", row) : undefined,
       slices: hasWaits
         ? [
             {

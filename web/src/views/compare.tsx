@@ -6,10 +6,11 @@ import { Card } from "../parts/card";
 import { DataTables } from "../parts/data-table";
 import { endedBadly, RunPicker } from "../parts/run-picker";
 import { Awaited, Message, Notes, RunWarnings } from "../parts/states";
-import { go, place, type Place } from "../place";
+import { go, linkTo, place, type Place } from "../place";
 import type { DiffReply, ListedRun, Row, Run } from "../replies";
 import { most, numberIn, resultOf, rowsOf, textIn, type Result } from "../tables";
 import { PARTS } from "../theme";
+import { rowIdentity } from "./links";
 
 const TOP_COUNT = 8;
 
@@ -75,18 +76,27 @@ export function CompareView({ runs }: { runs: ListedRun[] }) {
       </div>
       <SideWarnings side="Before" run={before} />
       <SideWarnings side="After" run={after} />
-      <Awaited answer={answer}>{(reply) => <Comparison reply={reply} />}</Awaited>
+      <Awaited answer={answer}>
+        {(reply) => <Comparison reply={reply} before={before} after={after} />}
+      </Awaited>
     </>
   );
 }
 
-function Comparison({ reply }: { reply: DiffReply }) {
+interface ComparisonProps {
+  reply: DiffReply;
+  before: string;
+  after: string | undefined;
+}
+
+function Comparison({ reply, before, after }: ComparisonProps) {
   const result = useMemo(() => resultOf(reply), [reply]);
   const change = reply.change_percent ?? 0;
   const tint =
     Math.abs(change) > (reply.margin_percent ?? Infinity) ? (change > 0 ? "bad" : "good") : "other";
-  const bars = ["Before", "After"].map((label) => ({
+  const bars = Object.entries({ Before: before, After: after }).map(([label, run]) => ({
     label,
+    link: linkTo({ view: "overview", run, steps: place.value.steps }),
     slices: rowsOf(result, "parts")
       .map((row) => ({
         name: textIn(row, "name"),
@@ -95,6 +105,12 @@ function Comparison({ reply }: { reply: DiffReply }) {
       .map((slice) => ({ ...slice, color: PARTS.includes(slice.name) ? slice.name : "idle" }))
       .filter(({ value }) => value > 0),
   }));
+  const opLink = (row: Row) =>
+    linkTo({
+      view: "timeline",
+      run: row.state === "vanished" ? before : after,
+      ...rowIdentity("event", row),
+    });
   const slices = bars.flatMap((bar) => bar.slices);
   return (
     <>
@@ -108,7 +124,12 @@ function Comparison({ reply }: { reply: DiffReply }) {
       )}
       <div class="pair">
         <Changes title="Change by part" result={result} table="parts" />
-        <Changes title="The largest changes, by op or scope" result={result} table="ops" />
+        <Changes
+          title="The largest changes, by op or scope"
+          result={result}
+          table="ops"
+          linkOf={opLink}
+        />
       </div>
       <Notes items={result.notes} />
       <DataTables tables={result.tables} />
@@ -116,7 +137,14 @@ function Comparison({ reply }: { reply: DiffReply }) {
   );
 }
 
-function Changes({ title, result, table }: { title: string; result: Result; table: string }) {
+interface ChangesProps {
+  title: string;
+  result: Result;
+  table: string;
+  linkOf?: (row: Row) => string;
+}
+
+function Changes({ title, result, table, linkOf }: ChangesProps) {
   const sizeOf = (row: Row) => Math.abs(numberIn(row, "change_us"));
   const top = rowsOf(result, table)
     .filter(sizeOf)
@@ -128,10 +156,11 @@ function Changes({ title, result, table }: { title: string; result: Result; tabl
       <div class="bars">
         {top.map((row, index) => {
           const isSlower = numberIn(row, "change_us") > 0;
+          const label = result.shorten(textIn(row, "name"));
           return (
             <div key={index}>
               <span class="clipped" title={textIn(row, "name")}>
-                {result.shorten(textIn(row, "name"))}
+                {linkOf ? <a href={linkOf(row)}>{label}</a> : label}
               </span>
               <span class={isSlower ? "change slower" : "change"}>
                 <i style={{ width: `${(50 * sizeOf(row)) / limit}%` }} />

@@ -17,6 +17,7 @@ const IDENTITIES = {
   cost: ["program"],
   call: [],
   collective: [],
+  stage: [],
 };
 
 type RowKind = keyof typeof IDENTITIES;
@@ -58,6 +59,9 @@ export function launchLink(row: Row): string {
 /** The overview of a row's host. */
 export const hostLink = (row: Row) =>
   linkTo({ view: "overview", host: textIn(row, "host"), steps: place.value.steps });
+
+/** The tracks of a row's host. */
+export const tracksLink = (row: Row) => linkTo({ view: "timeline", host: textIn(row, "host") });
 
 export const searchLink = (row: Row) =>
   eventsLink(

@@ -1,4 +1,5 @@
 import { useMemo } from "preact/hooks";
+import { saved } from "../api";
 import { cell, count, microseconds, milliseconds, percent } from "../format";
 import { Bars, Legend, partsOf } from "../parts/bars";
 import { Card, Choice, Facts, type Fact } from "../parts/card";
@@ -9,7 +10,7 @@ import { LedgerPicture, whereOf } from "../pictures/ledger";
 import { adjust, linkTo, place, type Place } from "../place";
 import type { Row, Run } from "../replies";
 import { largest, numberIn, rowsOf, textIn, useTool, type Result } from "../tables";
-import { eventsLink, stepLink } from "./links";
+import { eventsLink, hostLink, stepLink } from "./links";
 
 const TOP_COUNT = 8;
 const HOSTS_SHOWN = 8;
@@ -248,6 +249,10 @@ function SlowestStep(props: { steps: Row[]; typicalUs: number; means: Row[]; isL
   const ownUs = (row: Row) =>
     numberIn(row, "step_us") + numberIn(row, "between_us") - numberIn(row, "communication_us");
   const means = props.means.length > 1 ? props.means.sort((a, b) => ownUs(b) - ownUs(a)) : [];
+  const hosts = means.map((row) => ({
+    ...barOf(`Mean on ${textIn(row, "host")}`, row),
+    link: saved ? undefined : hostLink(row),
+  }));
   const differences = partsOf(slowest)
     .map(({ name, value }) => ({ name, value, usual: numberIn(typical, `${name}_us`) }))
     .map(({ name, value, usual }): Fact => [
@@ -256,10 +261,7 @@ function SlowestStep(props: { steps: Row[]; typicalUs: number; means: Row[]; isL
     ]);
   return (
     <Card title="The slowest step beside a typical one">
-      <Bars
-        bars={[...pair, ...means.map((row) => barOf(`Mean on ${textIn(row, "host")}`, row))]}
-        first={pair.length + HOSTS_SHOWN}
-      />
+      <Bars bars={[...pair, ...hosts]} first={pair.length + HOSTS_SHOWN} />
       <Facts items={differences} />
     </Card>
   );

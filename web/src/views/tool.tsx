@@ -37,8 +37,11 @@ const linksIn =
 const kernelLink = (row: Row, table: Table) =>
   table.name === "launches" ? launchLink(row) : linksIn("kernel", "kernels")(row, table);
 
+const inputLink = (row: Row, table: Table) =>
+  table.name === "stages" ? eventsLink("stage", row) : linksIn("event", "waits")(row, table);
+
 const PRESENTATIONS: Record<string, Presentation | undefined> = {
-  input_pipeline: { Picture: InputPicture, linkOf: linksIn("event", "waits") },
+  input_pipeline: { Picture: InputPicture, linkOf: inputLink },
   op_stats: { Picture: OpPicture, linkOf: linksIn("op", "ops", "types") },
   events: { linkOf: linksIn("event", "events", "instants") },
   call_tree: { Picture: FlameGraph, linkOf: callLink },
