@@ -44,6 +44,14 @@ test("controls", async (context) => {
   writeGpuTrace(join(logdir, "gpu/w.pt.trace.json"));
   const calls = [span("a", 1, 10), span("b", 2, 5), span("c", 3, 1), span("b", 20, 3)];
   writeTrace(join(logdir, "tree/w.trace.json"), calls);
+  const counter = {
+    ph: "C",
+    name: "host.network_received_bytes_per_second",
+    pid: 1,
+    ts: 1,
+    args: { value: 888e6 },
+  };
+  writeTrace(join(logdir, "counter/w.trace.json"), [...calls, counter]);
   const check = await checker(context);
   const url = await serve(context, logdir);
   const rowsIn = (region) => region.getByRole("rowgroup").getByRole("row");
@@ -71,6 +79,22 @@ test("controls", async (context) => {
     await drag(page, await middleOf(table.getByLabel("Resize Name")), -120);
     await settled(page);
     assert.ok(Math.abs((await width()) - (before - 120)) <= 2);
+  });
+
+  await check("a column is wide enough for its numbers", async ({ open, card }) => {
+    await open(url, { run: "counter", view: "counters" });
+    await shows(card("Counters"), /888M/);
+    const cut = await card("Counters")
+      .getByRole("cell")
+      .evaluateAll((all) => all.filter((one) => one.scrollWidth > one.clientWidth).length);
+    assert.equal(cut, 0);
+  });
+
+  await check("an owner of the critical path leads to its pieces", async ({ open, card }) => {
+    await open(url, { run: "ddp", view: "critical_path" });
+    await card("Who owns the path").getByRole("link", { name: "script" }).click(HUMAN);
+    const pieces = card("The longest path through a step").getByRole("rowgroup");
+    await shows(pieces, /^(?!.*compute).* forward script /);
   });
 
   await check("a sort or a filter goes back to the top", async ({ page, open, card }) => {

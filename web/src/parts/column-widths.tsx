@@ -21,7 +21,9 @@ export function measureWidths(table: Table, columns: readonly Column[], indent: 
   return columns.map(({ key, unit }, index) => {
     const letters = most(sample, (row) => table.shorten(cell(row[key], unit)).length);
     const enough = key === "name" ? 48 : unit === "text" ? 26 : 14;
-    const least = Math.max(heading(key).length + 1, Math.min(letters, enough)) * LETTER_WIDTH;
+    // Digits and "M" are wider than the mean letter, and a number must not be cut.
+    const wanted = Math.min(letters, enough) + (unit === "text" ? 0 : 1);
+    const least = Math.max(heading(key).length + 1, wanted) * LETTER_WIDTH;
     return {
       least: least + PADDING + (index === 0 ? indent : 0),
       share: unit === "text" && letters > 26 ? Math.min(letters, 100) : 1,

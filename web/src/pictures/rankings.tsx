@@ -4,6 +4,7 @@ import { bytes, cell, number, percent } from "../format";
 import { Bars, Legend, type Bar } from "../parts/bars";
 import { Card } from "../parts/card";
 import { StepChart } from "../parts/step-chart";
+import { linkTo, place } from "../place";
 import type { Row } from "../replies";
 import { groupBy, largest, numberIn, rowsOf, textIn, type Result } from "../tables";
 import { eventsLink, tracksLink } from "../views/links";
@@ -187,6 +188,19 @@ export function InputPicture({ result }: { result: Result }) {
         </Card>
       )}
     </>
+  );
+}
+
+export function PathPicture({ result }: { result: Result }) {
+  return (
+    <Ranking
+      title="Who owns the path"
+      hint="time"
+      rows={rowsOf(result, "owners")}
+      name="owner"
+      size="total_us"
+      linkOf={(row) => linkTo({ ...place.value, "find.path": textIn(row, "owner") })}
+    />
   );
 }
 

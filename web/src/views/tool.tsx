@@ -10,7 +10,13 @@ import { FlameGraph, StackGraph } from "../pictures/flame";
 import { BufferPicture, MemoryPicture } from "../pictures/memory";
 import { Neighbourhood, nodeLink } from "../pictures/neighbourhood";
 import { PodPicture } from "../pictures/pod";
-import { ChartPicture, DevicePicture, InputPicture, OpPicture } from "../pictures/rankings";
+import {
+  ChartPicture,
+  DevicePicture,
+  InputPicture,
+  OpPicture,
+  PathPicture,
+} from "../pictures/rankings";
 import { OpProfilePicture } from "../pictures/roofline";
 import { adjust, place } from "../place";
 import type { Row, Run } from "../replies";
@@ -53,7 +59,7 @@ const PRESENTATIONS: Record<string, Presentation | undefined> = {
   memory_viewer: { Picture: BufferPicture, byProgram: true },
   graph: { Picture: Neighbourhood, linkOf: nodeLink, byProgram: true },
   pod_viewer: { Picture: PodPicture, linkOf: linksIn("collective", "collectives") },
-  critical_path: { linkOf: pathLink },
+  critical_path: { Picture: PathPicture, linkOf: pathLink },
   chart: { Picture: ChartPicture },
 };
 
