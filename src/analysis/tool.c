@@ -145,7 +145,9 @@ stepscope_status tool_run_on(const tool *which, const tool_input *input, table_s
     } else if (has_data || which->run == verdict_run) {
         TRY(which->run(input, out, error));
     }
-    out->not_measured = out->tables.count == 0 ? which->how_to_record : NULL;
+    if (out->tables.count == 0 && out->not_measured == NULL) {
+        out->not_measured = which->how_to_record;
+    }
     return STEPSCOPE_OK;
 }
 

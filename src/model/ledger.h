@@ -66,6 +66,12 @@ typedef enum ledger_basis {
     LEDGER_BASIS_COUNT,
 } ledger_basis;
 
+/* Whether a queue that is not recorded may hide the host's waits. */
+static inline bool ledger_may_hide_waits(ledger_basis basis)
+{
+    return basis == LEDGER_OF_HOST_ALONE || basis == LEDGER_OF_LOST_KERNELS;
+}
+
 /* Times are means for a counted period. Without a device, only the owners of long stretches with no
  * op are set, since the steps' parts say the rest. */
 typedef struct ledger_totals {

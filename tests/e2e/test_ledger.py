@@ -345,6 +345,26 @@ def test_the_critical_path_is_not_of_the_step_in_which_the_profiler_stops():
     assert not [row for row in rows if "stop_trace" in row["name"]]
 
 
+@pytest.mark.parametrize("tool", ["critical_path", "input_pipeline"])
+def test_a_wait_is_not_shown_as_a_loss_without_the_devices_work(tool):
+    def doubts(**facts):
+        lines = {"main": training(12, {"input": 3000, "forward": 5000})}
+        path = write("w.xplane.pb", plane("/host:CPU", lines, **facts))
+        notes = stepscope_json("report", path, "--tool", tool)["notes"]
+        return any("costs nothing if the device has work queued" in note for note in notes)
+
+    assert doubts(uses_accelerator="yes") and not doubts()
+
+
+def test_the_critical_path_tells_lost_kernels_from_no_steps():
+    def advice(path):
+        return stepscope_json("report", path, "--tool", "critical_path")["not_measured"]
+
+    assert "has steps, but none is recorded whole" in advice(CASES / "kernels-all-lost.json")
+    stepless = write("w.xplane.pb", plane("/host:CPU", {"main": [event("load", 0, 100)]}))
+    assert "No steps are marked" in advice(stepless)
+
+
 def test_on_a_cpu_the_ops_are_the_paths_work():
     rows, owners = path_of(TORCH_DDP)
     longest = max(rows, key=lambda row: row["duration_us"])

@@ -126,3 +126,16 @@ void tool_note_steps_without_ops(const tool_input *input, table_set *out)
         }
     }
 }
+
+void tool_note_unseen_device(const tool_input *input, table_set *out)
+{
+    FOR_EACH_HOST(view, input)
+    {
+        if (ledger_may_hide_waits(summary_for_split(view->summary)->ledger.basis)) {
+            table_set_note(out, "A GPU or TPU may be in use, and is not recorded. These are the "
+                                "host's times, and a wait costs nothing if the device has work "
+                                "queued meanwhile.");
+            return;
+        }
+    }
+}

@@ -51,3 +51,6 @@ bool tool_append_ready(const char *name, const tool_input *input, table_set *out
 
 /* Says which steps a split covers, if a framework's tracer ended before the capture did. */
 void tool_note_steps_without_ops(const tool_input *input, table_set *out);
+
+/* Says that the host's waits may cost nothing, if a device's work is not recorded. */
+void tool_note_unseen_device(const tool_input *input, table_set *out);

@@ -237,6 +237,8 @@ stepscope_status critical_path_run(const tool_input *input, table_set *out, step
         first++;
     }
     if (first == input->hosts.count) {
+        out->not_measured = "The profile has steps, but none is recorded whole, with its kernels. "
+                            "The verdict says what to try.";
         return STEPSCOPE_OK;
     }
     walk path = {input, calloc(input->hosts.count, sizeof *path.hosts)};
@@ -244,6 +246,7 @@ stepscope_status critical_path_run(const tool_input *input, table_set *out, step
     path.failed =
         !matching_make(input->hosts.items, input->hosts.count, &path.matches) || path.hosts == NULL;
     if (!path.failed) {
+        tool_note_unseen_device(input, out);
         walk_step(&path, first, out);
         table_sort(path.rows, "start_us", false);
         add_owners(&path, table_set_add(out, "owners", "The path's time by owner", OWNER_COLUMNS));

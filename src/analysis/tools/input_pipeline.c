@@ -154,6 +154,7 @@ stepscope_status input_pipeline_run(const tool_input *input, table_set *out, ste
         add_host_waits(view, hosts, steps);
     }
     tool_note_steps_without_ops(input, out);
+    tool_note_unseen_device(input, out);
     if (hosts != NULL && hosts->row_count == 0) {
         table_set_note(out,
                        "The wait in each step is not measured: no step's thread waits for input.");

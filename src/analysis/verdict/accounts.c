@@ -25,7 +25,7 @@ static balance settle(verdict_search *search, const host_periods *one)
     bool has_stacks = one->view->summary->stacks.count > 0;
     /* Markers in a GPU's queue do not show whether it works while the host launches. */
     bool is_blind =
-        balance_may_hide_waits(&sheet) ||
+        ledger_may_hide_waits(sheet.basis) ||
         (sheet.basis == LEDGER_OF_QUEUE && summary_has_accelerator(one->view->summary) &&
          summary_framework(one->view->summary) != FRAMEWORK_JAX);
     double doubtful_ps = owned_ps[OWNER_UNRECORDED];

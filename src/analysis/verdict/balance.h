@@ -12,11 +12,5 @@ static inline bool balance_has_device(const balance *sheet)
     return sheet->basis == LEDGER_OF_KERNELS || sheet->basis == LEDGER_OF_QUEUE;
 }
 
-/* Whether a queue that is not recorded may hide the host's waits. */
-static inline bool balance_may_hide_waits(const balance *sheet)
-{
-    return sheet->basis == LEDGER_OF_HOST_ALONE || sheet->basis == LEDGER_OF_LOST_KERNELS;
-}
-
 /* Gives the script time that samples show to be its own. */
 void balance_give_to_script(balance *sheet, double time_ps);

@@ -234,7 +234,7 @@ finding explain_no_cause(verdict_search *search, const verdict_search *later, do
     for (size_t i = 0; i < search->hosts.count; i++) {
         is_busy &= gpu_is_kept_busy(search, &search->hosts.items[i]);
     }
-    if (!is_busy && balance_may_hide_waits(&search->hosts.items[0].balance)) {
+    if (!is_busy && ledger_may_hide_waits(search->hosts.items[0].balance.basis)) {
         return explain_unseen_device(search);
     }
     if (!is_busy && unexplained > 1.001 * LOSS_SHARE) {

@@ -71,7 +71,7 @@ static bool test_cause(verdict_search *search, const cause *which, finding *foun
 static bool may_be_hidden(const cause *which, const finding *found)
 {
     return which->basis == BASIS_WAITS && found->subject != NULL && found->peer == NULL &&
-           balance_may_hide_waits(&found->subject->balance) &&
+           ledger_may_hide_waits(found->subject->balance.basis) &&
            found->percent < 100 * UNHIDDEN_SHARE &&
            gpu_idle_ps(found->subject) < SEEN_IDLE_SHARE * found->cost_ps;
 }
