@@ -82,13 +82,10 @@ const table_column MEMORY_TIMELINE_COLUMNS[] = {
     {"host", UNIT_TEXT},   {"allocator", UNIT_TEXT},       {"time_us", UNIT_US},
     {"bytes", UNIT_BYTES}, {"reserved_bytes", UNIT_BYTES}, {NULL}};
 
-const table_column LIVE_BLOCK_COLUMNS[] = {{"host", UNIT_TEXT},
-                                           {"allocator", UNIT_TEXT},
-                                           {"op", UNIT_TEXT},
-                                           {"shape", UNIT_TEXT},
-                                           {"count", UNIT_COUNT},
-                                           {"bytes", UNIT_BYTES},
-                                           {NULL}};
+const table_column LIVE_BLOCK_COLUMNS[] = {
+    {"host", UNIT_TEXT},          {"allocator", UNIT_TEXT},        {"op", UNIT_TEXT},
+    {"shape", UNIT_TEXT},         {"count", UNIT_COUNT},           {"bytes", UNIT_BYTES},
+    {"latest_start_us", UNIT_US}, {"latest_duration_us", UNIT_US}, {NULL}};
 
 const table_column POD_COLUMNS[] = {
     {"step", UNIT_ID}, {"host", UNIT_TEXT},     {"core", UNIT_TEXT},        {"step_us", UNIT_US},

@@ -241,7 +241,20 @@ def test_memory_profile_allows_for_older_blocks():
         (160, 3, 2, 3)
     ]
     assert pick(result["live"], "op", "bytes") == [("dense", 100), ("(allocated earlier)", 60)]
+    assert pick(result["live"], "latest_start_us", "latest_duration_us") == [(3, 0), (None, None)]
     assert [row["bytes"] for row in result["timeline"]] == [110, 70, 60, 160, 60]
+
+
+def test_live_blocks_name_the_run_of_their_op_that_allocated_last():
+    events = []
+    for at, length, change in [(0, 5, 8), (10, 7, 8), (20, 5, -8), (30, 5, 4)]:
+        block = {"allocator_name": "gpu", "addr": at % 20, "allocation_bytes": abs(change)}
+        name = "MemoryAllocation" if change > 0 else "MemoryDeallocation"
+        events += [event("dense", at, length), event(name, at + 1, 0, **block)]
+    live = tool(write_xspace("w.xplane.pb", events), "memory_profile")["live"]
+    assert pick(live, "op", "count", "latest_start_us", "latest_duration_us") == [
+        ("dense", 2, 10, 7)
+    ]
 
 
 def test_counters_instants_and_async_spans_are_kept_but_are_no_events():

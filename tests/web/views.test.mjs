@@ -175,6 +175,14 @@ test("views", async (context) => {
     await shows(page.getByRole("group", { name: "Users" }), /ynn_fusion\.4/);
   });
 
+  await check("live blocks lead to the op that allocated them", async (given) => {
+    const { page, open, card, place } = given;
+    await open(url, { run: "gpu", view: "memory_profile" });
+    await card("Largest at the peak").getByRole("link", { name: "aten::mm" }).click();
+    await page.getByRole("img", { name: "Tracks", exact: true }).waitFor();
+    assert.equal(place().time, "-100000000_200000000");
+  });
+
   await check("a device's time leads to its host's tracks", async ({ page, open, card, place }) => {
     await open(url, { run: "gpu", view: "kernel_stats" });
     const link = card("Device time").getByRole("link");

@@ -39,6 +39,7 @@ typedef struct memory_search {
 typedef struct live_total {
     double count;
     double bytes;
+    event_ref latest; /* What allocated the last of these blocks. */
 } live_total;
 
 /* A TPU's allocators have no names. */
@@ -92,12 +93,13 @@ static bool allocation_before(const void *context, uint32_t left, uint32_t right
     return a->allocator != b->allocator ? a->allocator < b->allocator : a->time_ps < b->time_ps;
 }
 
-/* The innermost op or scope that was running on the allocation's thread. */
-static span enclosing_name(const memory_search *search, const allocation *block)
+/* The innermost op or scope that was running on the allocation's thread, or else the allocation. */
+static event_ref enclosing_event(const memory_search *search, const allocation *block)
 {
     const host_trace *trace = search->view->trace;
     uint32_t thread = id_map_get(&search->thread_of_instants, block->event.track);
-    const track *line = &trace->tracks.items[thread == NO_INDEX ? block->event.track : thread];
+    uint32_t place = thread == NO_INDEX ? block->event.track : thread;
+    const track *line = &trace->tracks.items[place];
     uint32_t index = thread == NO_INDEX ? line->parent[block->event.index]
                                         : track_event_at(line, block->time_ps);
     /* PyTorch allocates within helpers such as aten::empty, whose caller says more. */
@@ -107,9 +109,15 @@ static span enclosing_name(const memory_search *search, const allocation *block)
             span_is(event_name(trace, line, index), "aten::resize_"))) {
         index = line->parent[index];
     }
-    return index == NO_INDEX || event_role_of(trace, line, index) == ROLE_ALLOCATION
+    return index == NO_INDEX ? block->event : (event_ref){place, index};
+}
+
+static span op_name_of(const host_trace *trace, event_ref event)
+{
+    const track *line = &trace->tracks.items[event.track];
+    return event_role_of(trace, line, event.index) == ROLE_ALLOCATION
                ? SPAN("")
-               : event_name(trace, line, index);
+               : event_name(trace, line, event.index);
 }
 
 static span known_text(const arg_list *args, const char *name)
@@ -137,10 +145,12 @@ static void add_live_blocks(memory_search *search, const uint32_t *order, size_t
         args_read(&search->args, trace, &trace->tracks.items[block->event.track],
                   block->event.index);
         span op = known_text(&search->args, "tf_op");
-        live_total *total = group_of(&groups, op.size > 0 ? op : enclosing_name(search, block),
+        event_ref caller = enclosing_event(search, block);
+        live_total *total = group_of(&groups, op.size > 0 ? op : op_name_of(trace, caller),
                                      known_text(&search->args, "shape"));
         if (total != NULL) {
-            *total = (live_total){total->count + 1, total->bytes + block->bytes};
+            *total = (live_total){total->count + 1, total->bytes + block->bytes,
+                                  total->count == 0 ? caller : total->latest};
         }
         known_bytes += block->bytes;
     }
@@ -148,8 +158,11 @@ static void add_live_blocks(memory_search *search, const uint32_t *order, size_t
     cell_value allocator = CELL_SPAN(names_get(&search->allocators, peak->allocator));
     for (size_t i = 0; i < groups.keys.count; i++) {
         const live_total *total = group_record(&groups, i);
+        const track *line = &trace->tracks.items[total->latest.track];
         table_add(search->tables.live, host_name, allocator, CELL_SPAN(group_text(&groups, i, 0)),
-                  CELL_SPAN(group_text(&groups, i, 1)), CELL(total->count), CELL(total->bytes));
+                  CELL_SPAN(group_text(&groups, i, 1)), CELL(total->count), CELL(total->bytes),
+                  CELL_US(line->start_ps[total->latest.index] + search->view->shift_ps),
+                  CELL_US(line->duration_ps[total->latest.index]));
     }
     if (peak->in_use > known_bytes) {
         table_add(search->tables.live, host_name, allocator, CELL_TEXT("(allocated earlier)"),

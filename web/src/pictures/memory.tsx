@@ -1,4 +1,5 @@
 import { useMemo } from "preact/hooks";
+import { saved } from "../api";
 import { bytes, cell, count, instant, microseconds, PS_PER_US } from "../format";
 import { Legend } from "../parts/bars";
 import { Card, Choice, Facts, type Fact } from "../parts/card";
@@ -6,6 +7,7 @@ import { LineChart } from "../parts/line-chart";
 import { adjust, linkTo, place } from "../place";
 import type { Row, Unit } from "../replies";
 import { largest, numberIn, rowsOf, textIn, type Result } from "../tables";
+import { blockLink } from "../views/links";
 import { Ranking } from "./rankings";
 
 function figuresOf(
@@ -114,6 +116,7 @@ export function MemoryPicture({ result }: { result: Result }) {
         name="op"
         size="bytes"
         labelOf={withShape("op")}
+        linkOf={result.hasEvents && !saved ? blockLink : undefined}
       />
     </>
   );

@@ -63,6 +63,16 @@ export const hostLink = (row: Row) =>
 /** The tracks of a row's host. */
 export const tracksLink = (row: Row) => linkTo({ view: "timeline", host: textIn(row, "host") });
 
+/** The timeline around the op that allocated the latest of a row's blocks. */
+export function blockLink(row: Row): string | undefined {
+  if (typeof row.latest_start_us !== "number") return undefined;
+  const begin = row.latest_start_us * PS_PER_US;
+  // An allocation outside any op has no length.
+  const end = begin + Math.max(numberIn(row, "latest_duration_us"), 1) * PS_PER_US;
+  const time = intervalText(widened({ begin, end }, 1));
+  return linkTo({ view: "timeline", host: textIn(row, "host"), time });
+}
+
 export const searchLink = (row: Row) =>
   eventsLink(
     row.where ? "op" : row.kind ? "kernel" : row.depth === undefined ? "event" : "call",
