@@ -5,6 +5,7 @@
 #include "query/catalog.h"
 #include "query/event_columns.h"
 #include "query/event_table.h"
+#include "query/scratch_files.h"
 
 #include <strings.h>
 
@@ -60,7 +61,7 @@ static bool open_database(querying *work)
 {
     static const char *KEPT_MODULES[] = {"json_each", "json_tree", NULL};
     if (sqlite3_open_v2(":memory:", &work->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                        NULL) != SQLITE_OK) {
+                        scratch_files_name()) != SQLITE_OK) {
         return false;
     }
     sqlite3 *database = work->tables.database = work->database;
@@ -78,7 +79,7 @@ static bool open_database(querying *work)
     /* Without the second, a misspelt "column" in double quotes is quietly taken for text. */
     return sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) == SQLITE_OK &&
            sqlite3_db_config(database, SQLITE_DBCONFIG_DQS_DML, 0, NULL) == SQLITE_OK &&
-           sqlite3_exec(database, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL) == SQLITE_OK &&
+           sqlite3_exec(database, "PRAGMA temp_store = FILE", NULL, NULL, NULL) == SQLITE_OK &&
            sqlite3_drop_modules(database, KEPT_MODULES) == SQLITE_OK &&
            event_tables_add(database, &work->index) == SQLITE_OK &&
            sqlite3_set_authorizer(database, authorize, work) == SQLITE_OK;

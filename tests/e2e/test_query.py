@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import resource
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -199,6 +200,26 @@ def test_searching_and_sorting_agree_with_a_stored_table(name, on_gpu):
             assert (Counter(found) == Counter(wanted)) if "GROUP" in sql else found == wanted, sql
             filled += bool(wanted)
         assert filled > 50
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT substr(t, 1, 2), count(*), sum(i), max(t) FROM r GROUP BY 1",
+        "SELECT count(DISTINCT t), sum(t IN (SELECT t FROM r WHERE i % 3 = 0)) FROM r",
+        "SELECT sum(i * place) FROM (SELECT i, rank() OVER (ORDER BY t) AS place FROM r)",
+    ],
+    ids=["sort", "index", "window"],
+)
+def test_more_rows_than_sqlites_cache_holds_need_no_file(loop, sql):
+    def limit_files():  # The profile's index fits.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**19, 2**19))
+
+    sql = f"""WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 30000),
+        r(i, t) AS (SELECT i, printf('%-300d', i * 7919 % 20011) FROM n) {sql}"""
+    found = stepscope_json("query", loop, sql, preexec_fn=limit_files)["rows"]
+    with closing(sqlite3.connect(":memory:")) as plain:
+        assert [tuple(row.values()) for row in found] == plain.execute(sql).fetchall()
 
 
 @pytest.mark.parametrize("path", [TORCH_DDP, DATA / "jax-gpu.xplane.pb.gz"], ids=["ddp", "gpu"])
