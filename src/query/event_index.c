@@ -115,7 +115,7 @@ uint32_t indexed_host_step_at(indexed_host *owner, int64_t time_ps)
 int64_t lane_self_ps(lane *one, uint32_t index)
 {
     const track *line = one->line;
-    if (one->self_ps == NULL && one->walked_count > line->count / 8) {
+    if (one->self_ps == NULL && one->walked_count > line->count / 32) {
         one->self_ps = track_self_times(line);
         one->walked_count = 0;
     }
@@ -123,6 +123,7 @@ int64_t lane_self_ps(lane *one, uint32_t index)
         return one->self_ps[index];
     }
     int64_t self_ps = line->duration_ps[index];
+    one->walked_count++;
     for (uint32_t i = index + 1;
          i < line->count && line->parent[i] != NO_INDEX && line->parent[i] >= index; i++) {
         self_ps = line->parent[i] == index ? MAX_OF(self_ps - line->duration_ps[i], 0) : self_ps;

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_TERMS = 8 };
+enum { MAX_TERMS = 8, ROWS_AHEAD = 16 };
 
 /* A plan is text with a letter for each column and a sign after it: the conditions, in the order of
  * their values, and then the columns to sort by. */
@@ -254,6 +254,21 @@ static bool seek(event_cursor *cursor)
     }
 }
 
+/* Sorted rows lie far apart, so a later one is asked of the memory meanwhile. */
+static void take_sorted_row(event_cursor *cursor)
+{
+    size_t later = MIN_OF(cursor->sorted_next + ROWS_AHEAD, cursor->sorted.count - 1);
+    event_row row = cursor->sorted.items[later];
+    const lane *one = &cursor->index->lanes.items[row.lane];
+    __builtin_prefetch(&one->line->kind[row.index]);
+    __builtin_prefetch(&one->line->start_ps[row.index]);
+    __builtin_prefetch(&one->line->duration_ps[row.index]);
+    if (one->self_ps != NULL) {
+        __builtin_prefetch(&one->self_ps[row.index]);
+    }
+    cursor->row = cursor->sorted.items[cursor->sorted_next++];
+}
+
 static int cursor_next(sqlite3_vtab_cursor *base)
 {
     event_cursor *cursor = (event_cursor *)base;
@@ -261,7 +276,7 @@ static int cursor_next(sqlite3_vtab_cursor *base)
         cursor->row.index++;
         cursor->has_ended = !seek(cursor);
     } else if (cursor->sorted_next < cursor->sorted.count) {
-        cursor->row = cursor->sorted.items[cursor->sorted_next++];
+        take_sorted_row(cursor);
     } else {
         cursor->has_ended = true;
     }
