@@ -3,9 +3,7 @@ import { useMemo } from "preact/hooks";
 import { linkTo, place } from "../place";
 import type { Row, Track } from "../replies";
 import { numberIn, rowsOf, textIn, useTool } from "../tables";
-import { intervalText, widened, type Interval } from "./interval";
-
-const PS_PER_US = 1e6;
+import { intervalFromUs, intervalText, widened, type Interval } from "./interval";
 
 export interface PathPiece extends Interval {
   host: string;
@@ -14,9 +12,8 @@ export interface PathPiece extends Interval {
 }
 
 function pieceOf(row: Row): PathPiece {
-  const begin = numberIn(row, "start_us") * PS_PER_US;
-  const end = begin + numberIn(row, "duration_us") * PS_PER_US;
-  return { begin, end, host: textIn(row, "host"), where: textIn(row, "where") };
+  const during = intervalFromUs(numberIn(row, "start_us"), numberIn(row, "duration_us"));
+  return { ...during, host: textIn(row, "host"), where: textIn(row, "where") };
 }
 
 /** Empty unless the user has asked for it. */

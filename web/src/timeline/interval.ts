@@ -1,5 +1,5 @@
 // Stretches of the shared time axis, in picoseconds.
-import { clamp } from "../format";
+import { clamp, PS_PER_US } from "../format";
 import { adjust, place } from "../place";
 
 export interface Interval {
@@ -12,6 +12,12 @@ const NARROWEST_PS = 100;
 const MARGIN = 0.02;
 
 export const lengthOf = ({ begin, end }: Interval) => end - begin;
+
+/** From a table's times, which are in microseconds. */
+export function intervalFromUs(startUs: number, lengthUs: number): Interval {
+  const begin = startUs * PS_PER_US;
+  return { begin, end: begin + lengthUs * PS_PER_US };
+}
 
 export function parseInterval(text: string | undefined): Interval | undefined {
   const [begin = NaN, end = NaN] = text?.split("_").map(Number) ?? [];

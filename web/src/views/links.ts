@@ -1,10 +1,9 @@
 // Links from a row of a table to the timeline. src/analysis/common/event_identity.h reads them.
 import { saved } from "../api";
-import { PS_PER_US } from "../format";
 import { linkTo, place, type Place } from "../place";
 import type { Row } from "../replies";
 import { numberIn, textIn } from "../tables";
-import { intervalText, widened } from "../timeline/interval";
+import { intervalFromUs, intervalText, widened } from "../timeline/interval";
 
 /** Proxies refuse long URLs, so a longer name goes as its beginning and a hash. */
 const LONGEST_NAME = 200;
@@ -66,10 +65,9 @@ export const tracksLink = (row: Row) => linkTo({ view: "timeline", host: textIn(
 /** The timeline around the op that allocated the latest of a row's blocks. */
 export function blockLink(row: Row): string | undefined {
   if (typeof row.latest_start_us !== "number") return undefined;
-  const begin = row.latest_start_us * PS_PER_US;
   // An allocation outside any op has no length.
-  const end = begin + Math.max(numberIn(row, "latest_duration_us"), 1) * PS_PER_US;
-  const time = intervalText(widened({ begin, end }, 1));
+  const lengthUs = Math.max(numberIn(row, "latest_duration_us"), 1);
+  const time = intervalText(widened(intervalFromUs(row.latest_start_us, lengthUs), 1));
   return linkTo({ view: "timeline", host: textIn(row, "host"), time });
 }
 
@@ -84,8 +82,7 @@ export function stepPlace(row: Row): Place | undefined {
   if (row.step == null) return undefined;
   const [name, step, on] = [textIn(row, "name"), textIn(row, "step"), textIn(row, "host")];
   // A saved report may have merged the step with others, and then only its time is known.
-  const begin = numberIn(row, "start_us") * PS_PER_US;
-  const during = { begin, end: begin + numberIn(row, "step_us") * PS_PER_US };
+  const during = intervalFromUs(numberIn(row, "start_us"), numberIn(row, "step_us"));
   const time = saved && row.start_us != null ? intervalText(widened(during, 0.1)) : undefined;
   return { view: "timeline", is: "step", name, step, on, time };
 }
